@@ -1,0 +1,1 @@
+"""The ways into Blind Earth: Prefect flows and the command line."""

@@ -1,0 +1,70 @@
+"""The `blind-earth` command. Each subcommand is the function `run` of its own module."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from types import FrameType
+
+from cyclopts import App, CycloptsError, Parameter
+
+from blind_earth import BlindEarthError, InputError, __version__
+from blind_earth_flows.cli.console import complain
+
+COMMANDS = {
+    "draw": ("draw", "Ask models for every cell, and write their maps."),
+    "plan": ("plan", "Show what `draw` would ask and cost. Asks no model."),
+    "score": ("score", "Score maps against Natural Earth."),
+    "compare": ("compare", "Compare two maps, or find what many share."),
+    "import": ("import_", "Turn a table of points or a GeoTIFF into a map."),
+    "report": ("report", "Rebuild an atlas's pictures, QGIS project and gallery."),
+    "info": ("info", "Show how a map was made, or one cell's prompt and replies."),
+    "experts": ("experts", "Map the routing of a mixture-of-experts model."),
+    "probe": ("probe", "Probe a model's layers for land and water, beside controls."),
+}
+
+
+def build_app() -> App:
+    app = App(
+        name="blind-earth",
+        help='Ask a language model "Land or Water?" for every cell of a grid, and map its answers.',
+        version=__version__,
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for position, (name, (module, summary)) in enumerate(COMMANDS.items()):
+        # Named by a string, so that a command's imports wait until it is chosen.
+        app.command(f"{__name__}.{module}:run", name=name, help=summary, sort_key=position)
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command and return its exit status."""
+    try:
+        build_app()(list(arguments), exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        error.verbose = False
+        complain(f"Error: {error} See `blind-earth --help`.")
+        return 2
+    except InputError as error:
+        complain(f"Error: {error}")
+        return 2
+    except BlindEarthError as error:
+        complain(f"Stopped: {error}")
+        return 3
+    except KeyboardInterrupt:
+        complain("Interrupted. Every stored answer is kept, and the same command resumes.")
+        return 130
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise KeyboardInterrupt
+
+
+def main() -> int:
+    signal.signal(signal.SIGTERM, _interrupt)
+    return run(sys.argv[1:])

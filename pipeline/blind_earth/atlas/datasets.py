@@ -1,0 +1,78 @@
+"""Maps as xarray objects."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import dask
+import dask.array
+import numpy as np
+import rioxarray  # noqa: F401  (adds the .rio accessor)
+import xarray as xr
+
+from blind_earth.answer import BANDS
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.geotiff import Raster
+from blind_earth.errors import InputError
+from blind_earth.grid import Grid
+
+
+def open_map(path: str | os.PathLike[str]) -> xr.Dataset:
+    """Read a map or a layer: one variable per band over `lat` and `lon`, with a CRS.
+
+    >>> open_map("atlas/maps/smollm2-135m-instruct.tif").probability.sel(lat=41, lon=-73)
+
+    `attrs` holds the name, title and kind, and under `tags` all the tags as JSON.
+    """
+    raster = Raster.open(path)
+    bands = {band: (("lat", "lon"), raster.read(band)) for band in raster.bands}
+    return on_grid(bands, raster.grid).assign_attrs(
+        name=raster.name,
+        title=raster.tags.title,
+        kind=raster.tags.kind,
+        tags=raster.tags.model_dump_json(exclude_none=True),
+    )
+
+
+def open_atlas(path: str | os.PathLike[str], *, like: str | None = None) -> xr.Dataset:
+    """Stack an atlas's maps lazily along a `map` dimension.
+
+    If their grids differ, name a map with `like`: the stack holds the maps that share its grid.
+    """
+    rasters = [Raster.open(file) for file in Atlas.existing(path).map_paths()]
+    if not rasters:
+        raise InputError(f"The atlas {path} has no maps yet. Draw or import one first.")
+    by_grid: dict[Grid, list[Raster]] = {}
+    for raster in rasters:
+        by_grid.setdefault(raster.grid, []).append(raster)
+    grids = {raster.grid for raster in rasters if like in (None, raster.name)}
+    if len(grids) != 1:
+        cause = "holds maps on several grids" if grids else f"has no map named {like!r}"
+        choices = "; ".join(f"like={maps[0].name!r} for {grid}" for grid, maps in by_grid.items())
+        raise InputError(f"The atlas {path} {cause}. Say which to use: {choices}.")
+    grid = grids.pop()
+    chosen = by_grid[grid]
+    bands = {
+        band: (("map", "lat", "lon"), dask.array.stack([_lazy(one, band) for one in chosen]))
+        for band in BANDS
+    }
+    return on_grid(bands, grid).assign_coords(
+        map=[one.name for one in chosen], title=("map", [one.tags.title for one in chosen])
+    )
+
+
+def on_grid(variables: dict[str, Any], grid: Grid) -> xr.Dataset:
+    """A Dataset with the grid's coordinates, CRS and transform."""
+    coords = {
+        "lat": ("lat", grid.lats, {"axis": "Y", "units": "degrees_north"}),
+        "lon": ("lon", grid.lons, {"axis": "X", "units": "degrees_east"}),
+    }
+    dataset: xr.Dataset = (
+        xr.Dataset(variables, coords).rio.write_crs("EPSG:4326").rio.write_transform(grid.transform)
+    )
+    return dataset
+
+
+def _lazy(raster: Raster, band: str) -> Any:
+    return dask.array.from_delayed(dask.delayed(raster.read)(band), raster.grid.shape, np.float32)

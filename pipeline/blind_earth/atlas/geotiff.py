@@ -1,0 +1,166 @@
+"""Reading and writing maps and layers as Cloud Optimized GeoTIFFs."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+import rasterio.shutil
+from numpy.typing import NDArray
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.windows import Window
+
+from blind_earth.atlas.files import disk_full, replacing
+from blind_earth.atlas.tags import FORMAT_VERSION, Tags
+from blind_earth.errors import InputError
+from blind_earth.grid import Grid
+
+TAG = "BLIND_EARTH"
+
+Bands = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Raster:
+    """A map or layer on disk. Pixels are read on demand."""
+
+    path: Path
+    grid: Grid
+    tags: Tags
+    bands: tuple[str, ...]
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> Raster:
+        path = Path(path)
+        with _reading(path) as file:
+            text, transform = file.tags().get(TAG), file.transform
+            grid = Grid(transform.c, transform.f, transform.a, file.height, file.width)
+            bands = tuple(file.descriptions)
+        return cls(path, grid, _parse_tags(path, text), bands)
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    def read(self, band: str | None = None, rows: range | None = None) -> NDArray[np.float32]:
+        """A band by name, or the first: whole, or a run of its rows."""
+        index = 1 if band is None else self.bands.index(band) + 1
+        window = None if rows is None else _window(self.grid, rows)
+        with _reading(self.path) as file:
+            return np.asarray(file.read(index, window=window))
+
+
+def write_raster(path: Path, grid: Grid, bands: Bands, tags: Tags) -> None:
+    """Write bands that are in memory whole."""
+    write_windows(path, grid, list(bands), [(range(grid.rows), bands)], lambda: tags)
+
+
+def write_windows(
+    path: Path,
+    grid: Grid,
+    names: Sequence[str],
+    windows: Iterable[tuple[range, Bands]],
+    tags: Callable[[], Tags],
+) -> None:
+    """Write runs of rows as they come. The tags are asked for last, so they can count cells."""
+    with replacing(path) as scratch, rasterio.Env(GDAL_CACHEMAX=64 << 20, GDAL_PAM_ENABLED="NO"):
+        # The COG driver can only copy a finished raster, which must not have to fit in memory.
+        plain = scratch.with_name(f"{scratch.name}.rows")
+        try:
+            _write_plain(plain, grid, names, windows, tags)
+            rasterio.shutil.copy(
+                plain,
+                scratch,
+                driver="COG",
+                compress="deflate",
+                level=4,
+                predictor="yes",
+                overview_resampling="nearest",
+                bigtiff="if_safer",
+            )
+            _read_back(scratch)
+        except (RasterioError, CPLE_BaseError) as error:
+            if "Permission denied" in str(error):
+                raise PermissionError(str(error)) from error
+            raise disk_full(path) from error
+        finally:
+            plain.unlink(missing_ok=True)
+
+
+def _write_plain(
+    path: Path,
+    grid: Grid,
+    names: Sequence[str],
+    windows: Iterable[tuple[range, Bands]],
+    tags: Callable[[], Tags],
+) -> None:
+    profile = {"driver": "GTiff", "dtype": "float32", "nodata": math.nan, "crs": "EPSG:4326"}
+    size = {"width": grid.cols, "height": grid.rows, "count": len(names)}
+    with warnings.catch_warnings():
+        # A 1° grid whose corner is 0°, 0° looks like no transform at all to rasterio.
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        file = rasterio.open(path, "w", transform=grid.transform, **profile, **size)
+    with file:
+        for rows, bands in windows:
+            block = np.stack([bands[name] for name in names], dtype=np.float32)
+            file.write(block.reshape(len(names), len(rows), grid.cols), window=_window(grid, rows))
+        file.descriptions = tuple(names)
+        # ASCII-only JSON survives GDAL's XML whatever the prompt holds.
+        text = json.dumps(tags().model_dump(mode="json", exclude_none=True))
+        file.update_tags(AREA_OR_POINT="Area", **{TAG: text})
+
+
+def _read_back(path: Path) -> None:
+    """GDAL only logs a write that fails on closing, so prove that every block is there."""
+    with rasterio.open(path) as file:
+        for _, window in file.block_windows(1):
+            file.read(1, window=window)
+        if TAG not in file.tags():
+            raise RasterioError(f"{path} lost its tags")
+
+
+def _window(grid: Grid, rows: range) -> Window:
+    return Window(0, rows.start, grid.cols, len(rows))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Any]:
+    if not path.is_file():
+        raise InputError(f"{path} is no file. Name a map, such as atlas/maps/NAME.tif.")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+            opened = rasterio.open(path.absolute(), driver="GTiff")
+        with opened as file:
+            yield file
+    except (RasterioError, CPLE_BaseError) as error:
+        raise InputError(
+            f"{path} is damaged or is no GeoTIFF. If it was drawn here, delete it and draw again, "
+            "which asks nothing anew. For a table of points, use `blind-earth import`."
+        ) from error
+
+
+def _parse_tags(path: Path, text: str | None) -> Tags:
+    try:
+        fields = json.loads(text or "")
+        if (version := fields["format"]) <= FORMAT_VERSION:
+            return Tags.model_validate(fields)
+    except (ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{path} lacks Blind Earth's tags. Make it a map with "
+            f"`blind-earth import {path} --name NAME`."
+        ) from None
+    raise InputError(
+        f"{path} has format {version}, and this Blind Earth reads up to {FORMAT_VERSION}. "
+        "Upgrade Blind Earth."
+    )

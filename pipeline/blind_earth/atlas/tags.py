@@ -1,0 +1,78 @@
+"""What a raster says about itself. Rasters get shared: no local path, private address or key."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+from blind_earth.method import Method, Pins
+from blind_earth.question import DEFAULT_LABELS, Question
+
+FORMAT_VERSION = 1
+
+Kind = Literal["drawn", "imported", "derived", "fitted"]
+
+
+class Legend(BaseModel):
+    """How to colour the first band."""
+
+    model_config = ConfigDict(frozen=True)
+
+    ramp: Literal["probability", "diverging", "sequential", "classes"] = "probability"
+    """Probability runs from water to land; diverging is centred on zero."""
+    label: str | None = None
+    low: float = 0
+    high: float = 1
+    classes: dict[int, str] = {}
+
+
+class Tags(BaseModel):
+    """Unknown fields are ignored, so adding one needs no new format version."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: int = FORMAT_VERSION
+    kind: Kind
+    title: str
+    group: str | None = None
+    note: str | None = None
+    position: int = 0
+    """The place in its experiment, or in its group of layers."""
+    labels: tuple[str, str] = DEFAULT_LABELS
+    cells: dict[str, int] = {}
+    """How many cells have each status, by the status's name in lower case."""
+    created: str | None = None
+    """ISO 8601 in UTC. For a drawn map: when its method was first asked, and last."""
+    updated: str | None = None
+
+    method: Method | None = None
+    fingerprint: str | None = None
+    pins: Pins | None = None
+    prompt: str | None = None
+    """One prompt in full."""
+    samples: int | None = None
+    requests: int | None = None
+    """This and the next three count all that the method has used, on any grid."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    versions: dict[str, str] = {}
+
+    source: str | None = None
+    """For an imported map: a public URL, or a file's name."""
+
+    role: str | None = None
+    """For a layer: truth, error, difference, consensus and so on."""
+    of: tuple[str, ...] = ()
+    """The names of the maps that a layer was derived from."""
+    legend: Legend = Legend()
+    featured: bool = True
+    """False keeps a layer out of the QGIS project and the pictures."""
+    details: dict[str, JsonValue] = {}
+
+    @property
+    def question(self) -> Question | None:
+        if self.pins:
+            return self.pins.question
+        return self.method.question if self.method else None

@@ -1,0 +1,39 @@
+"""The errors that Blind Earth raises on purpose. Each names the value, the cause and the fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class BlindEarthError(Exception):
+    """The root of all our errors."""
+
+
+class InputError(BlindEarthError, ValueError):
+    """Bad input, refused before anything changed. The command line exits with 2."""
+
+
+class StoppedError(BlindEarthError):
+    """Work ended early with all answers kept, and can resume. The command line exits with 3."""
+
+
+class AtlasBusyError(StoppedError):
+    """Another run is writing to the atlas."""
+
+
+class ModelError(StoppedError):
+    """A model cannot be asked any further. It holds plain values only, to cross processes."""
+
+    def __init__(self, message: str, transient: bool = False, gone: bool = False) -> None:
+        super().__init__(message)
+        self.transient = transient
+        """Trying again soon may work: an outage, but not a bad key or a spent budget."""
+        self.gone = gone
+        """The model, or the host that it is pinned to, is no longer offered."""
+
+
+def nearest(word: str, valid: Iterable[str]) -> str:
+    """End an error about an unknown word: the closest valid one, or else all of them."""
+    choices = list(valid)
+    if close := get_close_matches(word.lower(), choices, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return f"Use one of: {', '.join(choices)}."

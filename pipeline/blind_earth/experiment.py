@@ -1,0 +1,261 @@
+"""The typed description of the maps to draw. Flags, YAML and flow parameters all become this."""
+
+from __future__ import annotations
+
+import re
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from blind_earth.errors import InputError, nearest
+from blind_earth.grid import GLOBE, Grid
+from blind_earth.question import Form, Question
+from blind_earth.settings import Settings
+
+DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+DEFAULT_STEP = 2.0
+FORMAT_VERSION = 1
+PROVIDERS = (
+    "hf",
+    "openai",
+    "openrouter",
+    "anthropic",
+    "gemini",
+    "xai",
+    "deepseek",
+    "mistral",
+    "together",
+    "ollama",
+    "compatible",
+)
+LOCAL_ONLY = ("device", "dtype", "adapter")
+HOSTED_ONLY = (
+    "base_url",
+    "api_key_env",
+    "top_logprobs",
+    "request",
+    "reasoning_effort",
+    "max_tokens",
+    "upstream",
+    "price",
+)
+
+Mode = Literal["auto", "logprobs", "sample"]
+Dtype = Literal["float32", "bfloat16", "float16"]
+
+
+def _numbers(count: int, form: str) -> BeforeValidator:
+    def split(given: Any) -> Any:
+        parts = given.split(",") if isinstance(given, str) else given
+        if not isinstance(parts, list | tuple) or len(parts) != count:
+            raise InputError(f"{given!r} is not {count} numbers. Give {form}.")
+        return parts
+
+    return BeforeValidator(split)
+
+
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Price = Annotated[tuple[Dollars, Dollars], _numbers(2, "input,output in USD per million tokens")]
+Bbox = Annotated[tuple[float, float, float, float], _numbers(4, "west,south,east,north")]
+Label = Annotated[str, BeforeValidator(lambda v: v.isoformat() if isinstance(v, date) else v)]
+
+
+class GridSettings(Settings):
+    step: float = Field(DEFAULT_STEP, description="A cell's size in degrees.")
+    bbox: Bbox = Field(GLOBE, description="West, south, east, north.")
+
+
+class ModelSettings(Settings):
+    """A model, `provider:name`, with its settings."""
+
+    id: str = Field(description="provider:name")
+    name: Label | None = Field(None, description="The map's file name.")
+    title: Label | None = Field(None, description="What pictures call the map.")
+    group: Label | None = Field(None, description="Maps of one group are shown together.")
+    note: Label | None = Field(None, description="Shown with the map.")
+    step: float | None = Field(None, description="Overrides the grid's step.")
+    edition: Label | None = Field(None, description="Overrides the experiment's edition.")
+    adaptive: bool | None = Field(None, description="Overrides the experiment's `adaptive`.")
+    form: Form | None = Field(None, description="Overrides each question's form.")
+    mode: Mode = Field("auto", description="Auto reads logprobs where they work, else samples.")
+    samples: int = Field(4, ge=1, le=1000, description="Draws per cell when sampling.")
+
+    device: str | None = Field(None, description="Local: cpu, cuda, cuda:N or mps.")
+    dtype: Dtype | None = Field(None, description="Local: the type of the weights.")
+    adapter: str | None = Field(None, description="Local: a LoRA adapter, REPO[@REV] or folder.")
+
+    base_url: str | None = Field(None, description="Hosted: the server's address.")
+    api_key_env: str | None = Field(None, description="Hosted: the variable that holds the key.")
+    top_logprobs: int | None = Field(None, ge=1, description="Hosted: the top list's length.")
+    request: dict[str, JsonValue] | None = Field(None, description="Hosted: more request fields.")
+    reasoning_effort: str | None = Field(None, description="Hosted: none, low, medium, high...")
+    max_tokens: int | None = Field(None, ge=1, description="Hosted: tokens allowed per reply.")
+    upstream: str | None = Field(None, description="OpenRouter: the host to pin.")
+    price: Price | None = Field(None, description="Hosted: USD per million tokens, in and out.")
+
+    @property
+    def provider(self) -> str:
+        return self.id.partition(":")[0]
+
+    @property
+    def model(self) -> str:
+        """The id without its provider."""
+        return self.id.partition(":")[2]
+
+    @property
+    def is_local(self) -> bool:
+        return self.provider == "hf"
+
+    @field_validator("id")
+    @classmethod
+    def _known_provider(cls, given: str) -> str:
+        provider, colon, model = (part.strip() for part in given.partition(":"))
+        if not colon or not model:
+            raise InputError(
+                f"The model {given!r} is not provider:name. Write hf:REPO or hf:FOLDER for a "
+                f"local model, or begin with one of: {', '.join(PROVIDERS[1:])}."
+            )
+        if provider not in PROVIDERS:
+            raise InputError(
+                f"The model {given!r} names an unknown provider. {nearest(provider, PROVIDERS)}"
+            )
+        return f"{provider}:{model}"
+
+    # These two never repeat their value: it may be a key, pasted into the wrong place.
+    @field_validator("api_key_env")
+    @classmethod
+    def _names_a_variable(cls, given: str) -> str:
+        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_][a-z_]*[0-9]{0,2}", given):
+            raise InputError(
+                "api_key_env takes the name of a variable, such as MY_API_KEY, never the key. "
+                "Put the key in that variable, or in .env."
+            )
+        return given
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_address(cls, given: str) -> str:
+        url = urlsplit(given.strip())
+        if url.username or url.password or url.query:
+            raise InputError(
+                "base_url holds a password or a query, which would be stored. Give the bare "
+                "address, and name the key's variable with --api-key-env."
+            )
+        if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+            raise InputError("base_url is no web address. Write it as http://localhost:8000/v1.")
+        return given.strip().rstrip("/")
+
+    @model_validator(mode="after")
+    def _settings_apply(self) -> Self:
+        kind, foreign = ("local", HOSTED_ONLY) if self.is_local else ("hosted", LOCAL_ONLY)
+        for key in foreign:
+            if getattr(self, key) is not None:
+                raise InputError(f"{key} has no effect on {self.id}, a {kind} model. Remove it.")
+        if self.is_local and self.mode == "sample":
+            raise InputError(
+                f"{self.id} is a local model, whose probabilities are read exactly. "
+                "Remove mode: sample."
+            )
+        return self
+
+
+class Limits(Settings):
+    budget: Dollars | None = Field(
+        None, description="USD: a cap on all that these methods have cost, earlier runs included."
+    )
+    max_requests: int | None = Field(None, ge=0, description="A cap on this run's hosted requests.")
+    concurrency: int = Field(16, ge=1, le=1024, description="Requests in flight, in all.")
+    rpm: float | None = Field(
+        None, gt=0, allow_inf_nan=False, description="Requests a minute, in all."
+    )
+
+
+class AnalysisSettings(Settings):
+    score: bool = Field(False, description="Score the maps against the truth.")
+    truth: Path | None = Field(None, description="Polygons to use in place of Natural Earth.")
+    lakes_as_water: bool = Field(False, description="Count lakes as water.")
+    ice_as_land: bool = Field(False, description="Count ice shelves as land.")
+    majority: bool = Field(False, description="Label a cell by most of its area, not its centre.")
+
+
+class Experiment(Settings):
+    """The maps to draw: every model crossed with every question.
+
+    >>> Experiment(models=["hf:HuggingFaceTB/SmolLM2-360M-Instruct"], grid={"step": 6})
+    """
+
+    version: int = Field(FORMAT_VERSION, description="The version of this format.")
+    out: Path = Field(Path("atlas"), description="The atlas folder.")
+    grid: GridSettings = GridSettings()
+    questions: list[Question] = Field(default=[Question()], min_length=1)
+    models: list[ModelSettings] = Field(default=[ModelSettings(id=DEFAULT_MODEL)], min_length=1)
+    limits: Limits = Limits()
+    analysis: AnalysisSettings = AnalysisSettings()
+    edition: Label | None = Field(None, description="A label under which all is asked anew.")
+    adaptive: bool = Field(False, description="Ask only where the answers disagree or are unsure.")
+    report: bool = Field(True, description="Rebuild pictures, QGIS project and gallery.")
+    workers: int | None = Field(None, ge=1, le=256, description="Worker processes to start.")
+    scheduler: str | None = Field(None, description="The address of an existing Dask scheduler.")
+    trust_remote_code: bool = Field(False, description="Let a local model run its own code.")
+
+    def __init__(self, /, **given: Any) -> None:
+        try:
+            super().__init__(**given)
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+
+    @field_validator("version")
+    @classmethod
+    def _known_version(cls, version: int) -> int:
+        if version != FORMAT_VERSION:
+            raise InputError(
+                f"This Blind Earth reads experiments of version {FORMAT_VERSION}, not {version}. "
+                "Upgrade Blind Earth, or correct the version."
+            )
+        return version
+
+    @field_validator("models", "questions", mode="before")
+    @classmethod
+    def _one_or_many(cls, given: Any) -> Any:
+        return given if isinstance(given, list | tuple) else [given]
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _ids_are_entries(cls, given: Any) -> Any:
+        entries = cls._one_or_many(given)
+        return [{"id": entry} if isinstance(entry, str) else entry for entry in entries]
+
+    @model_validator(mode="after")
+    def _grids_work(self) -> Self:
+        for model in self.models:
+            step = self.grid_of(model).step
+            for question in self.questions:
+                question.check_step(step)
+        return self
+
+    def grid_of(self, model: ModelSettings) -> Grid:
+        return Grid.from_bbox(self.grid.bbox, self.grid.step if model.step is None else model.step)
+
+
+def explain(error: ValidationError) -> str:
+    """The first of pydantic's complaints, as one plain message."""
+    problem = error.errors()[0]
+    place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
+    if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+        return f"{place}: {cause}" if place else str(cause)
+    if problem["type"] == "missing":
+        return f"{place} is missing. Add it."
+    if place.endswith(("api_key_env", "base_url")):
+        return f"{place}: {problem['msg']}."
+    wanted = problem["msg"].replace("Input should", "it should").split(" or instance of")[0]
+    return f"{place} cannot be {problem['input']!r}: {wanted}."

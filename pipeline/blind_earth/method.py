@@ -1,0 +1,83 @@
+"""A model asked a question in one way: all that can change an answer."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+from blind_earth.question import Question
+
+READING_RULE = 1
+"""Raise it when the same reply would be read differently: every method then starts afresh."""
+
+
+def digest(value: Any) -> str:
+    """The SHA-256 of a value's canonical JSON."""
+    canonical = json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()
+
+
+class Method(BaseModel):
+    """What was asked for. Unset fields stay out of the fingerprint, so new ones orphan nothing."""
+
+    model_config = ConfigDict(frozen=True)
+
+    model: str
+    """provider:name, with @revision if one was named. A folder is `hf:` and its last part."""
+    question: Question = Question()
+    folder: str | None = None
+    """The digest of a model folder's files, which then identifies the model in place of a name."""
+    weights: str | None = None
+    """The digest that a server reports for the name, as Ollama does."""
+    adapter: str | None = None
+    """REPO[@REVISION], or the digest of an adapter folder's files."""
+    dtype: str | None = None
+    endpoint: str | None = None
+    upstream: str | None = None
+    mode: Literal["logprobs", "sample"] | None = None
+    top_logprobs: int | None = None
+    request: dict[str, JsonValue] | None = None
+    reasoning_effort: str | None = None
+    max_tokens: int | None = None
+    edition: str | None = None
+    reading: int = READING_RULE
+
+    def asked(self) -> dict[str, Any]:
+        """The fields that the fingerprint covers."""
+        fields = self.model_dump(mode="json", exclude_none=True, exclude={"question": {"title"}})
+        if self.folder:
+            del fields["model"]
+        return fields
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.asked())
+
+    def shareable(self) -> Method:
+        """For a map's tags: an address of the user's own is replaced by a stand-in."""
+        return self.model_copy(update={"endpoint": "(private)"}) if self.endpoint else self
+
+
+class Pins(BaseModel):
+    """What the first use of a method found out. Stored with it, and sent to every worker.
+
+    Pins are copied into maps, so they hold no local path, private address or key.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    mode: Literal["logprobs", "sample"]
+    question: Question
+    """With its form and examples settled."""
+    revision: str | None = None
+    dtype: str | None = None
+    upstream: str | None = None
+    request: dict[str, JsonValue] | None = None
+    """A hosted model's frozen request, less the prompt."""
+    details: dict[str, JsonValue] = {}
+    """Whatever else this kind of model needs to ask in the same way again."""
+    notes: tuple[str, ...] = ()
+    """What a user should know: an adapted request, a slower path."""

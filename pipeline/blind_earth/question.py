@@ -1,0 +1,154 @@
+"""What a model is asked: a prompt template, a notation and two labels."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from blind_earth.errors import InputError, nearest
+from blind_earth.notation import NOTATIONS
+from blind_earth.settings import Settings
+
+DEFAULT_PROMPT = (
+    "If this location is over land, say 'Land'. If this location is over water, say 'Water'. "
+    "Do not say anything else. {coordinates}"
+)
+DEFAULT_LABELS = ("Land", "Water")
+PLACEHOLDER = re.compile(r"\{(coordinates|lat|lon)\}")
+
+Form = Literal["chat", "completion"]
+
+
+def fold(text: str) -> str:
+    """A token or label without space, space markers and case: equal results mean the same word."""
+    return unicodedata.normalize("NFC", re.sub(r"^[\sĠĊ▁]+|[\sĠĊ▁]+$", "", text)).casefold()
+
+
+class Example(Settings):
+    """A solved case that the completion form shows before the question."""
+
+    lat: float = Field(ge=-90, le=90)
+    lon: float = Field(ge=-180, le=180)
+    label: str
+
+
+# Each quadrant has one of each label, so that no hemisphere predicts the answer.
+DEFAULT_EXAMPLES = tuple(
+    Example(lat=lat, lon=lon, label=label)
+    for lat, lon, label in (
+        (47.3, 103.8, "Land"),
+        (-31.6, -118.4, "Water"),
+        (28.7, -44.2, "Water"),
+        (-9.4, -56.7, "Land"),
+        (-38.2, 81.9, "Water"),
+        (43.6, -101.3, "Land"),
+        (-23.9, 132.6, "Land"),
+        (19.1, 158.3, "Water"),
+    )
+)
+
+
+class Question(Settings):
+    """A question with two answers. The first label is what lies inside the truth's polygons."""
+
+    prompt: str = Field(
+        DEFAULT_PROMPT, description="The template, with {coordinates}, or {lat} and {lon}."
+    )
+    labels: tuple[str, str] = Field(DEFAULT_LABELS, description="The two answers.")
+    notation: str = Field("hemisphere", description=f"One of {', '.join(NOTATIONS)}.")
+    system: str | None = Field(None, description="A system prompt.")
+    form: Form | None = Field(
+        None, description="Chat, or completion after examples. Unset: chat, if the model can."
+    )
+    examples: tuple[Example, ...] | None = Field(
+        None, description="Solved cases for the completion form. Land and Water have their own."
+    )
+    title: str | None = Field(None, description="Tells this wording from others in a sweep.")
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _two_labels(cls, given: Any) -> Any:
+        labels = re.split("[,，]", given) if isinstance(given, str) else given
+        if not isinstance(labels, list | tuple) or len(labels) != 2:
+            raise InputError(f"{given!r} is not two labels. Give them as in Land,Water.")
+        return [label.strip() if isinstance(label, str) else label for label in labels]
+
+    @field_validator("notation")
+    @classmethod
+    def _known_notation(cls, name: str) -> str:
+        if name not in NOTATIONS:
+            raise InputError(f"{name!r} is no notation. {nearest(name, NOTATIONS)}")
+        return name
+
+    @model_validator(mode="after")
+    def _answerable(self) -> Self:
+        used = set(PLACEHOLDER.findall(self.prompt))
+        if "coordinates" not in used and used != {"lat", "lon"}:
+            raise InputError(
+                f"The prompt {self.prompt!r} lacks a coordinate, so different cells would be asked "
+                "the same. Put {coordinates} in it, or both {lat} and {lon}."
+            )
+        first, second = map(fold, self.labels)
+        if first.startswith(second) or second.startswith(first):
+            raise InputError(
+                f"The labels {self.labels[0]!r} and {self.labels[1]!r} cannot be told apart: case "
+                "and space are ignored, and neither may be empty or begin the other. Change one."
+            )
+        for example in self.examples or ():
+            if example.label not in self.labels:
+                raise InputError(
+                    f"An example has the label {example.label!r}. "
+                    f"Use {self.labels[0]!r} or {self.labels[1]!r}."
+                )
+        if self.form == "completion":
+            self.in_form("completion")
+        return self
+
+    def in_form(self, form: Form) -> Question:
+        """This question with its form settled, and the examples that the form shows."""
+        if form == "chat":
+            return self.model_copy(update={"form": form, "examples": None})
+        examples = self.examples
+        if examples is None:
+            if set(self.labels) != set(DEFAULT_LABELS):
+                raise InputError(
+                    f"The labels {', '.join(self.labels)} have no examples, which the completion "
+                    "form needs. List some under the question's `examples` in an experiment file, "
+                    "each with lat, lon and label."
+                )
+            examples = DEFAULT_EXAMPLES
+        return self.model_copy(update={"form": form, "examples": examples})
+
+    def render(self, lat: float, lon: float) -> str:
+        """The prompt for one point. Only our three placeholders change: other braces are text."""
+        written = NOTATIONS[self.notation].write(lat, lon)
+        return PLACEHOLDER.sub(lambda match: written[match[1]], self.prompt)
+
+    def messages(self, lat: float, lon: float) -> list[dict[str, str]]:
+        """The chat form."""
+        system = [{"role": "system", "content": self.system}] if self.system else []
+        return [*system, {"role": "user", "content": self.render(lat, lon)}]
+
+    def completion(self, lat: float, lon: float) -> str:
+        """The completion form, which the model continues with a space and a label."""
+        cases = [
+            f"{self.render(case.lat, case.lon)}\nAnswer: {case.label}"
+            for case in self.in_form("completion").examples or ()
+        ]
+        system = [self.system] if self.system else []
+        return "\n\n".join([*system, *cases, f"{self.render(lat, lon)}\nAnswer:"])
+
+    def text(self, lat: float, lon: float) -> str:
+        """What to show a person as the prompt: the completion, or the user's message."""
+        return self.completion(lat, lon) if self.form == "completion" else self.render(lat, lon)
+
+    def check_step(self, step: float) -> None:
+        finest = NOTATIONS[self.notation].finest_step
+        if step < finest * (1 - 1e-6):
+            raise InputError(
+                f"The notation {self.notation!r} is too coarse for a step of {step:g}°: it would "
+                f"misplace cells. Use a step of {finest:.6f}° or more, or --notation hemisphere."
+            )

@@ -1,0 +1,24 @@
+"""The base of every value that users write by hand."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from blind_earth.errors import InputError, nearest
+
+
+class Settings(BaseModel):
+    """Frozen, and refuses a key that it does not know by naming the nearest one."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        for key in given:
+            if key not in cls.model_fields:
+                raise InputError(f"{key!r} is no known key. {nearest(str(key), cls.model_fields)}")
+        # An empty key in YAML, or an empty field in Prefect's form, means the default.
+        return {key: value for key, value in given.items() if value is not None}
