@@ -1,0 +1,110 @@
+"""Build the Natural Earth pack, and the outline of Texas, from Natural Earth's shapefiles.
+
+Run it as `python data/natural-earth/build.py FOLDER`. README.md says where to get the folder.
+"""
+
+import sys
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from rasterio import features
+from scipy import ndimage
+
+from blind_earth.grid import Grid
+
+PACK = Path(__file__).parent
+ZONES = Grid.from_bbox(step=0.25)
+INLAND = "Inland water"
+CONTINENTS = ("Africa", "Antarctica", "Asia", "Europe", "North America", "Oceania", "South America")
+OCEANS = {
+    "Arctic Ocean": "arctic|beaufort|baffin|hudson",
+    "Atlantic Ocean": "atlantic|black|caribbean|mexico|labrador|mediterranean",
+    "Indian Ocean": "indian|bengal|arabian|red sea|persian",
+    "Pacific Ocean": "pacific|philippine|tasman|china|alaska|okhotsk|coral|japan",
+    "Southern Ocean": "southern|weddell|ross",
+    INLAND: "caspian",
+}
+
+
+def read(folder, name):
+    frame = gpd.read_file(next(folder.rglob(f"ne_{name}.shp"))).rename(columns=str.lower)
+    return frame.set_geometry(frame.make_valid(method="structure", keep_collapsed=False))
+
+
+def save(frame, name):
+    frame = frame.reset_index(drop=True)
+    frame.to_parquet(PACK / f"{name}.parquet", compression="zstd", compression_level=19)
+
+
+def parts(frame):
+    return frame[["geometry"]].explode()
+
+
+def burn(groups):
+    """Number the cells of each group of shapes, from 1."""
+    shapes = [(shape, number) for number, group in enumerate(groups, 1) for shape in group]
+    return features.rasterize(shapes, ZONES.shape, transform=ZONES.transform, dtype="uint8")
+
+
+def zones(numbers, names):
+    """Give every cell its nearest zone, so that the zones share out the whole globe."""
+    thrice = np.tile(numbers, 3)
+    nearest = ndimage.distance_transform_edt(
+        thrice == 0, return_distances=False, return_indices=True
+    )
+    filled = thrice[tuple(nearest)][:, ZONES.cols : 2 * ZONES.cols].copy()
+    pieces = [
+        {"name": names[int(number) - 1], "geometry": shapely.geometry.shape(shape)}
+        for shape, number in features.shapes(filled, transform=ZONES.transform)
+    ]
+    return gpd.GeoDataFrame(pieces, crs=4326).dissolve("name", as_index=False)
+
+
+def continents(folder):
+    regions = read(folder, "10m_geography_regions_polys")
+    regions = regions[regions.featurecla.isin(["Continent", "Island", "Island group"])]
+    return zones(burn(regions.geometry[regions.region == name] for name in CONTINENTS), CONTINENTS)
+
+
+def oceans(folder, land):
+    seas = read(folder, "110m_geography_marine_polys")
+    numbers = burn(
+        seas.geometry[seas.name.str.contains(words, case=False)] for words in OCEANS.values()
+    )
+    dry = burn([land.geometry]) == 1
+    # A sea without a name here joins the ocean that it is nearest to by water.
+    for _ in range(150):
+        open_water = (numbers == 0) & ~dry
+        numbers[open_water] = ndimage.maximum_filter(numbers, 3)[open_water]
+    numbers[ndimage.binary_erosion(dry, iterations=3)] = list(OCEANS).index(INLAND) + 1
+    return zones(numbers, list(OCEANS))
+
+
+def texas(folder):
+    states = read(folder, "10m_admin_1_states_provinces_lakes")
+    outline = states.loc[states.iso_3166_2 == "US-TX", ["name", "geometry"]]
+    outline = outline.set_geometry(outline.simplify(0.01))
+    path = PACK.parent / "experiments" / "texas.geojson"
+    outline.to_file(path, layer="Texas, from Natural Earth", COORDINATE_PRECISION=4)
+
+
+def main(folder):
+    land = read(folder, "10m_land")
+    # Null Island is made up. One real feature has no class at all, and stays.
+    land = land[land.featurecla != "Null island"]
+    save(parts(land), "land")
+    save(parts(read(folder, "10m_lakes")), "lakes")
+    save(parts(read(folder, "10m_antarctic_ice_shelves_polys")), "ice-shelves")
+    save(parts(read(folder, "110m_coastline")), "coastlines-110m")
+    save(parts(read(folder, "50m_coastline")), "coastlines-50m")
+    save(continents(folder), "continents")
+    save(oceans(folder, land), "oceans")
+    texas(folder)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""Optional layers on top of maps: truth, scores, comparisons and sweeps."""

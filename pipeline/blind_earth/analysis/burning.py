@@ -1,0 +1,86 @@
+"""Polygons onto any grid, a tile at a time, across the antimeridian and over a pole."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+import shapely
+from affine import Affine
+from numpy.typing import NDArray
+from rasterio.features import rasterize
+
+from blind_earth.analysis.natural_earth import Shapes
+from blind_earth.grid import Grid
+
+Coats = Sequence[tuple[Shapes, int]]
+"""Polygons with the value to give them. Later ones paint over earlier ones."""
+
+TILE_PIXELS = 2048
+NUDGE = 1e-7
+"""Degrees. Polygons are cut at the antimeridian and the poles, where a centre may lie exactly."""
+
+
+def at_centres(coats: Coats, grid: Grid) -> NDArray[np.uint8]:
+    """The value at each cell's centre: 0 outside every polygon."""
+    values = np.empty(grid.shape, np.uint8)
+    for rows, cols in _tiles(grid, TILE_PIXELS):
+        values[rows, cols] = _burn(coats, grid, rows, cols, 1)
+    return values
+
+
+def covered_share(coats: Coats, grid: Grid) -> NDArray[np.float32]:
+    """The share of each cell that has the value 1, from a lattice of points inside it."""
+    fine = 16 if grid.size <= 10_000_000 else 6
+    share = np.empty(grid.shape, np.float32)
+    for rows, cols in _tiles(grid, TILE_PIXELS // fine):
+        pixels = _burn(coats, grid, rows, cols, fine)
+        height = rows.stop - rows.start
+        lats = grid.north - (rows.start + (np.arange(height * fine) + 0.5) / fine) * grid.step
+        on_globe = (np.abs(lats) < 90).reshape(height, fine).sum(axis=1, keepdims=True)
+        by_row = pixels.reshape(height, fine, -1).sum(axis=1, dtype=np.uint8)
+        share[rows, cols] = by_row.reshape(height, -1, fine).sum(axis=2) / (fine * on_globe)
+    return np.minimum(share, 1, out=share)
+
+
+def _tiles(grid: Grid, side: int) -> Iterator[tuple[slice, slice]]:
+    # A row on the north pole is a tile of its own, as it is nudged the other way.
+    polar = {1} if grid.lats[0] >= 90 else set()
+    rows = sorted({*range(0, grid.rows, side), *polar, grid.rows})
+    cols = [*range(0, grid.cols, side), grid.cols]
+    for (top, bottom), (left, right) in product(pairwise(rows), pairwise(cols)):
+        yield slice(top, bottom), slice(left, right)
+
+
+def _burn(coats: Coats, grid: Grid, rows: slice, cols: slice, fine: int) -> NDArray[np.uint8]:
+    west, east = (grid.west + col * grid.step + NUDGE for col in (cols.start, cols.stop))
+    north, south = (grid.north - row * grid.step for row in (rows.start, rows.stop))
+    nudge = -NUDGE if (north + south) / 2 > 90 - NUDGE else NUDGE
+    size = grid.step / fine
+    pixels = np.zeros(((rows.stop - rows.start) * fine, (cols.stop - cols.start) * fine), np.uint8)
+    painted = [
+        (outline, value)
+        for polygons, value in coats
+        for turn in (-360, 0, 360)
+        for outline in _outlines(polygons, (west + turn, south, east + turn, north), turn)
+    ]
+    if painted:
+        rasterize(painted, out=pixels, transform=Affine(size, 0, west, 0, -size, north + nudge))
+    return pixels
+
+
+def _outlines(polygons: Shapes, box: tuple[float, ...], turn: int) -> Iterator[dict[str, Any]]:
+    """The parts inside a box, as GeoJSON. GDAL visits every edge it is given for every row."""
+    west, south, east, north = shapely.bounds(polygons).T
+    near = (west < box[2]) & (south < box[3]) & (east > box[0]) & (north > box[1])
+    parts = shapely.get_parts(shapely.clip_by_rect(polygons[near], *box))
+    parts = parts[shapely.get_type_id(parts) == shapely.GeometryType.POLYGON]
+    if len(parts):
+        # Many times quicker than each polygon's own __geo_interface__.
+        _, points, (ring_starts, polygon_starts) = shapely.to_ragged_array(parts, include_z=False)
+        pairs = list(zip((points[:, 0] - turn).tolist(), points[:, 1].tolist(), strict=True))
+        rings = [pairs[start:stop] for start, stop in pairwise(ring_starts.tolist())]
+        for start, stop in pairwise(polygon_starts.tolist()):
+            yield {"type": "Polygon", "coordinates": rings[start:stop]}

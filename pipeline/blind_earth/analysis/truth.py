@@ -1,0 +1,126 @@
+"""What is really there: Natural Earth's land or a user's polygons, on any grid."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from blind_earth.analysis import natural_earth
+from blind_earth.analysis.burning import Coats, at_centres, covered_share
+from blind_earth.analysis.polygons import read_polygons
+from blind_earth.errors import InputError
+from blind_earth.experiment import AnalysisSettings
+from blind_earth.grid import Grid
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Polygons, and the rule that labels a cell by them. Equal truths label every cell alike."""
+
+    polygons: str | None
+    """The digest of a user's polygons, or None for Natural Earth."""
+    lakes_as_water: bool
+    ice_as_land: bool
+    majority: bool
+    file_name: str | None = field(compare=False)
+    coats: Coats = field(compare=False, repr=False)
+
+    @classmethod
+    def of(cls, settings: AnalysisSettings) -> Truth:
+        lakes, ice, majority = settings.lakes_as_water, settings.ice_as_land, settings.majority
+        if settings.truth is None:
+            layers = [("land", 1), *[("ice-shelves", 1)] * ice, *[("lakes", 0)] * lakes]
+            coats = [(natural_earth.shapes(layer), value) for layer, value in layers]
+            return cls(None, lakes, ice, majority, None, coats)
+        if lakes or ice:
+            raise InputError(
+                "Lakes as water and ice shelves as land change Natural Earth's land, and the "
+                f"truth {settings.truth} replaces that. Leave out one or the other."
+            )
+        polygons, digest = _own_polygons(settings.truth, _stamp(settings.truth))
+        return cls(digest, False, False, majority, settings.truth.name, [(polygons, 1)])
+
+    @property
+    def is_natural_earth(self) -> bool:
+        return self.polygons is None
+
+    @property
+    def description(self) -> str:
+        """For people. It holds no local path."""
+        return ", ".join([self.file_name or "Natural Earth 1:10m land", *self._options])
+
+    @property
+    def key(self) -> str:
+        """Tells truths apart, and suits a file's name."""
+        source = f"own-{self.polygons[:10]}" if self.polygons else "natural-earth"
+        return "-".join([source, *(option.split()[0] for option in self._options)])
+
+    @property
+    def _options(self) -> list[str]:
+        options = {
+            "lakes as water": self.lakes_as_water,
+            "ice shelves as land": self.ice_as_land,
+            "majority of each cell": self.majority,
+        }
+        return [words for words, chosen in options.items() if chosen]
+
+    def mask(self, grid: Grid) -> Mask:
+        return _mask(self, grid)
+
+    def fraction(self, grid: Grid) -> NDArray[np.float32]:
+        return _fraction(self, grid)
+
+
+def truth_mask(grid: Grid, settings: AnalysisSettings) -> Mask:
+    """Which cells are land, or lie inside the user's polygons. The array is read-only."""
+    return Truth.of(settings).mask(grid)
+
+
+def land_fraction(grid: Grid, settings: AnalysisSettings) -> NDArray[np.float32]:
+    """The share of each cell that is land. The array is read-only."""
+    return Truth.of(settings).fraction(grid)
+
+
+def check_truth(settings: AnalysisSettings) -> None:
+    """Raise InputError now if the truth could not be used later."""
+    if settings.truth is not None:
+        Truth.of(settings)
+
+
+@lru_cache(maxsize=4)
+def _mask(truth: Truth, grid: Grid) -> Mask:
+    mask = truth.fraction(grid) > 0.5 if truth.majority else at_centres(truth.coats, grid) == 1
+    mask.flags.writeable = False
+    return np.asarray(mask)
+
+
+@lru_cache(maxsize=4)
+def _fraction(truth: Truth, grid: Grid) -> NDArray[np.float32]:
+    fraction = covered_share(truth.coats, grid)
+    fraction.flags.writeable = False
+    return fraction
+
+
+def _stamp(path: Path) -> tuple[object, ...]:
+    """Changes when the file does, or a shapefile's CRS beside it."""
+    if not path.exists():
+        raise InputError(
+            f"The truth {path} does not exist. Name a file of polygons, such as GeoJSON, "
+            "or leave it out to use Natural Earth."
+        )
+    files = [file for file in (path, path.with_suffix(".prj")) if file.exists()]
+    return path.resolve(), *((file.stat().st_mtime_ns, file.stat().st_size) for file in files)
+
+
+@lru_cache(maxsize=2)
+def _own_polygons(path: Path, stamp: object) -> tuple[natural_earth.Shapes, str]:
+    polygons = read_polygons(path)
+    return polygons, hashlib.sha256(b"".join(shapely.to_wkb(polygons))).hexdigest()
