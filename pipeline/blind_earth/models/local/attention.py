@@ -1,0 +1,127 @@
+"""Attention over a tree: each node sees the stem, whose keys are kept, and its own ancestors.
+
+transformers calls the two functions here in place of its own, so the rest of the forward pass
+stays the model's.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import AttentionInterface, AttentionMaskInterface
+
+from blind_earth.models.local.tree import Tree
+
+NAME = "blind_earth_tree"
+BLOCK = 16
+"""Queries that share one list of keys. Larger blocks waste more work on masked pairs."""
+
+Memory = list[tuple[Tensor, Tensor]]
+"""The keys and values of a run of tokens, for each attention layer: (heads, tokens, width)."""
+
+
+class Sight:
+    """What the nodes of one pass may look at."""
+
+    def __init__(self, tree: Tree, memory: Memory, known: int, learn: int) -> None:
+        """The tree hangs from the first `known` tokens of `memory`; keep `learn` nodes more."""
+        self.memory, self.known, self.learn = memory, known, learn
+        self.learnt: Memory = []
+        blocks = tree.blocks(max(BLOCK, max(tree.depths) // 2))
+        self.queries, self.keys, self.sees = map(torch.from_numpy, blocks)
+        self.positions = torch.tensor(tree.depths) + known
+
+    def recall(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        """The stem's keys and values for the next layer, given that layer's new ones."""
+        old = self.memory[len(self.learnt)] if self.known else (key, value)
+        keys, values = (part[:, : self.known] for part in old)
+        self.learnt.append(
+            (
+                torch.cat([keys, key[:, : self.learn]], 1),
+                torch.cat([values, value[:, : self.learn]], 1),
+            )
+            if self.learn
+            else (keys, values)
+        )
+        return keys, values
+
+
+SIGHT: ContextVar[Sight] = ContextVar("sight")
+
+
+def tree_mask(
+    *, mask_function: Callable[..., Tensor], dtype: torch.dtype, device: Any = "cpu", **_: Any
+) -> Tensor:
+    """The model's own rule, such as a sliding window, applied to positions within each prompt.
+
+    The stem's columns are left out where all of it is visible.
+    """
+    sight = SIGHT.get()
+    here = sight.positions[sight.queries][:, :, None].to(device)
+    there = sight.positions[sight.keys][:, None, :].to(device)
+    zero = torch.zeros((), dtype=torch.long, device=device)
+    visible = sight.sees.to(device) & mask_function(zero, zero, here, there)
+    stem = mask_function(zero, zero, here, torch.arange(sight.known, device=device))
+    if not stem.all():
+        visible = torch.cat([stem, visible], -1)
+    mask = torch.zeros(visible.shape, dtype=dtype, device=device)
+    return mask.masked_fill_(~visible, -torch.inf)[:, :, None]
+
+
+def tree_attention(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor,
+    *,
+    scaling: float | None = None,
+    softcap: float | None = None,
+    s_aux: Tensor | None = None,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    sight = SIGHT.get()
+    key, value = key[0], value[0]
+    heads, count, width = query.shape[1:]
+    groups = len(key)
+    blocks, size = sight.queries.shape
+    stem_keys, stem_values = sight.recall(key, value)
+    wanted = sight.keys.flatten().to(key.device)
+    near_keys, near_values = (
+        part.index_select(1, wanted).view(groups * blocks, -1, part.shape[-1])
+        for part in (key, value)
+    )
+
+    # Heads that share their keys become more rows of one matrix product.
+    rows = query.new_empty(groups, blocks * size, heads // groups, width)
+    by_group = query[0].unflatten(0, (groups, -1)).transpose(1, 2)
+    torch.mul(by_group, scaling or width**-0.5, out=rows[:, :count])
+    rows[:, count:] = 0
+    rows = rows.view(groups, -1, width)
+
+    known, seen = sight.known, sight.known + sight.keys.shape[1]
+    scores = rows.new_empty(groups, rows.shape[1], seen + (s_aux is not None))
+    far = scores[..., :known]
+    near = scores.view(groups * blocks, -1, scores.shape[-1])[..., known:seen]
+    torch.bmm(rows, stem_keys.mT, out=far)
+    near.copy_(torch.bmm(rows.view(groups * blocks, -1, width), near_keys.mT))
+    if softcap:
+        scores.div_(softcap).tanh_().mul_(softcap)
+    by_node = scores.view(groups, blocks, size, heads // groups, -1)
+    by_node[..., seen - attention_mask.shape[-1] : seen] += attention_mask
+    if s_aux is not None:  # a sink: a learnt score that takes attention and gives nothing
+        by_node[..., seen] = s_aux.view(groups, 1, 1, -1)
+    torch.softmax(scores, -1, out=scores)
+
+    mixed = torch.bmm(near, near_values).view(groups, rows.shape[1], -1)
+    mixed.baddbmm_(far, stem_values)
+    by_node = mixed.view(groups, blocks * size, -1)[:, :count].transpose(0, 1)
+    return by_node.reshape(1, count, heads, -1), None
+
+
+AttentionInterface.register(NAME, tree_attention)
+AttentionMaskInterface.register(NAME, tree_mask)

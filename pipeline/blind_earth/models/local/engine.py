@@ -1,0 +1,195 @@
+"""A loaded network that answers questions about many points."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from blind_earth.answer import Answers, Status
+from blind_earth.errors import InputError
+from blind_earth.grid import Points
+from blind_earth.models.local.labels import Label, find_labels
+from blind_earth.models.local.passes import Batches, Passes, Place, Seen, Trees, decoder_layers
+from blind_earth.models.local.prompts import Prompts, Tokens
+from blind_earth.models.protocol import Signal
+from blind_earth.question import Question
+
+CHECKED_CELLS = ((41.0, -73.0), (41.0, -7.0), (-8.0, 115.0))
+"""Two of one row and one of another, so that the tree branches early and late."""
+TOLERANCE = {torch.float32: 1e-4, torch.float16: 0.02, torch.bfloat16: 0.1}
+"""The mean change of a token's log-probability that rounding can explain."""
+
+
+class Recorder(Protocol):
+    """Takes what it wants from inside each pass."""
+
+    outputs: dict[str, bool]
+    """What transformers must return for it."""
+
+    def positions(self, prompts: Prompts, points: Points, tokens: list[Tokens]) -> list[list[int]]:
+        """Which tokens of each prompt to watch."""
+
+    def take(self, cells: list[int], counts: list[int], seen: Seen) -> None:
+        """Called after each pass, with how many of `seen.rows` belong to each cell."""
+
+
+@dataclass(frozen=True)
+class Asking:
+    """One question, made ready for one network."""
+
+    prompts: Prompts
+    labels: list[Label]
+    passes: Passes
+    notes: tuple[str, ...]
+
+
+class _Stopped(BaseException):
+    """Leaves a pass between two layers. No `except Exception` may take it for a fault."""
+
+
+class Engine:
+    def __init__(self, network: Any, tokenizer: Any) -> None:
+        self.network = network
+        self.tokenizer = tokenizer
+        self._ready: dict[tuple[str, str], Asking] = {}
+
+    def ask(
+        self,
+        question: Question,
+        date: str,
+        points: Points,
+        signal: Signal,
+        recorder: Recorder | None = None,
+    ) -> tuple[Answers, tuple[str, ...]]:
+        """The answers, as far as the signal allowed, and notes on how they were had."""
+        answers, notes = Answers.unasked(points), tuple[str, ...]()
+        if not len(points):
+            return answers, notes
+        with torch.inference_mode(), self._stoppable(signal):
+            asking = self._prepare(question, date)
+            notes = asking.notes
+            prompts = self._tokens(asking.prompts, points)
+            watched = (
+                recorder.positions(asking.prompts, points, prompts)
+                if recorder
+                else [[] for _ in prompts]
+            )
+            first = min(min([len(p) - 1, *at]) for p, at in zip(prompts, watched, strict=True))
+            extra = sum(len(label.word[:-1]) for label in asking.labels)
+            for cells in asking.passes.plan(prompts, extra, first):
+                if signal.stopped:
+                    break
+                sequences, read = _lay_out([prompts[cell] for cell in cells], asking.labels)
+                each = len(sequences) // len(cells)
+                watch = [(n * each, at) for n, cell in enumerate(cells) for at in watched[cell]]
+                outputs = recorder.outputs if recorder else {}
+                seen = asking.passes.run(sequences, read, watch, **outputs)
+                if recorder:
+                    recorder.take(cells, [len(watched[cell]) for cell in cells], seen)
+                logprobs = _score(seen.logits.unflatten(0, (len(cells), -1)), asking.labels)
+                broken = np.isnan(logprobs).any(axis=1)
+                answers.logprobs[cells] = np.where(broken[:, None], np.nan, logprobs)
+                answers.status[cells] = np.where(broken, Status.FAILED, Status.MEASURED)
+        if (answers.status == Status.FAILED).any():
+            notes += (
+                "The model gave NaN for some cells, which count as failed. Its weights are "
+                "damaged, or overflow in half precision: try --dtype float32.",
+            )
+        return answers, notes
+
+    def _tokens(self, prompts: Prompts, points: Points) -> list[Tokens]:
+        tokens = prompts.tokens(points)
+        longest = max(map(len, tokens))
+        limit = getattr(self.network.config.get_text_config(), "max_position_embeddings", None)
+        if limit and 0 < limit < longest:
+            raise InputError(
+                f"The prompt has {longest:,} tokens, and the model reads at most {limit:,}. "
+                "Shorten it, or give fewer examples."
+            )
+        return tokens
+
+    def _prepare(self, question: Question, date: str) -> Asking:
+        key = (question.model_dump_json(), date)
+        if key not in self._ready:
+            prompts = Prompts(self.tokenizer, question, date)
+            labels = find_labels(prompts)
+            # For each question anew: a model may be right only up to some length of prompt.
+            trees = Trees(self.network)
+            fault = self._fault(trees, prompts)
+            note = (
+                f"This model cannot share the prompts' common beginning ({fault}), so whole "
+                "prompts are run in batches. The answers are right, but several times slower."
+            )
+            self._ready[key] = (
+                Asking(prompts, labels, Batches(self.network), (note,))
+                if fault
+                else Asking(prompts, labels, trees, ())
+            )
+        return self._ready[key]
+
+    def _fault(self, trees: Trees, prompts: Prompts) -> str | None:
+        """Why a tree does not give what a plain pass gives, if it doesn't."""
+        tokens = self._tokens(prompts, Points.from_degrees(*zip(*CHECKED_CELLS, strict=True)))
+        ends = [(index, len(prompt) - 1) for index, prompt in enumerate(tokens)]
+        plain = Batches(self.network)
+        expected = torch.cat([plain.run([p], [(0, len(p) - 1)], []).logits for p in tokens])
+        try:
+            trees.plan(tokens, 0, min(end for _, end in ends))
+            found = trees.run(tokens, ends, []).logits
+            change = (found.float().log_softmax(-1) - expected.float().log_softmax(-1)).abs()
+        except Exception as error:
+            return f"its forward pass raised {type(error).__name__}"
+        worst = float(change.nanmean(-1).max())
+        if not worst <= TOLERANCE.get(self.network.dtype, 0.1):
+            return f"that moved its log-probabilities by {worst:.2g}"
+        # Rounding in half precision can hide a small fault, so the known cause is ruled out too.
+        layers = decoder_layers(self.network)
+        if any(isinstance(part, torch.nn.Conv1d) for layer in layers for part in layer.modules()):
+            return "it has convolution layers"
+        return None
+
+    @contextlib.contextmanager
+    def _stoppable(self, signal: Signal) -> Iterator[None]:
+        """One pass of a large model takes minutes on a CPU, so look before every layer."""
+
+        def look(*_: Any) -> None:
+            if signal.stopped:
+                raise _Stopped
+
+        with contextlib.suppress(_Stopped), contextlib.ExitStack() as hooks:
+            for layer in decoder_layers(self.network):
+                hooks.enter_context(layer.register_forward_pre_hook(look))
+            yield
+
+
+def _lay_out(prompts: list[Tokens], labels: list[Label]) -> tuple[list[Tokens], list[Place]]:
+    """The sequences to run, and for each prompt the places to read: its end, then each word's."""
+    beginnings = [label.word[:-1] for label in labels if label.word] or [[]]
+    sequences: list[Tokens] = []
+    read: list[Place] = []
+    for prompt in prompts:
+        read.append((len(sequences), len(prompt) - 1))
+        for beginning in beginnings:
+            read += [(len(sequences), len(prompt) + at) for at in range(len(beginning))]
+            sequences.append(prompt + beginning)
+    return sequences, read
+
+
+def _score(logits: Tensor, labels: list[Label]) -> Any:
+    """From (cell, place read, token) to each label's log-probability."""
+    logprobs = logits.float().log_softmax(-1)
+    scores, used = [], 1
+    for label in labels:
+        ways = logprobs[:, 0, label.first]
+        if label.word:
+            places = [0, *range(used, used + len(label.word) - 1)]
+            used += len(label.word) - 1
+            ways = torch.cat([ways, logprobs[:, places, label.word].sum(-1, keepdim=True)], -1)
+        scores.append(ways.cpu().double().logsumexp(-1))
+    return torch.stack(scores, -1).numpy()

@@ -1,0 +1,157 @@
+"""What this machine has for a model: cores, memory and devices."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import math
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from blind_earth.errors import InputError
+from blind_earth.models.protocol import Room
+
+CGROUPS = Path("/sys/fs/cgroup")
+MEMBERSHIP = Path("/proc/self/cgroup")
+GB = 1e9
+WORKING_MEMORY = 0.7 * GB
+"""What a copy needs beside its weights: the libraries, and one pass's activations."""
+LOADING_MARGIN = 1.1
+DEVICE = re.compile(r"cpu|mps|cuda(:\d+)?")
+
+
+def _cgroup_folders() -> Iterator[Path]:
+    """This process's control groups and their parents, whose limits all apply."""
+    with contextlib.suppress(OSError):
+        for line in MEMBERSHIP.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            group = Path(path.lstrip("/"))
+            for part in (group, *group.parents):
+                yield CGROUPS / controllers / part
+
+
+def _read(folder: Path, *names: str) -> list[str]:
+    """The words of the first of these files that exists: cgroup v2's name, then v1's."""
+    for name in names:
+        with contextlib.suppress(OSError):
+            return (folder / name).read_text().split()
+    return []
+
+
+def cores() -> int:
+    count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    for folder in _cgroup_folders():
+        share = _read(folder, "cpu.max", "cpu.cfs_quota_us") + _read(folder, "cpu.cfs_period_us")
+        if len(share) == 2 and share[0].isdigit():
+            count = min(count, math.ceil(int(share[0]) / int(share[1])))
+    return max(1, count)
+
+
+def free_memory() -> int:
+    free = psutil.virtual_memory().available
+    for folder in _cgroup_folders():
+        limit = _read(folder, "memory.max", "memory.limit_in_bytes")
+        if limit and limit[0].isdigit():
+            words = _read(folder, "memory.stat")
+            stat = dict(zip(words[::2], words[1::2], strict=False))
+            # Cached files count as used, but are given up on demand.
+            free = min(free, int(limit[0]) - int(stat.get("anon", stat.get("total_rss", 0))))
+    return free
+
+
+def choose_device(asked: str | None) -> str:
+    """cpu, mps, cuda:N, or cuda for all GPUs."""
+    import torch
+
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    present = [
+        *(["cuda", *(f"cuda:{index}" for index in range(gpus))] if gpus else []),
+        *(["mps"] if torch.backends.mps.is_available() else []),
+        "cpu",
+    ]
+    if asked and asked not in present:
+        raise InputError(
+            f"This machine, or its build of torch, has no device {asked!r}. "
+            f"Use {' or '.join(present)}, or leave out --device."
+        )
+    return asked or present[0]
+
+
+def choose_dtype(device: str) -> str:
+    import torch
+
+    if device == "cpu":
+        return "float32"
+    modern = device == "mps" or torch.cuda.is_bf16_supported(including_emulation=False)
+    return "bfloat16" if modern else "float16"
+
+
+def _gpus(device: str) -> list[int]:
+    import torch
+
+    number = device.partition(":")[2]
+    return [int(number)] if number else list(range(torch.cuda.device_count()))
+
+
+def _free_on_gpu(index: int) -> int:
+    import torch
+
+    return int(torch.cuda.mem_get_info(index)[0])
+
+
+def _needed(weights: int) -> int:
+    return round(weights * LOADING_MARGIN + WORKING_MEMORY)
+
+
+def place(weights: int, device: str, seat: int) -> str:
+    """Where a seat loads its copy: on a GPU of its own, or else, as `auto`, across all of them."""
+    if device != "cuda":
+        return device
+    gpus = _gpus(device)
+    own = gpus[seat % len(gpus)]
+    return f"cuda:{own}" if _free_on_gpu(own) >= _needed(weights) else "auto"
+
+
+def room(name: str, weights: int, dtype: str, device: str) -> Room:
+    """How many copies of so many bytes can work at once."""
+    need = _needed(weights)
+    if device.startswith("cuda"):
+        each = [_free_on_gpu(index) for index in _gpus(device)]
+        free, copies, tile = sum(each), len(each) if min(each) >= need else 1, 1800
+    else:
+        free = free_memory()
+        copies = min(cores(), free // need) if device == "cpu" else 1
+        # A crash loses the tiles in flight, so slow models get smaller ones.
+        tile = 180 if weights < 6 * GB or device == "mps" else 45
+    if need > free:
+        halve = " Try --dtype bfloat16, which halves it." if dtype == "float32" else ""
+        raise InputError(
+            f"{name} needs about {need / GB:.1f} GB of memory in {dtype}, and {device} has "
+            f"{max(free, 0) / GB:.1f} GB free.{halve} Free some memory, or use a smaller or a "
+            "hosted model."
+        )
+    return Room(copies, cores(), tile)
+
+
+def _glibc() -> ctypes.CDLL | None:
+    libc = ctypes.CDLL(None) if sys.platform == "linux" else None
+    return libc if hasattr(libc, "gnu_get_libc_version") else None
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each freed tensor, which costs a third of the speed under Dask."""
+    trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+    if libc := _glibc():
+        libc.mallopt(trim_threshold, 1 << 30)
+        libc.mallopt(top_pad, 64 << 20)
+        libc.mallopt(mmap_threshold, 32 << 20)
+
+
+def return_freed_memory() -> None:
+    if libc := _glibc():
+        libc.malloc_trim(0)
