@@ -1,0 +1,1 @@
+"""Other people's results as maps: tables of points and GeoTIFFs, from a file or a URL."""

@@ -1,0 +1,113 @@
+"""A GeoTIFF of probabilities as the bands of a map."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from blind_earth.answer import BANDS, Status
+from blind_earth.atlas.geotiff import TAG, Raster
+from blind_earth.atlas.importing.lattice import on_axes
+from blind_earth.atlas.importing.options import Content, Options
+from blind_earth.atlas.importing.records import ROUNDING, log_odds_of
+from blind_earth.errors import InputError
+from blind_earth.grid import MAX_CELLS, Floats
+
+_WARP = "Resample it first, as with `gdalwarp -t_srs EPSG:4326 -tr 2 2 IN OUT`."
+
+
+def is_geotiff(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+
+def read_geotiff(path: Path, options: Options) -> Content:
+    for name in ("lat_column", "lon_column", "model", "step", "bbox"):
+        if getattr(options, name) is not None:
+            raise InputError(f"--{name.replace('_', '-')} is for tables, not GeoTIFFs. Remove it.")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+            with rasterio.open(path.absolute(), driver="GTiff") as file:
+                return _read(file, path, options.value_column)
+    except (RasterioError, CPLE_BaseError) as error:
+        raise InputError("It is a damaged GeoTIFF. Write or download it again.") from error
+
+
+def _read(file: Any, path: Path, chosen: str | None) -> Content:
+    lats, lons = _centres(file)
+    notes = [] if file.crs else ["It has no CRS, and was read as longitude and latitude."]
+    band = _band(file, chosen, notes)
+    ours = TAG in file.tags() and band == 1
+    probability = _values(file, band)
+    outside = (probability < -ROUNDING) | (probability > 1 + ROUNDING)
+    if outside.any():
+        row, col = np.unravel_index(outside.argmax(), outside.shape)
+        raise InputError(
+            f"Row {row + 1}, column {col + 1} holds {probability[row, col]:g}, which is outside "
+            "0-1. Give probabilities as fractions, and mark gaps as nodata."
+        )
+    if ours and file.descriptions == BANDS:
+        source = {name: _values(file, index) for index, name in enumerate(BANDS, 1)}
+    else:
+        np.clip(probability, 0, 1, out=probability)
+        source = {
+            "probability": probability,
+            "log_odds": log_odds_of(probability),
+            "status": np.where(np.isnan(probability), Status.NOT_ASKED, Status.MEASURED),
+        }
+    grid, rows, cols = on_axes(lats, lons, abs(file.transform.a))
+    _, distinct = np.unique(cols, return_index=True)
+    if len(distinct) < len(cols):
+        notes.append("It goes round the globe more than once: the later columns were dropped.")
+    bands = {name: np.full(grid.shape, np.nan, np.float32) for name in BANDS}
+    bands["status"][:] = Status.NOT_ASKED
+    for name, values in source.items():
+        bands[name][np.ix_(rows, cols[distinct])] = values[:, distinct]
+    return Content(grid, bands, f"band {band}", notes, Raster.open(path).tags if ours else None)
+
+
+def _centres(file: Any) -> tuple[Floats, Floats]:
+    transform = file.transform
+    if file.width * file.height > MAX_CELLS:
+        raise InputError(
+            f"It has {file.width * file.height:,} cells, and the limit is {MAX_CELLS:,}. {_WARP}"
+        )
+    if transform.is_identity and not file.crs:
+        raise InputError("It is a picture with no place on the Earth. Georeference it first.")
+    if file.crs and not file.crs.is_geographic:
+        raise InputError(f"It is projected, and a map is in longitude and latitude. {_WARP}")
+    width, height = abs(transform.a), abs(transform.e)
+    if transform.b or transform.d or not math.isclose(width, height, rel_tol=1e-5):
+        raise InputError(f"Its cells, {width:g}° by {height:g}°, are not upright squares. {_WARP}")
+    lats = transform.f + (np.arange(file.height) + 0.5) * transform.e
+    lons = transform.c + (np.arange(file.width) + 0.5) * transform.a
+    if np.abs(lats).max() > 90.0001 or np.abs(lons).max() > 540:
+        raise InputError(f"Its cells lie beyond the globe, so its CRS is missing or wrong. {_WARP}")
+    return lats, lons
+
+
+def _band(file: Any, chosen: str | None, notes: list[str]) -> int:
+    names = {name: index for index, name in enumerate(file.descriptions, 1) if name}
+    if chosen is None:
+        if file.count > 1 and "probability" not in names:
+            notes.append(f"Band 1 of {file.count} was read. Choose another with --value-column.")
+        return names.get("probability", 1)
+    choices = {str(index): index for index in range(1, file.count + 1)} | names
+    if chosen not in choices:
+        raise InputError(f"It has no band {chosen!r}. Use one of: {', '.join(choices)}.")
+    return choices[chosen]
+
+
+def _values(file: Any, band: int) -> NDArray[Any]:
+    stored = file.read(band, masked=True)
+    values = stored.astype(np.result_type(stored.dtype, np.float32)).filled(np.nan)
+    return np.asarray(values * file.scales[band - 1] + file.offsets[band - 1])

@@ -1,0 +1,79 @@
+"""A table of points as the bands of a map."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from blind_earth.answer import Status
+from blind_earth.atlas.importing.lattice import NEARLY_ALL, place, widened
+from blind_earth.atlas.importing.layouts import find_roles, is_header
+from blind_earth.atlas.importing.options import Content, Options
+from blind_earth.atlas.importing.records import ROUNDING, Records, read_records
+from blind_earth.atlas.importing.tables import open_table
+from blind_earth.errors import InputError
+from blind_earth.grid import GLOBE, Grid, Integers
+
+
+def read_table(path: Path, options: Options) -> Content:
+    table = open_table(path, partial(is_header, options=options))
+    roles = find_roles(table.columns, options)
+    records = read_records(table, roles, options)
+    grid, rows, cols = place(
+        records.lat, records.lon, lambda at: f"Row {records.rows[at]}", options.step
+    )
+    notes = list(records.notes)
+    chosen = _one_row_per_cell(records, rows * grid.cols + cols, notes)
+    grid, down, across = _extent(grid, len(chosen), options, records)
+    bands = {}
+    for name, values in records.bands.items():
+        bands[name] = np.full(grid.shape, Status.NOT_ASKED if name == "status" else np.nan, "f4")
+        bands[name][rows[chosen] + down, cols[chosen] + across] = values[chosen]
+    columns = [table.columns[roles[role]] for role in ("value", "answer") if role in roles]
+    return Content(grid, bands, ", else ".join(columns), notes)
+
+
+def _one_row_per_cell(records: Records, cells: Integers, notes: list[str]) -> Integers:
+    """The record that fills each cell. An answer beats a failure, and two answers must agree."""
+    probability = records.bands["probability"]
+    order = np.lexsort((records.lon, np.isnan(probability), cells))
+    first = np.diff(cells[order], prepend=-1) != 0
+    kept, repeats = order[first], order[~first]
+    rivals = kept[np.cumsum(first)[~first] - 1]
+    clash = np.abs(probability[repeats] - probability[rivals]) > ROUNDING
+    # Some grids run from -180 to 180 inclusive, and so ask the same meridian twice.
+    seam = np.abs(records.lon[repeats] - records.lon[rivals]) > 359
+    if seam.sum() > max(1, len(np.unique(records.lat)) / 2) and (clash & seam).any():
+        at = int(seam.argmax())
+        west, east = records.lon[rivals[at]], records.lon[repeats[at]]
+        notes.append(f"Longitudes {west:g} and {east:g} are one meridian: {west:g} was kept.")
+        clash &= ~seam
+    if clash.any():
+        at = np.flatnonzero(clash)[repeats[clash].argmin()]
+        one, other = sorted((rivals[at], repeats[at]))
+        raise InputError(
+            f"Row {records.rows[other]} gives {probability[other]:.6g} at "
+            f"{records.lat[other]:.10g}, {records.lon[other]:.10g}, where row {records.rows[one]} "
+            f"gave {probability[one]:.6g}. These duplicates conflict: remove one of them."
+        )
+    return kept
+
+
+def _extent(grid: Grid, filled: int, options: Options, records: Records) -> tuple[Grid, int, int]:
+    if options.bbox is not None:
+        bounds = west, south, east, north = Grid.from_bbox(options.bbox, grid.step).bounds
+        outside = (records.lat < south) | (records.lat > north)
+        outside |= (records.lon - west) % 360 > east - west
+        if outside.any():
+            raise InputError(
+                f"Row {records.rows[outside.argmax()]} lies outside --bbox. "
+                "Give a box that holds every point, or leave it out."
+            )
+        return widened(grid, bounds)
+    # A sample of the globe may miss its outer rows by chance. A full rectangle was meant.
+    spans = grid.rows * grid.step / 180, grid.cols * grid.step / 360
+    if filled < grid.size and min(spans) >= NEARLY_ALL and grid.east <= 180 + grid.step:
+        return widened(grid, GLOBE)
+    return grid, 0, 0

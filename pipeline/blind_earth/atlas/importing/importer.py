@@ -1,0 +1,124 @@
+"""Putting a source into an atlas, without ever losing a map that is there."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from blind_earth._version import __version__
+from blind_earth.answer import BANDS, Status
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.geotiff import Raster, write_raster
+from blind_earth.atlas.importing.from_geotiff import is_geotiff, read_geotiff
+from blind_earth.atlas.importing.from_table import read_table
+from blind_earth.atlas.importing.options import Content, Options
+from blind_earth.atlas.importing.sources import fetched, public_name
+from blind_earth.atlas.tags import Tags
+from blind_earth.errors import InputError
+from blind_earth.grid import Grid
+
+
+@dataclass(frozen=True)
+class Imported:
+    path: Path
+    grid: Grid
+    tags: Tags
+    answered: int
+    notes: list[str]
+
+
+def import_map(
+    source: str | Path,
+    atlas: Atlas,
+    name: str,
+    options: Options | None = None,
+    *,
+    title: str | None = None,
+    group: str | None = None,
+    note: str | None = None,
+    replace: bool = False,
+) -> Imported:
+    """Make a map of a table or a GeoTIFF. `replace` lets it take the place of another import."""
+    options = options or Options()
+    path, shown = atlas.map_path(name), public_name(str(source))
+    with fetched(str(source)) as file:
+        try:
+            content = (read_geotiff if is_geotiff(file) else read_table)(file, options)
+            answered = _count_answers(content)
+        except InputError as error:
+            raise InputError(f"{shown} cannot be imported. {error}") from error
+        with file.open("rb") as stream:
+            digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    with atlas.lock():
+        old, same = _in_the_way(atlas, path, content, replace)
+        base = content.tags or Tags(kind="imported", title=name)
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        counts = np.bincount(content.bands["status"].astype(np.uint8).ravel(), minlength=6)
+        kept = old if old and same else base
+        changes = {
+            # A probe's raster must stay out of rankings wherever it goes.
+            "kind": "fitted" if base.kind == "fitted" else "imported",
+            "title": title or kept.title,
+            "group": group or kept.group,
+            "note": note or kept.note,
+            "position": old.position if old else len(atlas.map_paths()),
+            "labels": options.labels or kept.labels,
+            "cells": {status.name.lower(): int(counts[status]) for status in Status},
+            "created": kept.created or now,
+            "versions": base.versions or {"blind-earth": __version__},
+            "source": shown,
+            "role": None,
+            "of": (),
+            "details": {**base.details, "source_sha256": digest, "read_from": content.read_from},
+        }
+        tags = base.model_copy(update=changes)
+        write_raster(path, content.grid, {band: content.bands[band] for band in BANDS}, tags)
+    return Imported(path, content.grid, tags, answered, content.notes)
+
+
+def _count_answers(content: Content) -> int:
+    answered = int(np.isfinite(content.bands["probability"]).sum())
+    if not answered:
+        raise InputError(
+            f"No cell has an answer in {content.read_from}. Name another column with "
+            "--value-column, or the two words of its answers with --labels."
+        )
+    return answered
+
+
+def _in_the_way(
+    atlas: Atlas, path: Path, content: Content, replace: bool
+) -> tuple[Tags | None, bool]:
+    """The tags of an earlier import that may be replaced, and whether it holds the same cells."""
+    for other in atlas.map_paths():
+        if other.name != path.name and other.name.casefold() == path.name.casefold():
+            raise InputError(
+                f"{other} differs from the name {path.stem!r} only by case, and they would be "
+                "one file on Windows and macOS. Choose another --name."
+            )
+    if not path.exists():
+        return None, False
+    try:
+        old = Raster.open(path)
+    except InputError:
+        raise InputError(
+            f"{path} exists, and is not a map that was imported. Choose another --name."
+        ) from None
+    if old.tags.source is None:
+        raise InputError(
+            f"{path} is a {old.tags.kind} map, which an import never replaces. "
+            "Choose another --name."
+        )
+    same = old.grid == content.grid and np.array_equal(
+        old.read(), content.bands["probability"], equal_nan=True
+    )
+    if not (same or replace):
+        raise InputError(
+            f"{path} holds a different map, imported from {old.tags.source}. "
+            "Choose another --name, or add --replace."
+        )
+    return old.tags, same

@@ -1,0 +1,126 @@
+"""Getting a source as a plain local file, and naming it in a way that can be shared."""
+
+from __future__ import annotations
+
+import gzip
+import ipaddress
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.client import HTTPException, IncompleteRead
+from io import BufferedIOBase
+from pathlib import Path, PurePosixPath
+from urllib.error import HTTPError
+from urllib.parse import SplitResult, quote, unquote, urlsplit
+from urllib.request import Request, urlopen
+
+from blind_earth._version import __version__
+from blind_earth.errors import InputError
+
+MAX_BYTES = 2 << 30
+TIMEOUT = 30
+_PRIVATE_ENDINGS = (".localhost", ".local", ".internal", ".lan", ".corp", ".home", ".home.arpa")
+
+
+def public_name(source: str) -> str:
+    """A public URL without its query, which may hold a token. Otherwise just the file's name."""
+    url = _url(source)
+    if url is None:
+        return Path(source).name
+    if _is_private(url.hostname or ""):
+        return PurePosixPath(unquote(url.path)).name or "a private address"
+    return url._replace(query="", fragment="").geturl()
+
+
+@contextmanager
+def fetched(source: str) -> Iterator[Path]:
+    """The source on this disk, downloaded and unzipped if need be."""
+    with tempfile.TemporaryDirectory(prefix="blind-earth-") as scratch:
+        if url := _url(source):
+            path = Path(scratch, "download")
+            _download(url, path)
+        else:
+            path = Path(source).expanduser()
+        try:
+            if not path.is_file():
+                raise InputError(f"{source} is no file. Name a table or a GeoTIFF, or its URL.")
+            with path.open("rb") as file:
+                zipped = file.read(2) == b"\x1f\x8b"
+            if zipped:
+                with gzip.open(path) as packed:
+                    path = Path(scratch, "unzipped")
+                    _copy(packed, path, public_name(source))
+        except (OSError, EOFError, zlib.error) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise InputError(
+                f"{public_name(source)} cannot be read: {reason}. Check the file, or get it again."
+            ) from error
+        yield path
+
+
+def _url(source: str) -> SplitResult | None:
+    if "://" not in source:
+        return None
+    try:
+        url = urlsplit(source.strip())
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        usable = False
+    # The address is not repeated, since it may hold a password.
+    if not usable or "@" in url.netloc:
+        raise InputError(
+            "Only plain http and https addresses can be imported, with no user or password. "
+            "Download the file, and import that."
+        )
+    return url
+
+
+def _is_private(host: str) -> bool:
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        name = host.rstrip(".")
+        return "." not in name or name.endswith(_PRIVATE_ENDINGS) or not name[-1].isalpha()
+
+
+def _download(url: SplitResult, path: Path) -> None:
+    shown = url._replace(query="", fragment="").geturl()
+    request = Request(
+        quote(url.geturl(), safe="%/:=&?~#+!$,;'@()*[]"),
+        headers={"User-Agent": f"blind-earth/{__version__}"},
+    )
+    try:
+        with urlopen(request, timeout=TIMEOUT) as reply:
+            if (reply.length or 0) > MAX_BYTES:
+                raise _too_large(shown)
+            _copy(reply, path, shown)
+            if reply.length:
+                raise IncompleteRead(b"", reply.length)
+    except InputError:
+        raise
+    except (OSError, HTTPException, ValueError) as error:
+        reason = getattr(error, "reason", error)
+        if isinstance(error, HTTPError):
+            reason = f"the server said {error.code} {error.reason}"
+        elif isinstance(error, IncompleteRead):
+            reason = "the connection closed early"
+        raise InputError(
+            f"{shown} cannot be downloaded: {reason}. Check the address and your network, "
+            "or download the file and import that."
+        ) from error
+
+
+def _copy(stream: BufferedIOBase, path: Path, shown: str) -> None:
+    with path.open("wb") as file:
+        while block := stream.read(1 << 20):
+            file.write(block)
+            if file.tell() > MAX_BYTES:
+                raise _too_large(shown)
+
+
+def _too_large(shown: str) -> InputError:
+    return InputError(
+        f"{shown} is over {MAX_BYTES >> 20:,} MB, the most that is downloaded or unzipped. "
+        "Make it a plain local file, and import that."
+    )
