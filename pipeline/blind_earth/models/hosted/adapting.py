@@ -1,0 +1,107 @@
+"""Changing a request that a model refused, or that made it think or run on."""
+
+from __future__ import annotations
+
+import re
+
+from blind_earth.method import Method
+from blind_earth.models.hosted.providers import Provider
+from blind_earth.models.hosted.recipe import LENGTH_FIELDS, Recipe, may_silence
+
+_STANDARD = ("temperature", "top_p")
+
+
+class Adapter:
+    """Each change is tried once, and what the user set is never changed."""
+
+    def __init__(self, provider: Provider, method: Method, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.notes: list[str] = []
+        self._provider, self._method = provider, method
+        self._tried: set[str] = set()
+        switches = provider.quiet if may_silence(method) else ()
+        self._switch = next((s for s in switches if s.items() <= recipe.request.items()), {})
+        self._switches = [switch for switch in switches if switch != self._switch]
+
+    def after_refusal(self, reason: str) -> bool:
+        """Make the change that the server's words call for. False if there is none."""
+        said = reason.lower()
+        if "logprob" in said and self.recipe.mode == "logprobs":
+            return self._other_logprobs(said)
+        if re.search(r"max_(completion_|output_|new_)?tokens", said) and self._other_length(said):
+            return True
+        sampler = [name for name in self._provider.sampler if self._is_ours(name)]
+        if named := [name for name in sampler if name in said]:
+            if named == ["top_k"] and "-1" in said and self._once("top_k"):
+                self.recipe = self.recipe.changed(top_k=-1)
+                return True
+            return self._drop(named)
+        if any(re.search(rf"\b{re.escape(name)}\b", said) for name in self._method.request or ()):
+            return False
+        if self._switch:
+            self._set_switch()
+            return True
+        # The server does not say what it dislikes, so try without the fields that few know.
+        return self._drop([name for name in sampler if name not in _STANDARD])
+
+    def silence(self) -> bool:
+        """Try the next way to turn thinking off."""
+        if not self._switches:
+            return False
+        self._set_switch(self._switches.pop(0))
+        return True
+
+    def swap_length_field(self) -> bool:
+        if not self._once("length"):
+            return False
+        old = self.recipe.length_field
+        (new,) = set(LENGTH_FIELDS) - {old}
+        self.recipe = self.recipe.changed((old,), **{new: self.recipe.max_tokens})
+        return True
+
+    def _set_switch(self, switch: dict[str, object] | None = None) -> None:
+        self.recipe = self.recipe.changed(tuple(self._switch), **(switch or {}))
+        self._switch = switch or {}
+
+    def _other_length(self, said: str) -> bool:
+        least = re.search(
+            r"(?:>=|at least|minimum(?: value)?(?: of| is)?|or equal to) ?(\d+)", said
+        )
+        if least and self.recipe.max_tokens < int(least[1]) <= 256:
+            if self._method.max_tokens:
+                return False
+            self.recipe = self.recipe.changed(**{self.recipe.length_field: int(least[1])})
+            return True
+        return "limit was reached" not in said and self.swap_length_field()
+
+    def _other_logprobs(self, said: str) -> bool:
+        top, request = self.recipe.top, self.recipe.request
+        counted = "top_logprobs" not in request
+        numbers = map(int, re.findall(r"(?<![\w.-])\d{1,4}(?![\w-]|\.\d)", said))
+        cap = max((number for number in numbers if 2 <= number < top), default=None)
+        if cap is None and "top_logprobs" in said and top > 5 and self._once("five"):
+            cap = 5
+        if cap and not self._method.top_logprobs:
+            self.recipe = self.recipe.changed(**{"logprobs" if counted else "top_logprobs": cap})
+            return True
+        mistyped = self._provider.counted_logprobs or re.search("integer|bool", said)
+        if mistyped and self.recipe.question.form == "chat" and self._once("shape"):
+            fields = {"logprobs": True, "top_logprobs": top} if counted else {"logprobs": top}
+            self.recipe = self.recipe.changed(("top_logprobs",), **fields)
+            return True
+        # Some models give logprobs only while they do not think.
+        return bool(re.search("reasoning|thinking", said)) and self.silence()
+
+    def _drop(self, names: list[str]) -> bool:
+        if names:
+            self.recipe = self.recipe.changed(tuple(names))
+            self.notes.append(f"it refuses {', '.join(names)}, so its own default applies.")
+        return bool(names)
+
+    def _is_ours(self, name: str) -> bool:
+        return name in self.recipe.request and name not in (self._method.request or {})
+
+    def _once(self, change: str) -> bool:
+        fresh = change not in self._tried
+        self._tried.add(change)
+        return fresh

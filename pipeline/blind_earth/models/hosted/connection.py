@@ -1,0 +1,148 @@
+"""A process's one event loop and pool of connections, and one attempt at a request."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import threading
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any, TypeVar
+
+import httpx2
+import openai
+
+from blind_earth._version import __version__
+from blind_earth.models.hosted.catalogue import LOOPBACK
+from blind_earth.models.hosted.faults import Fault, Kind, find_fault
+from blind_earth.models.hosted.keys import HIDDEN, scrub
+from blind_earth.models.hosted.pace import Pace
+from blind_earth.models.hosted.providers import PROVIDERS, Fields
+from blind_earth.models.protocol import Seat
+
+T = TypeVar("T")
+
+
+class Client(openai.AsyncOpenAI):
+    """Sends one key to one address, and none of the SDK's OPENAI_ settings to anyone else."""
+
+    def __init__(
+        self, url: str, key: str | None, headers: Mapping[str, str], http: httpx2.AsyncClient
+    ) -> None:
+        # Given no key, the SDK would send OPENAI_API_KEY.
+        super().__init__(
+            base_url=url,
+            api_key=key or "none",
+            max_retries=0,
+            http_client=http,
+            timeout=http.timeout,
+        )
+        self._secret = key
+        self._headers: dict[str, str | openai.Omit] = {
+            "Accept": "application/json",
+            "Content-Type": "application/json",
+            "User-Agent": f"blind-earth/{__version__}",
+            **headers,
+        }
+        if url == PROVIDERS["openai"].url:
+            account = {"OpenAI-Organization": self.organization, "OpenAI-Project": self.project}
+            self._headers |= {name: value for name, value in account.items() if value}
+
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        return self._headers
+
+    async def attempt(self, path: str, body: Fields, deadline: float) -> tuple[Any, Fault | None]:
+        """The reply's JSON, and what is wrong with it. No error of the SDK's gets past here."""
+        try:
+            # A server that trickles blank lines would defeat a timeout on each read.
+            async with asyncio.timeout(deadline):
+                content = json.dumps(body).encode()
+                response = await self.post(path, content=content, cast_to=httpx2.Response)
+        except openai.APIStatusError as error:
+            response = error.response
+        except TimeoutError:
+            return None, Fault(Kind.PASSING, f"no reply within {deadline:.0f} s", billed=True)
+        except (openai.APIError, httpx2.HTTPError, OSError) as error:
+            cause = error.__cause__ or error
+            detail = scrub(str(cause) or type(cause).__name__, self._secret)
+            if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+                return None, Fault(Kind.UNREACHABLE, detail)
+            return None, Fault(Kind.PASSING, detail, billed=True)
+        raw = response.content
+        if self._secret and len(self._secret) >= 12:
+            raw = raw.replace(self._secret.encode(), HIDDEN.encode())
+        try:
+            reply = json.loads(raw.decode("utf-8-sig", "replace"))
+        except (ValueError, RecursionError):
+            reply = None
+        return reply, find_fault(response.status_code, response.headers, raw, reply, self._secret)
+
+
+class Runner:
+    """The event loop that all tiles of a process share, on a thread of its own."""
+
+    def __init__(self) -> None:
+        self.users = 0
+        self._loop = asyncio.new_event_loop()
+        self._http = httpx2.AsyncClient(
+            follow_redirects=False,
+            timeout=httpx2.Timeout(None, connect=15),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            mounts=dict.fromkeys(LOOPBACK),
+        )
+        self._clients: dict[object, Client] = {}
+        self._paces: dict[str, Pace] = {}
+        self._thread = threading.Thread(target=self._loop.run_forever, name="hosted", daemon=True)
+        self._thread.start()
+
+    def client(self, url: str, key: str | None, headers: Mapping[str, str]) -> Client:
+        index = (url, key, *headers.items())
+        if index not in self._clients:
+            self._clients[index] = Client(url, key, headers, self._http)
+        return self._clients[index]
+
+    def pace(self, seat: Seat) -> Pace:
+        if seat.id not in self._paces:
+            self._paces[seat.id] = Pace(seat)
+        # A share changes when workers join or leave.
+        self._paces[seat.id].seat = seat
+        return self._paces[seat.id]
+
+    def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()
+
+    def close(self) -> None:
+        self.wait_for(self._http.aclose())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+
+_lock = threading.Lock()
+_runner: Runner | None = None
+
+
+def run(work: Callable[[Runner], Coroutine[Any, Any, T]]) -> T:
+    """Do some work on the process's event loop, and wait for it."""
+    global _runner
+    with _lock:
+        runner = _runner = _runner or Runner()
+        runner.users += 1
+    try:
+        return runner.wait_for(work(runner))
+    finally:
+        with _lock:
+            runner.users -= 1
+
+
+def close_if_idle() -> None:
+    """Another model's tiles may still be using the connections, and then they stay."""
+    global _runner
+    with _lock:
+        if _runner and not _runner.users:
+            _runner.close()
+            _runner = None

@@ -1,0 +1,174 @@
+"""What a failed request means: wait, try again, change the request, or stop."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from enum import Enum
+from typing import Any
+
+from blind_earth.models.hosted import loose
+from blind_earth.models.hosted.keys import scrub
+
+LONGEST_WAIT = 300.0
+"""Seconds. Told to wait longer, a run stops and says when to come back."""
+
+
+class Kind(Enum):
+    THROTTLED = "the service is limiting requests"
+    PASSING = "the request failed"
+    UNREACHABLE = "the server cannot be reached"
+    UNREADABLE = "the reply cannot be read"
+    REFUSED = "the request was refused"
+    KEY = "the key was refused"
+    CREDIT = "the account is out of credit, or over its billing limit"
+    QUOTA = "the account's quota is used up"
+    GONE = "the model is not offered"
+    MOVED = "the address redirects elsewhere"
+
+
+FATAL = (Kind.KEY, Kind.CREDIT, Kind.QUOTA, Kind.GONE, Kind.MOVED)
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: Kind
+    detail: str
+    """The server's own words, without keys."""
+    status: int | None = None
+    wait: float | None = None
+    """Seconds until the server wants to be asked again."""
+    billed: bool = False
+    """Whether the request may have been charged for."""
+
+    def __str__(self) -> str:
+        status = f" (HTTP {self.status})" if self.status else ""
+        return f"{self.kind.value}{status}: {self.detail.rstrip('.')}"
+
+
+_CREDIT_CODES = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|(usage|spend)_limit_(exceeded|reached)"
+    r"|spending-limit|billing_(error|hard_limit|not_active)"
+)
+_CREDIT_WORDS = re.compile(
+    r"out of credits?|credit balance|insufficient (credits?|balance|funds)|spending (limit|cap)"
+    r"|(any|no|all available) credits|api usage limits|key limit exceeded"
+)
+_DAILY = re.compile(r"per[-_ ]?day|daily (limit|quota)|\blimit: 0(?![\d.]\d)")
+_BAD_KEY = re.compile(
+    r"(invalid|incorrect|valid|missing)[ _](x-)?api[ _-]key|api[ _]key[ _](not valid|invalid|expired)"
+)
+_NO_MODEL = re.compile(
+    r"model_not_(found|available)|(invalid|unknown|not a valid|no such)[ _]model\b|no endpoints found"
+    r"|no (available|allowed) (model )?provider|decommissioned"
+    r"|\bmodel\b( \S+)? (does not exist|not exist|(was |is )?not found|has been (deprecated|retired))"
+)
+_ABOUT_THE_REQUEST = re.compile(r"logprob|context|tokens|flagged|moderation|not a chat model")
+
+
+def find_fault(
+    status: int, headers: Mapping[str, str], raw: bytes, body: Any, key: str | None
+) -> Fault | None:
+    """None if the reply holds choices to read. `body` is its JSON, or None if it is not JSON."""
+    if isinstance(body, list) and body:
+        body = body[0]
+    reply = loose.fields(body)
+    choices = [loose.fields(choice) for choice in loose.items(reply.get("choices"))]
+    error = reply.get("error") or next((c["error"] for c in choices if c.get("error")), None)
+    succeeded = 200 <= status < 300
+    if succeeded and not error:
+        if not choices or not all(choices):
+            shown = _tidy(raw[:4000].decode(errors="replace"), key) or "nothing"
+            return Fault(Kind.PASSING, f"the reply holds no answer, but {shown}", billed=True)
+        if any(choice.get("finish_reason") == "error" for choice in choices):
+            return Fault(Kind.PASSING, "the reply broke off with an error", billed=True)
+        return None
+
+    if succeeded:
+        code = loose.amount(loose.fields(error).get("code"))
+        status = int(code) if code and 400 <= code < 600 else 502
+    whole = (json.dumps(body) if body is not None else raw.decode(errors="replace"))[:20000]
+    detail = _tidy(_describe(error or body or whole), key) or "no reason given"
+    inner = loose.fields(loose.fields(loose.fields(error).get("metadata")).get("headers"))
+    headers = {name.lower(): str(value) for name, value in {**inner, **headers}.items()}
+    wait = _wait(headers, whole)
+    kind = _classify(status, headers, whole.lower(), wait)
+    if kind is Kind.THROTTLED and (wait or 0) > LONGEST_WAIT:
+        kind = Kind.QUOTA
+    if kind is Kind.QUOTA and (reset := _reset(headers, wait)):
+        detail = f"{detail.rstrip('.')}. It resets at {reset:%Y-%m-%d %H:%M} UTC"
+    # A gateway that gave up waiting, or a reply that began well, may have run the model.
+    billed = status in (408, 504, 524) or (succeeded and (bool(choices) or kind is Kind.PASSING))
+    return Fault(kind, detail, status, wait, billed)
+
+
+def _classify(status: int, headers: Mapping[str, str], said: str, wait: float | None) -> Kind:
+    if 300 <= status < 400:
+        return Kind.MOVED
+    if status == 402:
+        in_flight = "in_flight_budget" in said and wait is not None
+        return Kind.THROTTLED if in_flight else Kind.CREDIT
+    if _CREDIT_CODES.search(said):
+        return Kind.CREDIT
+    if status == 429:
+        if _DAILY.search(said) or headers.get("x-ratelimit-limit-req-minute") == "0":
+            return Kind.QUOTA
+        # Throttling is often worded like a bill, but only throttling says when to come back.
+        return Kind.CREDIT if wait is None and _CREDIT_WORDS.search(said) else Kind.THROTTLED
+    if status < 500 and _CREDIT_WORDS.search(said):
+        return Kind.CREDIT
+    if status == 401 or (status < 500 and _BAD_KEY.search(said)):
+        return Kind.KEY
+    if (status < 500 or status == 503) and _NO_MODEL.search(said):
+        return Kind.GONE
+    if status in (403, 404, 410) and not _ABOUT_THE_REQUEST.search(said):
+        return Kind.KEY if status == 403 else Kind.GONE
+    if status == 529 or (status == 503 and wait is not None):
+        return Kind.THROTTLED
+    return Kind.PASSING if status >= 500 or status in (408, 409, 425) else Kind.REFUSED
+
+
+def _describe(error: Any) -> str:
+    """An error of any JSON type as text, with the upstream's reason if one is nested in it."""
+    if isinstance(error, str):
+        return error
+    message = loose.fields(error).get("message")
+    if not isinstance(message, str):
+        return json.dumps(message or error, ensure_ascii=False)
+    if isinstance(param := error.get("param"), str) and param not in message:
+        message = f"{param}: {message}"
+    nested = loose.fields(error.get("metadata")).get("raw")
+    return f"{message}: {_describe(nested)}" if nested else message
+
+
+def _tidy(said: str, key: str | None) -> str:
+    """One printable line. The key goes first, so that the cut cannot leave half of it."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in scrub(said, key)).split())
+    return line if len(line) <= 500 else f"{line[:500]}…"
+
+
+def _wait(headers: Mapping[str, str], said: str) -> float | None:
+    if (milliseconds := loose.amount(headers.get("retry-after-ms"))) is not None:
+        return milliseconds / 1000
+    if given := headers.get("retry-after"):
+        if (seconds := loose.amount(given)) is not None:
+            return seconds
+        try:
+            moment = parsedate_to_datetime(given)
+            return max(0.0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - time.time())
+        except (ValueError, OverflowError):
+            pass
+    hint = re.search(r'(?:retryDelay\\?": ?\\?"|(?:retry|try again) in )(\d+(?:\.\d+)?)(m?)s', said)
+    return float(hint[1]) / (1000 if hint[2] else 1) if hint else None
+
+
+def _reset(headers: Mapping[str, str], wait: float | None) -> datetime | None:
+    epoch = (loose.amount(headers.get("x-ratelimit-reset")) or 0) / 1000
+    if epoch < 1e9:
+        epoch = time.time() + wait if wait and wait > LONGEST_WAIT else 0
+    return datetime.fromtimestamp(epoch, UTC) if 0 < epoch < 1e10 else None

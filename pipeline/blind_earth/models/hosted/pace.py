@@ -1,0 +1,92 @@
+"""When a request may start. Used on the event loop's thread only."""
+
+from __future__ import annotations
+
+import asyncio
+import heapq
+import itertools
+import time
+
+from blind_earth.models.protocol import Seat, Signal
+
+FIRST_PAUSE = 1.0
+LONGEST_PAUSE = 60.0
+
+
+class Pace:
+    """One seat's limit on requests in flight and a minute. The oldest ticket goes first."""
+
+    def __init__(self, seat: Seat) -> None:
+        self.seat = seat
+        self.refusals = 0
+        """Rounds of throttling since the last answer."""
+        self._share = 1.0
+        """Of the seat's concurrency: halved by throttling, and regained by answers."""
+        self._slowed_at = self._next_start = 0.0
+        self._active = 0
+        self._waiting: list[tuple[int, int, asyncio.Future[None], Signal]] = []
+        self._count = itertools.count()
+        self._timer: asyncio.TimerHandle | None = None
+
+    def ticket(self) -> int:
+        """A place in the queue, which a cell keeps through its retries."""
+        return next(self._count)
+
+    async def enter(self, ticket: int, signal: Signal) -> None:
+        turn = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting, (ticket, next(self._count), turn, signal))
+        self._admit()
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                self.leave()
+            raise
+
+    def leave(self) -> None:
+        self._active -= 1
+        self._admit()
+
+    def answered(self, started: float) -> None:
+        if started > self._slowed_at:
+            self.refusals = 0
+            # One more place for each full round of answers.
+            self._share = min(1.0, self._share + 1 / (self._limit * self.seat.concurrency))
+
+    def throttled(self, started: float, wait: float | None) -> float:
+        """Slow down, once for all that were in flight together. Returns the seconds to pause."""
+        if started > self._slowed_at:
+            self._slowed_at = time.monotonic()
+            self._share = max(self._share / 2, 1 / self.seat.concurrency)
+            self.refusals += 1
+        if wait is not None:
+            return wait
+        return min(FIRST_PAUSE * 2.0 ** min(self.refusals - 1, 10), LONGEST_PAUSE)
+
+    @property
+    def _limit(self) -> int:
+        return max(1, int(self._share * self.seat.concurrency + 1e-9))
+
+    def _admit(self) -> None:
+        while self._waiting and self._active < self._limit:
+            *_, turn, signal = self._waiting[0]
+            if not turn.cancelled():
+                now = time.monotonic()
+                if (wait := max(signal.paused_for, self._next_start - now)) > 0:
+                    if self._timer is None:
+                        loop = asyncio.get_running_loop()
+                        self._timer = loop.call_later(min(wait, 0.25), self._wake)
+                    return
+                if self.seat.rpm:
+                    # A timer that fires a little late must not lower the rate.
+                    late = now - self._next_start
+                    self._next_start = (
+                        self._next_start if late < 0.005 else now
+                    ) + 60 / self.seat.rpm
+                self._active += 1
+                turn.set_result(None)
+            heapq.heappop(self._waiting)
+
+    def _wake(self) -> None:
+        self._timer = None
+        self._admit()

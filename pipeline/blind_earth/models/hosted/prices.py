@@ -1,0 +1,87 @@
+"""What tokens cost, and what a reply says that it used."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
+from typing import Any
+
+from blind_earth.models.hosted import loose
+
+
+@dataclass(frozen=True)
+class Price:
+    """USD for one token in, one token out, and one request."""
+
+    input: float
+    output: float
+    request: float = 0.0
+
+    def of(self, input_tokens: float, output_tokens: float) -> float:
+        return input_tokens * self.input + output_tokens * self.output + self.request
+
+
+FREE = Price(0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Usage:
+    input: int | None
+    output: int | None
+    """With thinking, which some services count apart."""
+    thinking: int
+    cost: float | None
+
+
+def read_usage(body: Any) -> Usage:
+    usage = loose.fields(loose.fields(body).get("usage"))
+    prompt, completion, total = (
+        loose.amount(usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total")
+    )
+    details = loose.fields(usage.get("completion_tokens_details"))
+    thinking = loose.amount(details.get("reasoning_tokens")) or 0
+    cost = loose.amount(usage.get("cost"))
+    if cost is not None and usage.get("is_byok"):
+        # With the user's own key at the upstream, `cost` is only OpenRouter's fee.
+        upstream = loose.fields(usage.get("cost_details")).get("upstream_inference_cost")
+        cost += loose.amount(upstream) or 0
+    if cost is None and (ticks := loose.amount(usage.get("cost_in_usd_ticks"))) is not None:
+        cost = ticks / 1e10
+    # No prompt is free, so a count of zero is a placeholder.
+    if not prompt or (completion is None and total is None):
+        return Usage(None, None, int(thinking), cost)
+    beyond = (total or 0) - prompt
+    if completion is not None:
+        thinking = max(thinking, beyond - completion)
+    return Usage(int(prompt), int(max(completion or 0, beyond, thinking)), int(thinking), cost)
+
+
+def published_price(provider: str, model: str) -> Price | None:
+    """From the table that genai-prices carries. Where it varies by the hour, the dearest."""
+    return _published(provider, model, datetime.now(UTC).date())
+
+
+@lru_cache(maxsize=256)
+def _published(provider: str, model: str, day: date) -> Price | None:
+    import genai_prices
+
+    def cost(moment: datetime, input_tokens: int, output_tokens: int) -> float:
+        usage = genai_prices.Usage(input_tokens=input_tokens, output_tokens=output_tokens)
+        found = genai_prices.calc_price(
+            usage, model, provider_id=provider, genai_request_timestamp=moment
+        )
+        return float(found.total_price)
+
+    prices = []
+    try:
+        for hour in range(24):
+            moment = datetime.combine(day, time(minute=45), UTC) + timedelta(hours=hour)
+            fixed = cost(moment, 0, 0)
+            each_in, each_out = cost(moment, 1000, 0) - fixed, cost(moment, 0, 1000) - fixed
+            prices.append(Price(each_in / 1000, each_out / 1000, fixed))
+    except LookupError:
+        return None
+    dearest = max(prices, key=lambda price: price.of(50, 2))
+    # The table also lists models for which it has no figures.
+    return dearest if dearest != FREE or model.endswith(":free") else None
