@@ -1,0 +1,1 @@
+"""Ways to look at maps: in the terminal, as pictures, in QGIS and in a gallery."""

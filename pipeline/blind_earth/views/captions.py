@@ -1,0 +1,102 @@
+"""What the views say about a raster, in the same words everywhere."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.tags import Tags
+from blind_earth.views.surface import Surface
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Without the control characters that XML forbids and terminals obey."""
+    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def percent(share: float) -> str:
+    """Never rounded to none or all."""
+    if 0 < share < 0.01:
+        return "under 1%"
+    return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def is_partial(tags: Tags) -> bool:
+    return tags.cells.get("not_asked", 0) + tags.cells.get("failed", 0) > 0
+
+
+def cautions(raster: Raster, filled: bool = False) -> list[str]:
+    """What a reader must know so as not to take the colours for more than they are."""
+    tags = raster.tags
+    share = {status: count / raster.grid.size for status, count in tags.cells.items() if count}
+    said = []
+    if "not_asked" in share:
+        gap = "not asked" if tags.kind == "drawn" else "missing"
+        fill = ", filled from the nearest answer" if filled else ""
+        said.append(f"partial: {percent(share['not_asked'])} {gap}{fill}")
+    if "failed" in share:
+        said.append(f"{'' if said else 'partial: '}{percent(share['failed'])} failed")
+    if "inferred" in share:
+        said.append(f"{percent(share['inferred'])} inferred from neighbours")
+    if "neither" in share:
+        said.append(f"{percent(share['neither'])} answered with neither label")
+    if tags.kind == "fitted":
+        said.append("fitted to the truth")
+    return said
+
+
+def remarks(surface: Surface) -> list[str]:
+    """The cautions, and the thinning."""
+    stride = surface.stride
+    thinned = [f"thinned to 1 cell in {stride}×{stride}"] if stride > 1 else []
+    return cautions(surface.raster, surface.filled) + thinned
+
+
+def facts(raster: Raster) -> list[tuple[str, str]]:
+    """How a raster was made, as names and values."""
+    tags = raster.tags
+    method, pins, question = tags.method, tags.pins, tags.question
+    asked = method.model_dump(exclude={"question", "reading"}) if method else {}
+    found = pins.model_dump(exclude={"question", "details", "notes"}) if pins else {}
+    settings = {key: value for key, value in (*asked.items(), *found.items()) if value}
+    counted = [f"{n:,} {status.replace('_', ' ')}" for status, n in tags.cells.items() if n]
+    tokens = f"{tags.input_tokens or 0:,} in, {tags.output_tokens or 0:,} out"
+    rows = {
+        "Name": raster.name,
+        "Kind": "fitted to the truth" if tags.kind == "fitted" else tags.kind,
+        "Source": tags.source,
+        "Made from": ", ".join(tags.of),
+        **{_heading(key): value for key, value in settings.items()},
+        "System prompt": question and question.system,
+        "Prompt": question.prompt if question else tags.prompt,
+        "Labels": ", ".join(tags.labels) if question else None,
+        "Notation": question and question.notation,
+        "Form": question and question.form,
+        "Samples": tags.samples,
+        "Grid": f"{raster.grid}, {raster.grid.cols:,} × {raster.grid.rows:,} cells",
+        "Cells": ", ".join(counted),
+        "Requests": tags.requests and f"{tags.requests:,}",
+        "Tokens": tags.input_tokens and tokens,
+        "Cost": tags.cost and f"${tags.cost:,.{2 if tags.cost >= 0.1 else 4}f}",
+        "Created": tags.created,
+        "Updated": tags.updated if tags.updated != tags.created else None,
+        "Notes": " ".join(pins.notes) if pins else None,
+        "Fingerprint": tags.fingerprint,
+        "Versions": ", ".join(f"{name} {version}" for name, version in tags.versions.items()),
+    }
+    return [(name, _text(value)) for name, value in rows.items() if value]
+
+
+def _heading(key: str) -> str:
+    return key.replace("_", " ").capitalize()
+
+
+def _text(value: object) -> str:
+    return printable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))

@@ -1,0 +1,132 @@
+"""The colours that every view shares."""
+
+from __future__ import annotations
+
+import colorsys
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blind_earth.atlas.tags import Tags
+
+# Evenly spaced stops. Lightness rises all the way from water to land, and the hues are blue
+# against yellow or orange, so the ramps survive colour blindness and a grey printer.
+RAMPS = {
+    "probability": ("#0c2747", "#1f5684", "#608f9f", "#bcbd94", "#f7e3a1"),
+    "diverging": ("#17508f", "#74a9d2", "#f3f1ec", "#eda164", "#a63c0c"),
+    "sequential": ("#1b1240", "#5c2a7d", "#b04a78", "#ec8b62", "#fce9b0"),
+}
+WATER, *_, LAND = RAMPS["probability"]
+COAST = "#ff6a4d"
+
+_ROLE_CLASSES = {
+    "truth": {0: WATER, 1: LAND},
+    "outcomes": {1: LAND, 2: "#5aa9e6", 3: "#c8501a", 4: WATER},
+}
+_DISTINCT = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#332288")
+
+
+@dataclass(frozen=True)
+class Swatch:
+    value: int
+    name: str
+    colour: str
+
+
+@dataclass(frozen=True)
+class Scale:
+    """From values to colours: a ramp between two ends, or named classes."""
+
+    label: str
+    stops: tuple[str, ...] = ()
+    low: float = 0
+    high: float = 1
+    words: tuple[str, str] = ("", "")
+    """What the low and the high end mean."""
+    classes: tuple[Swatch, ...] = ()
+    stretched: bool = False
+
+    @classmethod
+    def of(cls, tags: Tags) -> Scale:
+        """The fixed scale of a raster's first band."""
+        legend, (first, second) = tags.legend, tags.labels
+        if legend.ramp == "classes" and legend.classes:
+            known = _ROLE_CLASSES.get(tags.role or "", {})
+            swatches = tuple(
+                Swatch(value, name, known.get(value) or _class_colour(value))
+                for value, name in sorted(legend.classes.items())
+            )
+            return cls(legend.label or "Class", classes=swatches)
+        stops = RAMPS.get(legend.ramp, RAMPS["sequential"])
+        if legend.ramp == "probability" and legend.label is None:
+            return cls(f"P({first})", stops, legend.low, legend.high, (second, first))
+        if legend.ramp == "diverging":
+            reach = max(abs(legend.low), abs(legend.high))
+            return cls(legend.label or "Difference", stops, -reach, reach)
+        return cls(legend.label or "Value", stops, legend.low, legend.high)
+
+    def stretch(self, values: NDArray[Any]) -> Scale:
+        """Spread the ramp over the middle 98% of the values. Zero stays amid a diverging one."""
+        known = values[np.isfinite(values)].astype(float)
+        if self.classes or not known.size:
+            return self
+        for ends in ((1, 99), (0, 100)):
+            low, high = map(float, np.percentile(known, ends))
+            if self.stops == RAMPS["diverging"]:
+                high = max(abs(low), abs(high))
+                low = -high
+            if low < high:
+                # The ends no longer mean the labels: 0.96 is not water.
+                return replace(self, low=low, high=high, words=("", ""), stretched=True)
+        return self
+
+    def number(self, value: float) -> str:
+        """A value with just enough digits to tell the ends apart."""
+        span, size = self.high - self.low, max(abs(self.low), abs(self.high))
+        if not span > 0:
+            return f"{value:g}"
+        if size < 0.001:
+            return f"{value:.{2 + int(np.log10(max(size / span, 1)))}g}"
+        text = f"{value:.{max(0, 2 - int(np.floor(np.log10(span * 5))))}f}"
+        return f"{float(text) + 0:g}" if not self.stretched else text
+
+    @property
+    def span(self) -> str:
+        return f"{self.number(self.low)} to {self.number(self.high)}"
+
+    def shares(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """How far along the ramp each value lies, from 0 to 1."""
+        return np.clip((values.astype(float) - self.low) / ((self.high - self.low) or 1), 0, 1)
+
+    def paint(self, values: NDArray[Any]) -> NDArray[np.uint8]:
+        """RGBA for each value. Nodata is transparent."""
+        pixels = np.zeros((*values.shape, 4), np.uint8)
+        if self.classes:
+            for swatch in self.classes:
+                pixels[values == swatch.value] = (*rgb(swatch.colour), 255)
+            return pixels
+        shares, places = np.nan_to_num(self.shares(values)), np.linspace(0, 1, len(self.stops))
+        for channel, levels in enumerate(zip(*map(rgb, self.stops), strict=True)):
+            pixels[..., channel] = np.rint(np.interp(shares, places, levels))
+        pixels[..., 3] = np.where(np.isnan(values), 0, 255)
+        return pixels
+
+
+ANSWER_MASS = Scale("Answer mass", RAMPS["sequential"])
+
+
+def rgb(colour: str) -> tuple[int, int, int]:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return red, green, blue
+
+
+def _class_colour(value: int) -> str:
+    """By value, not by place in the legend, so that a class has one colour in every layer."""
+    if 0 <= value < len(_DISTINCT):
+        return _DISTINCT[value]
+    # Steps of the golden ratio keep neighbouring numbers far apart in hue.
+    hue, lightness = value * 0.618034 % 1, (0.36, 0.55, 0.74)[value % 3]
+    channels = colorsys.hls_to_rgb(hue, lightness, (0.75, 0.5)[value % 2])
+    return "#" + bytes(round(255 * channel) for channel in channels).hex()

@@ -1,0 +1,166 @@
+"""What an atlas has to show, in the order in which to show it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.geotiff import Raster
+from blind_earth.errors import InputError
+from blind_earth.views.captions import one_line
+from blind_earth.views.surface import Surface, stride_for
+
+PER_MAP_ROLES = ("error", "outcomes")
+_PREVIEW_CELLS = 260_000
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A map or layer that could be read."""
+
+    preview: Surface
+    """Up to the globe at 0.5° whole; thinned beyond."""
+    title: str
+    sha256: str
+
+    @classmethod
+    def open(cls, path: Path) -> Entry:
+        return cls.of(Raster.open(path))
+
+    @classmethod
+    def of(cls, raster: Raster) -> Entry:
+        preview = Surface.read(raster, stride_for(raster.grid, _PREVIEW_CELLS))
+        with raster.path.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        return cls(preview, one_line(raster.tags.title) or raster.name, sha256)
+
+    @property
+    def raster(self) -> Raster:
+        return self.preview.raster
+
+    @property
+    def group(self) -> str:
+        return one_line(self.raster.tags.group or "")
+
+    def surface(self, cells: int) -> Surface:
+        stride = stride_for(self.raster.grid, cells)
+        return self.preview if stride == self.preview.stride else Surface.read(self.raster, stride)
+
+
+@dataclass
+class Contents:
+    maps: list[Entry] = field(default_factory=list)
+    layers: list[Entry] = field(default_factory=list)
+    scores: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By the map's name, for the maps that have not changed since they were scored."""
+    warnings: list[str] = field(default_factory=list)
+
+    def layer_of(self, entry: Entry, role: str) -> Entry | None:
+        """A map's own error or outcomes."""
+        wanted = (role, (entry.raster.name,), entry.raster.grid)
+        for layer in self.layers:
+            if (layer.raster.tags.role, layer.raster.tags.of, layer.raster.grid) == wanted:
+                return layer
+        return None
+
+    @property
+    def shared_layers(self) -> list[Entry]:
+        """The layers that stand by themselves."""
+        return [layer for layer in self.layers if layer.raster.tags.role not in PER_MAP_ROLES]
+
+
+def read_contents(atlas: Atlas) -> Contents:
+    warnings: list[str] = []
+    maps = _open_all(atlas.map_paths(), warnings)
+    layers = _open_all(atlas.layer_paths(), warnings)
+    hashes = {entry.raster.name: entry.sha256 for entry in maps}
+
+    scored = _read_scores(atlas.analysis / "scores.json", warnings)
+    scores = {
+        name: row for name, row in scored.items() if row.get("map_sha256") == hashes.get(name, "")
+    }
+    if changed := [name for name in scored if name in hashes and name not in scores]:
+        warnings.append(
+            f"The scores and error layers of {', '.join(changed)} are left out: they are older "
+            f"than the maps. Run `blind-earth score {atlas.root}` to renew them."
+        )
+
+    def current(layer: Entry) -> bool:
+        tags = layer.raster.tags
+        return tags.role not in PER_MAP_ROLES or all(name in scores for name in tags.of)
+
+    maps = _told_apart(_in_order(maps))
+    place = {(entry.raster.name,): index for index, entry in enumerate(maps)}
+    layers = _in_order(filter(current, layers))
+    layers.sort(
+        key=lambda layer: (
+            place.get(layer.raster.tags.of, -1) if layer.raster.tags.role in PER_MAP_ROLES else -1
+        )
+    )
+    return Contents(maps, layers, scores, warnings)
+
+
+def by_group(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    """Groups in the order of their first members. Entries with no group are under ''."""
+    groups: dict[str, list[Entry]] = {}
+    for entry in entries:
+        groups.setdefault(entry.group, []).append(entry)
+    return groups
+
+
+def _open_all(paths: Sequence[Path], warnings: list[str]) -> list[Entry]:
+    entries = []
+    for path in paths:
+        try:
+            if (raster := Raster.open(path)).tags.featured:
+                entries.append(Entry.of(raster))
+        except InputError as error:
+            warnings.append(f"Left out of the report: {error}")
+    return entries
+
+
+def _in_order(entries: Iterable[Entry]) -> list[Entry]:
+    def place(entry: Entry) -> tuple[Any, ...]:
+        tags = entry.raster.tags
+        # Numbers count by value, so that 7b comes before 32b.
+        name = re.sub(r"\d+", lambda digits: digits[0].zfill(12), entry.raster.name)
+        # An import has no place in an experiment, and must not cut into its ladder.
+        return (
+            tags.kind == "imported",
+            tags.role != "truth",
+            tags.position,
+            tags.created or "",
+            name,
+        )
+
+    return [entry for group in by_group(sorted(entries, key=place)).values() for entry in group]
+
+
+def _told_apart(entries: list[Entry]) -> list[Entry]:
+    """One model on two grids has one title, so add the names."""
+    uses = Counter(entry.title for entry in entries)
+    return [
+        replace(entry, title=one_line(f"{entry.title} ({entry.raster.name})"))
+        if uses[entry.title] > 1
+        else entry
+        for entry in entries
+    ]
+
+
+def _read_scores(path: Path, warnings: list[str]) -> dict[str, dict[str, Any]]:
+    try:
+        return {row["name"]: row for row in json.loads(path.read_text(encoding="utf-8-sig"))}
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, KeyError, TypeError):
+        warnings.append(
+            f"{path} cannot be read, so no scores are shown. Run `blind-earth score` again."
+        )
+        return {}

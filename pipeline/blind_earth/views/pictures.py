@@ -1,0 +1,150 @@
+"""The atlas's PNG files. Each holds a digest of what it shows, and is redrawn when that changes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from blind_earth._version import __version__
+from blind_earth.atlas.files import replacing
+from blind_earth.atlas.folder import Atlas
+from blind_earth.method import digest
+from blind_earth.views.contents import Contents, Entry
+
+if TYPE_CHECKING:
+    from blind_earth.views.canvas import Canvas
+
+_SHOWS, _COASTLINE, _PLACE = (f"Blind Earth {key}" for key in ("digest", "coastline", "place"))
+_PICTURE_CELLS = 1800 * 900
+_DPI = 300
+_SHEET_LIMIT = 60
+
+
+def sheet_path(atlas: Atlas, stretch: bool = False, page: int = 1) -> Path:
+    ending = ("-stretched" if stretch else "") + (f"-{page}" if page > 1 else "")
+    return atlas.root / "pictures" / f"contact-sheet{ending}.png"
+
+
+def had_coastline(atlas: Atlas) -> bool:
+    return _texts(sheet_path(atlas)).get(_COASTLINE) == "True"
+
+
+def charts(atlas: Atlas) -> list[Path]:
+    """The analysis's pictures that are not the report's own."""
+    found = sorted(atlas.analysis.glob("**/[!.]*.png"))
+    return [path for path in found if _SHOWS not in _texts(path)]
+
+
+def save_picture(path: Path, canvas: Canvas, texts: dict[str, str] | None = None) -> None:
+    info = PngInfo()
+    for key, text in (texts or {}).items():
+        info.add_text(key, text)
+    with replacing(path) as scratch:
+        picture = Image.fromarray(canvas.pixels).convert("RGB")
+        picture.save(scratch, "PNG", pnginfo=info, dpi=(_DPI, _DPI), compress_level=4)
+
+
+def write_pictures(
+    atlas: Atlas, contents: Contents, coastline: bool
+) -> tuple[list[Path], list[str]]:
+    """Draw what is new or changed. Return those paths, and warnings."""
+    wanted: dict[Path, tuple[Sequence[Entry], Callable[[], Canvas]]] = {}
+    for entry in [*contents.maps, *contents.shared_layers]:
+        wanted[entry.raster.path.with_suffix(".png")] = (
+            [entry],
+            partial(_picture, entry, False, coastline),
+        )
+    for entry in contents.maps:
+        path = atlas.root / "pictures" / "stretched" / f"{entry.raster.name}.png"
+        wanted[path] = [entry], partial(_picture, entry, True, coastline)
+    for page, start in enumerate(range(0, len(contents.maps), _SHEET_LIMIT), 1):
+        maps = contents.maps[start : start + _SHEET_LIMIT]
+        truth = _truth(contents, maps)
+        for stretch in (False, True):
+            wanted[sheet_path(atlas, stretch, page)] = (
+                maps + truth,
+                partial(_sheet, maps, truth, stretch, coastline),
+            )
+
+    written, missing = [], set()
+    for path, (entries, draw) in wanted.items():
+        shows = digest([__version__, coastline, [(one.sha256, one.title) for one in entries]])
+        if _texts(path).get(_SHOWS) != shows:
+            canvas = draw()
+            missing |= canvas.missing
+            # A picture that lacks letters is tried again, in case a font was installed since.
+            texts = {_SHOWS: "" if canvas.missing else shows, _COASTLINE: str(coastline)}
+            save_picture(path, canvas, {**texts, _PLACE: _place(atlas, path)})
+            written.append(path)
+    _remove_outdated(atlas, set(wanted))
+    if not missing:
+        return written, []
+    return written, [
+        f"No installed font has {' '.join(sorted(missing)[:8])}, so the pictures show boxes there. "
+        "Install one that has, such as Noto Sans for that script, and run `blind-earth report`."
+    ]
+
+
+def _picture(entry: Entry, stretch: bool, coastline: bool) -> Canvas:
+    from blind_earth.views.panels import Panel, draw_picture
+
+    tags = entry.raster.tags
+    parts = (tags.method and tags.method.model, str(entry.raster.grid), tags.note)
+    subtitle = " · ".join(part for part in parts if part)
+    panel = Panel.of(
+        entry.surface(_PICTURE_CELLS), title=entry.title, subtitle=subtitle, stretch=stretch
+    )
+    return draw_picture(panel, coastline)
+
+
+def _sheet(maps: list[Entry], truth: list[Entry], stretch: bool, coastline: bool) -> Canvas:
+    from blind_earth.views.panels import Panel, draw_sheet
+
+    grouped = any(entry.group for entry in maps)
+    panels = [
+        Panel.of(
+            entry.preview,
+            title=entry.title,
+            group=entry.group or "Other maps" * grouped,
+            stretch=stretch,
+        )
+        for entry in maps
+    ]
+    panels += [Panel.of(one.preview, title=one.title, group="Truth" * grouped) for one in truth]
+    return draw_sheet(panels, coastline)
+
+
+def _truth(contents: Contents, maps: list[Entry]) -> list[Entry]:
+    """The truth on the grid that most of the maps use, if they were scored."""
+    grids = [entry.raster.grid for entry in maps]
+    layers = [
+        one
+        for one in contents.layers
+        if one.raster.tags.role == "truth" and one.raster.grid in grids
+    ]
+    return sorted(layers, key=lambda one: -grids.count(one.raster.grid))[:1]
+
+
+def _remove_outdated(atlas: Atlas, wanted: set[Path]) -> None:
+    """Pictures of rasters that are gone. One that a user made, copied or renamed stays."""
+    for folder in (atlas.maps, atlas.analysis, atlas.root / "pictures"):
+        for path in folder.glob("**/*.png"):
+            if path not in wanted and _texts(path).get(_PLACE) == _place(atlas, path):
+                path.unlink()
+
+
+def _place(atlas: Atlas, path: Path) -> str:
+    return path.relative_to(atlas.root).as_posix()
+
+
+def _texts(path: Path) -> dict[Any, Any]:
+    try:
+        with Image.open(path, formats=["PNG"]) as picture:
+            return dict(picture.info)
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return {}

@@ -1,0 +1,246 @@
+"""The QGIS project, and a style beside each raster.
+
+QGIS reports no fault in these files: it just draws nothing. Change them only with the tests that
+render them in QGIS.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import count
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+import numpy as np
+from rasterio.crs import CRS
+
+from blind_earth.atlas.files import replacing, write_text
+from blind_earth.atlas.folder import Atlas
+from blind_earth.method import digest
+from blind_earth.views.captions import cautions, facts, printable
+from blind_earth.views.coast import Bounds, coast_within, extent, is_region
+from blind_earth.views.colours import COAST, Scale, rgb
+from blind_earth.views.contents import Contents, Entry, by_group
+
+_VERSION = "3.22.0"
+_COASTLINES = "coastlines.geojson"
+_SEAL = "\n<!-- Blind Earth rewrites this file only while it is unchanged: {} -->\n"
+
+
+def write_styles(entries: Sequence[Entry]) -> None:
+    """NAME.qml for each NAME.tif. A style that the user has saved over stays."""
+    for entry in entries:
+        path = entry.raster.path.with_suffix(".qml")
+        if not path.exists() or _is_sealed(path.read_text(encoding="utf-8", errors="replace")):
+            style = Element("qgis", version=_VERSION)
+            _describe(style, entry)
+            _pipe(style, Scale.of(entry.raster.tags))
+            write_text(path, _sealed(style))
+
+
+def write_project(atlas: Atlas, contents: Contents) -> Path:
+    """Write atlas.qgz, or a project beside it if the user has saved over that. Return its path."""
+    bounds = extent(entry.raster.grid for entry in contents.maps or contents.layers)
+    _write_coastlines(atlas.root / _COASTLINES, bounds)
+    path = next(path for path in _project_paths(atlas) if not path.exists() or _is_ours(path))
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        # The entry's default date is fixed, so an unchanged project gives the same bytes.
+        member = zipfile.ZipInfo("atlas.qgs")
+        member.external_attr = 0o644 << 16
+        archive.writestr(member, _sealed(_project(atlas, contents, bounds)), zipfile.ZIP_DEFLATED)
+    if not path.exists() or path.read_bytes() != packed.getvalue():
+        with replacing(path) as scratch:
+            scratch.write_bytes(packed.getvalue())
+    return path
+
+
+def _project_paths(atlas: Atlas) -> Iterator[Path]:
+    yield atlas.project
+    for number in count(1):
+        yield atlas.project.with_stem("atlas-new" + (f"-{number}" if number > 1 else ""))
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            texts = [archive.read(name).decode(errors="replace") for name in archive.namelist()]
+    except (OSError, zipfile.BadZipFile, zlib.error):
+        return False
+    return len(texts) == 1 and _is_sealed(texts[0])
+
+
+def _sealed(root: Element) -> str:
+    indent(root)
+    xml = printable(tostring(root, encoding="unicode"))
+    return xml + _seal(xml)
+
+
+def _is_sealed(text: str) -> bool:
+    xml = text[: -len(_seal(""))]
+    return text == xml + _seal(xml)
+
+
+def _seal(xml: str) -> str:
+    return _SEAL.format(hashlib.sha256(xml.encode()).hexdigest())
+
+
+def _write_coastlines(path: Path, bounds: Bounds) -> None:
+    world = (min(bounds[0], -180), -90, max(bounds[2], 180), 90)
+    lines = [line.tolist() for line in coast_within(world, is_region(bounds))]
+    geometry = {"type": "MultiLineString", "coordinates": lines}
+    feature = {"type": "Feature", "properties": {"source": "Natural Earth"}, "geometry": geometry}
+    write_text(
+        path,
+        json.dumps({"type": "FeatureCollection", "features": [feature]}, separators=(",", ":")),
+    )
+
+
+def _project(atlas: Atlas, contents: Contents, bounds: Bounds) -> Element:
+    root = Element("qgis", version=_VERSION, projectname="Blind Earth")
+    _crs(SubElement(root, "projectCrs"))
+    tree, layers = SubElement(root, "layer-tree-group"), SubElement(root, "projectlayers")
+    _coastlines(tree, layers)
+
+    def add_group(name: str, members: Sequence[tuple[Entry, str, Scale]], on: bool = False) -> None:
+        if not members:
+            return
+        exclusive = {"mutually-exclusive": "1", "mutually-exclusive-child": "0"}
+        group = SubElement(
+            tree,
+            "layer-tree-group",
+            exclusive,
+            name=name,
+            checked=_checked(on),
+            expanded=str(int(on)),
+        )
+        for index, (entry, title, scale) in enumerate(members):
+            source = f"./{entry.raster.path.relative_to(atlas.root).as_posix()}"
+            # An id of under 11 characters comes loose from the tree.
+            key = f"raster_{digest([source, name])[:24]}"
+            said = "; ".join(cautions(entry.raster))
+            title += f" [{said}]" if said else ""
+            node = {"checked": _checked(index == 0), "expanded": str(int(index == 0))}
+            SubElement(group, "layer-tree-layer", node, id=key, name=title)
+            layer = _layer(layers, key, title, source, "gdal", type="raster")
+            _describe(layer, entry)
+            _pipe(layer, scale)
+
+    def fixed(entries: Sequence[Entry]) -> list[tuple[Entry, str, Scale]]:
+        return [(entry, entry.title, Scale.of(entry.raster.tags)) for entry in entries]
+
+    # Whatever is switched on must lie above the models to be seen.
+    for name, members in by_group(contents.layers).items():
+        add_group(name or "Analysis", fixed(members))
+    scales = [Scale.of(entry.raster.tags).stretch(entry.preview.values) for entry in contents.maps]
+    add_group(
+        "Models, stretched",
+        [
+            (entry, f"{entry.title} ({scale.span})", scale)
+            for entry, scale in zip(contents.maps, scales, strict=True)
+        ],
+    )
+    add_group("Models", fixed(contents.maps), on=True)
+
+    canvas = SubElement(root, "mapcanvas", name="theMapCanvas")
+    _texts(canvas, units="degrees")
+    edges = zip(("xmin", "ymin", "xmax", "ymax"), map(str, bounds), strict=True)
+    _texts(SubElement(canvas, "extent"), **dict(edges))
+    _crs(SubElement(canvas, "destinationsrs"))
+    properties = SubElement(root, "properties")
+    # Without this switch the project has no CRS.
+    SubElement(SubElement(properties, "SpatialRefSys"), "ProjectionsEnabled", type="int").text = "1"
+    SubElement(SubElement(properties, "Paths"), "Absolute", type="bool").text = "false"
+    return root
+
+
+def _coastlines(tree: Element, layers: Element) -> None:
+    key, name = "vector_coastlines", "Coastlines (Natural Earth)"
+    SubElement(tree, "layer-tree-layer", id=key, name=name, checked=_checked(True))
+    layer = _layer(layers, key, name, f"./{_COASTLINES}", "ogr", type="vector", geometry="Line")
+    symbols = SubElement(SubElement(layer, "renderer-v2", type="singleSymbol"), "symbols")
+    symbol = SubElement(symbols, "symbol", type="line", name="0")
+    options = SubElement(SubElement(symbol, "layer", {"class": "SimpleLine"}), "Option", type="Map")
+    colour = ",".join(map(str, (*rgb(COAST), 255)))
+    for option, value in (("line_color", colour), ("line_width", "0.26")):
+        SubElement(options, "Option", type="QString", name=option, value=value)
+
+
+def _layer(
+    layers: Element, key: str, name: str, source: str, provider: str, **kind: str
+) -> Element:
+    layer = SubElement(layers, "maplayer", kind)
+    _texts(layer, id=key, datasource=source, layername=name, provider=provider)
+    _crs(SubElement(layer, "srs"))
+    return layer
+
+
+def _describe(layer: Element, entry: Entry) -> None:
+    tags = entry.raster.tags
+    lines = [tags.note, *(f"{name}: {value}" for name, value in facts(entry.raster))]
+    abstract = "\n".join(line for line in lines if line)
+    metadata = SubElement(layer, "resourceMetadata")
+    _texts(
+        metadata, identifier=entry.raster.name, type="dataset", title=entry.title, abstract=abstract
+    )
+
+
+def _pipe(layer: Element, scale: Scale) -> None:
+    """A project ignores the .qml files, so each of its layers holds this too."""
+    pipe = SubElement(layer, "pipe")
+    if scale.classes:
+        palette = SubElement(
+            SubElement(pipe, "rasterrenderer", type="paletted", band="1"), "colorPalette"
+        )
+        for swatch in scale.classes:
+            SubElement(
+                palette,
+                "paletteEntry",
+                value=str(swatch.value),
+                color=swatch.colour,
+                alpha="255",
+                label=swatch.name,
+            )
+        return
+    low, high = repr(float(scale.low)), repr(float(scale.high))
+    ends = {"classificationMin": low, "classificationMax": high}
+    renderer = SubElement(pipe, "rasterrenderer", ends, type="singlebandpseudocolor", band="1")
+    shader = SubElement(
+        SubElement(renderer, "rastershader"),
+        "colorrampshader",
+        colorRampType="INTERPOLATED",
+        minimumValue=low,
+        maximumValue=high,
+    )
+    values = np.linspace(scale.low, scale.high, len(scale.stops)).tolist()
+    words = {0: scale.words[0], len(values) - 1: scale.words[1]}
+    for index, (value, colour) in enumerate(zip(values, scale.stops, strict=True)):
+        label = f"{scale.number(value)} {words.get(index, '')}".strip()
+        SubElement(shader, "item", value=repr(value), color=colour, alpha="255", label=label)
+    # The continuous legend would show bare numbers in place of these labels.
+    SubElement(shader, "rampLegendSettings", useContinuousLegend="0")
+
+
+def _crs(parent: Element) -> None:
+    """An id alone is not enough: without the WKT, the CRS is invalid."""
+    _texts(SubElement(parent, "spatialrefsys"), wkt=_wkt(), authid="EPSG:4326")
+
+
+@cache
+def _wkt() -> str:
+    return str(CRS.from_epsg(4326).to_wkt(version="WKT2_2019"))
+
+
+def _texts(parent: Element, /, **children: str) -> None:
+    for tag, text in children.items():
+        SubElement(parent, tag).text = text
+
+
+def _checked(on: bool) -> str:
+    return "Qt::Checked" if on else "Qt::Unchecked"

@@ -1,0 +1,50 @@
+"""Making an atlas ready to open: its pictures, gallery and QGIS project."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from blind_earth.atlas.folder import Atlas
+from blind_earth.views.contents import read_contents
+from blind_earth.views.pictures import had_coastline, sheet_path, write_pictures
+from blind_earth.views.qgis import write_project, write_styles
+
+
+@dataclass(frozen=True)
+class Report:
+    gallery: Path
+    project: Path
+    """atlas.qgz, unless the user has saved over that."""
+    sheet: Path | None
+    """The contact sheet. An atlas without maps has none."""
+    drawn: tuple[Path, ...]
+    """The pictures that were new or had changed."""
+    warnings: tuple[str, ...]
+
+    @property
+    def paths(self) -> dict[str, Path]:
+        """What to open, by what it is."""
+        sheet = {"Contact sheet": self.sheet} if self.sheet else {}
+        return {"Gallery": self.gallery, "QGIS project": self.project, **sheet}
+
+
+def build_report(atlas: Atlas, *, coastline: bool | None = None) -> Report:
+    """Bring every view up to date with the atlas's GeoTIFFs, which are only read.
+
+    `coastline` says whether the pictures have one. Unset keeps the last choice: at first, no.
+    """
+    with atlas.lock():
+        contents = read_contents(atlas)
+        if coastline is None:
+            coastline = had_coastline(atlas)
+        drawn, warnings = write_pictures(atlas, contents, coastline)
+        # Last, as these are the files that QGIS may hold locked.
+        write_styles(contents.maps + contents.layers)
+        project = write_project(atlas, contents)
+    if project != atlas.project:
+        warnings.append(
+            f"{atlas.project} has changes of your own, so it is kept. The new project is {project}."
+        )
+    sheet = sheet_path(atlas) if contents.maps else None
+    return Report(atlas.gallery, project, sheet, tuple(drawn), (*contents.warnings, *warnings))

@@ -1,0 +1,101 @@
+"""A raster's cells as a view shows them: thinned if they are many, filled where not yet asked."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blind_earth.answer import Status
+from blind_earth.atlas.geotiff import Raster
+from blind_earth.grid import Grid, Integers
+
+Values = NDArray[np.float32]
+
+_BLOCK_ROWS = 512
+"""The height of a GeoTIFF's blocks: shorter windows would unpack each block several times."""
+_REACH = 4
+"""How far an answer is spread, in mean distances between answers. That covers any coarse lattice,
+but does not smear the last row of an interrupted run over the rest of the globe."""
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    raster: Raster
+    stride: int
+    """One cell stands for a block of this many each way."""
+    values: Values
+    """The first band, as the file has it."""
+    shown: Values
+    """The same, with unasked cells taken from the nearest answer."""
+
+    @classmethod
+    def read(cls, raster: Raster, stride: int = 1) -> Surface:
+        values = read_thinned(raster, None, stride)
+        if not fills(raster):
+            return cls(raster, stride, values, values)
+        return cls(raster, stride, values, _filled(raster, stride, values))
+
+    @property
+    def filled(self) -> bool:
+        return bool((np.isnan(self.values) & ~np.isnan(self.shown)).any())
+
+
+def stride_for(grid: Grid, cells: int, side: int = 4096) -> int:
+    """The least thinning that leaves about so many cells, and no more than `side` in a line."""
+    return max(math.ceil(math.sqrt(grid.size / cells)), math.ceil(max(grid.shape) / side))
+
+
+def picks(length: int, stride: int) -> Integers:
+    """The row or column that stands for each block: its middle one."""
+    starts = np.arange(0, length, stride, dtype=np.int64)
+    return (starts + np.minimum(starts + stride, length)) // 2
+
+
+def fills(raster: Raster) -> bool:
+    """An import's gaps are the source's own, so only drawn maps are filled."""
+    tags = raster.tags
+    return tags.kind == "drawn" and tags.cells.get("not_asked", 0) > 0 and "status" in raster.bands
+
+
+def read_thinned(raster: Raster, band: str | None, stride: int) -> Values:
+    """True values of single cells, never averages."""
+    rows, cols = (picks(length, stride) for length in raster.grid.shape)
+    parts = []
+    for window in _windows(raster.grid):
+        wanted = rows[(rows >= window.start) & (rows < window.stop)] - window.start
+        if wanted.size:
+            parts.append(raster.read(band, window)[np.ix_(wanted, cols)])
+    return np.concatenate(parts)
+
+
+def _windows(grid: Grid) -> list[range]:
+    tops = range(0, grid.rows, _BLOCK_ROWS)
+    return [range(top, min(top + _BLOCK_ROWS, grid.rows)) for top in tops]
+
+
+def _filled(raster: Raster, stride: int, values: Values) -> Values:
+    from scipy.ndimage import distance_transform_edt
+
+    # Thinning could step over every answer of a coarse lattice, so each block offers any it has.
+    answers, answered = np.full_like(values, np.nan), np.zeros(values.shape, bool)
+    for window in _windows(raster.grid):
+        status = raster.read("status", window)
+        row, col = np.nonzero((status != Status.NOT_ASKED) & (status != Status.FAILED))
+        block = (row + window.start) // stride, col // stride
+        answers[block], answered[block] = raster.read(None, window)[row, col], True
+    if not answered.any():
+        return values
+
+    cols = values.shape[1]
+    margin = cols // 2 if raster.grid.wraps else 0
+    around = np.pad(answered, ((0, 0), (margin, margin)), mode="wrap")
+    distance, nearest = distance_transform_edt(~around, return_indices=True)
+    row, col = nearest[:, :, margin : margin + cols]
+    near = distance[:, margin : margin + cols] <= _REACH / math.sqrt(answered.mean())
+    unasked = read_thinned(raster, "status", stride) == Status.NOT_ASKED
+    if (unasked & near).sum() < min(answered.sum(), unasked.sum() / 2):
+        return values  # a solid part and an empty part, which is no lattice
+    return np.where(unasked & near, answers[row, (col - margin) % cols], values)
