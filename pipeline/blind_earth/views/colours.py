@@ -21,6 +21,8 @@ RAMPS = {
 WATER, *_, LAND = RAMPS["probability"]
 COAST = "#ff6a4d"
 
+_BLANK = 0.25
+"""Values that use less of a ramp than this are hard to tell apart."""
 _ROLE_CLASSES = {
     "truth": {0: WATER, 1: LAND},
     "outcomes": {1: LAND, 2: "#5aa9e6", 3: "#c8501a", 4: WATER},
@@ -81,6 +83,12 @@ class Scale:
                 # The ends no longer mean the labels: 0.96 is not water.
                 return replace(self, low=low, high=high, words=("", ""), stretched=True)
         return self
+
+    def rescue(self, values: NDArray[Any]) -> Scale | None:
+        """The stretched scale, if the values would look like one colour on this one."""
+        stretched = self.stretch(values)
+        narrow = stretched.high - stretched.low < _BLANK * (self.high - self.low)
+        return stretched if narrow else None
 
     def number(self, value: float) -> str:
         """A value with just enough digits to tell the ends apart."""

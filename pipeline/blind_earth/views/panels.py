@@ -154,7 +154,9 @@ def _foot(canvas: Canvas | None, panel: Panel, x: int, y: int, style: _Style) ->
     height = 0
     if panel.scale.stretched:
         height = 10 + _ramp(canvas, panel.scale, x, y + 10, min(style.width, 720), style.small)
-    if said := "; ".join(remarks(panel.surface)):
+    rescued = panel.scale.rescue(panel.surface.values)
+    narrow = [f"nearly all values lie from {rescued.span}"] if rescued else []
+    if said := "; ".join(narrow + remarks(panel.surface)):
         said = said[0].upper() + said[1:]
         height += 6 + _paragraph(
             canvas, said, x, y + height + 6, style.width, style.small, _CAUTION, limit=4

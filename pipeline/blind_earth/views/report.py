@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from blind_earth.atlas.folder import Atlas
+from blind_earth.views.colours import Scale
 from blind_earth.views.contents import read_contents
-from blind_earth.views.pictures import had_coastline, sheet_path, write_pictures
+from blind_earth.views.gallery import write_gallery
+from blind_earth.views.pictures import charts, had_coastline, sheet_path, write_pictures
 from blind_earth.views.qgis import write_project, write_styles
 
 
@@ -17,7 +19,7 @@ class Report:
     project: Path
     """atlas.qgz, unless the user has saved over that."""
     sheet: Path | None
-    """The contact sheet. An atlas without maps has none."""
+    """The contact sheet: the stretched one if all maps look blank, and none without maps."""
     drawn: tuple[Path, ...]
     """The pictures that were new or had changed."""
     warnings: tuple[str, ...]
@@ -39,6 +41,7 @@ def build_report(atlas: Atlas, *, coastline: bool | None = None) -> Report:
         if coastline is None:
             coastline = had_coastline(atlas)
         drawn, warnings = write_pictures(atlas, contents, coastline)
+        warnings += write_gallery(atlas, contents, charts(atlas))
         # Last, as these are the files that QGIS may hold locked.
         write_styles(contents.maps + contents.layers)
         project = write_project(atlas, contents)
@@ -46,5 +49,6 @@ def build_report(atlas: Atlas, *, coastline: bool | None = None) -> Report:
         warnings.append(
             f"{atlas.project} has changes of your own, so it is kept. The new project is {project}."
         )
-    sheet = sheet_path(atlas) if contents.maps else None
+    blank = all(Scale.of(one.raster.tags).rescue(one.preview.values) for one in contents.maps)
+    sheet = sheet_path(atlas, stretch=blank) if contents.maps else None
     return Report(atlas.gallery, project, sheet, tuple(drawn), (*contents.warnings, *warnings))

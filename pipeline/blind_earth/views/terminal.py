@@ -18,8 +18,6 @@ from blind_earth.views.surface import Surface, Values, fills, stride_for
 SHADES = ".:-=+*%#"
 """From low to high. A space is a cell without a value."""
 _WIDEST = 90
-_BLANK = 0.25
-"""A map that uses less of the ramp than this looks like one colour."""
 _READ_WHOLE = 300_000
 
 
@@ -27,9 +25,7 @@ def terminal_picture(raster: Raster, width: int, colour: bool) -> Text:
     """The map in at most `width` columns, and a caption. A map that looks blank is stretched."""
     values, filled = _glance(raster)
     fixed = Scale.of(raster.tags)
-    stretched = fixed.stretch(values)
-    blank = stretched.high - stretched.low < _BLANK * (fixed.high - fixed.low)
-    scale = stretched if blank else fixed
+    scale = fixed.rescue(values) or fixed
 
     # A character is twice as high as wide: two pixels in colour, one without.
     grid, widest = raster.grid, max(2, min(width, _WIDEST))
@@ -52,8 +48,8 @@ def terminal_picture(raster: Raster, width: int, colour: bool) -> Text:
         key = _blocks(np.stack([ramp, ramp]), scale) if colour else Text(SHADES)
         key.rstrip()
         picture.append(key).append(f" {scale.number(scale.high)}")
-    said = [f"stretched: it spans only {scale.span}"] if scale.stretched else []
-    return picture.append("".join(f"; {words}" for words in said + cautions(raster, filled)))
+    picture.append(", stretched" * scale.stretched)
+    return picture.append("".join(f"; {words}" for words in cautions(raster, filled)))
 
 
 def _glance(raster: Raster) -> tuple[Values, bool]:

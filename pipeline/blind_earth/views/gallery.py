@@ -1,0 +1,153 @@
+"""index.html: one file that holds all it needs, so it works from the disk and from any host."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import math
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from blind_earth._version import __version__
+from blind_earth.atlas.files import write_text
+from blind_earth.atlas.folder import Atlas
+from blind_earth.errors import InputError
+from blind_earth.views.captions import facts, is_partial, one_line, printable
+from blind_earth.views.contents import Contents, Entry, by_group
+from blind_earth.views.payload import Payload
+from blind_earth.views.surface import stride_for
+
+_SCRIPTS = ("cells.js", "readout.js", "viewer.js", "page.js")
+_PAGE_CELLS = 1_100_000
+"""For all rasters together. A cell of a scored map takes about ten bytes."""
+_CELLS_EACH = (260_000, 65_000, 16_500)
+"""The globe at 0.5°, 1° and 2°."""
+_COLUMNS = (
+    ("accuracy", "Accuracy", ".1%"),
+    ("auc", "AUC", ".3f"),
+    ("brier", "Brier", ".3f"),
+    ("land_share", "Land share", ".1%"),
+    ("coverage", "Coverage", ".1%"),
+)
+
+
+def write_gallery(atlas: Atlas, contents: Contents, charts: Sequence[Path]) -> list[str]:
+    """Write the page, and return warnings."""
+    payload = Payload(contents, _cells_each(contents.maps + contents.shared_layers))
+    warnings = []
+
+    def sections(entries: list[Entry], others: str) -> list[dict[str, Any]]:
+        groups, made = by_group(entries), []
+        for name, members in groups.items():
+            cards = []
+            for entry in members:
+                try:
+                    cards.append(_card(entry, payload.add(entry), len(payload.items) - 1, contents))
+                except InputError as error:
+                    warnings.append(f"Left out of the gallery: {error}")
+            made.append({"name": name or others, "cards": cards})
+        return [section for section in made if section["cards"]]
+
+    maps = sections(
+        contents.maps, "Other maps" if any(one.group for one in contents.maps) else "Maps"
+    )
+    layers = sections(contents.shared_layers, "Analysis")
+    script = "\n".join(map(_asset, _SCRIPTS))
+    jinja = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    page = jinja.from_string(_asset("index.html")).render(
+        maps=maps,
+        layers=layers,
+        count=sum(item["isMap"] for item in payload.items),
+        views={view for item in payload.items for view in item["views"]},
+        scores=_score_table(contents, payload.items),
+        charts=[_chart(atlas, path) for path in charts],
+        payload=payload.as_json(),
+        style=_asset("style.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=__version__,
+    )
+    write_text(atlas.gallery, printable(page))
+    return warnings
+
+
+def _asset(name: str) -> str:
+    return (files("blind_earth.views") / "page" / name).read_text(encoding="utf-8")
+
+
+def _cells_each(entries: list[Entry]) -> int:
+    """As fine as the page can afford."""
+    grids = [entry.raster.grid for entry in entries]
+    for cells in _CELLS_EACH:
+        if sum(grid.size / stride_for(grid, cells) ** 2 for grid in grids) <= _PAGE_CELLS:
+            break
+    return cells
+
+
+def _card(entry: Entry, item: dict[str, Any], index: int, contents: Contents) -> dict[str, Any]:
+    tags = entry.raster.tags
+    score = contents.scores.get(item["id"], {})
+    return {
+        "index": index,
+        "title": entry.title,
+        "note": tags.note,
+        "step": f"{entry.raster.grid.step:g}°",
+        "badge": "fitted" if tags.kind == "fitted" else "partial" if is_partial(tags) else None,
+        "remarks": item["remarks"],
+        "accuracy": _figure(score, "accuracy", ".1%"),
+        "facts": facts(entry.raster),
+    }
+
+
+def _number(score: dict[str, Any], key: str) -> float | None:
+    value = score.get(key)
+    return value if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+def _figure(score: dict[str, Any], key: str, form: str) -> str:
+    return "" if (value := _number(score, key)) is None else format(value, form)
+
+
+def _score_table(contents: Contents, items: list[dict[str, Any]]) -> dict[str, Any] | None:
+    scored = [
+        (index, item, contents.scores[item["id"]])
+        for index, item in enumerate(items)
+        if item["id"] in contents.scores
+    ]
+    if not scored:
+        return None
+    columns = list(_COLUMNS)
+    if any(_number(score, "inferred") for _, _, score in scored):
+        columns.append(("inferred", "Inferred", ".1%"))
+    truths = list(dict.fromkeys(one_line(str(score.get("truth", ""))) for _, _, score in scored))
+    rows = [
+        {
+            "index": index,
+            "title": item["title"],
+            "rank": _number(score, "rank"),
+            "verdict": score.get("verdict") or "",
+            "truth": score.get("truth") or "",
+            "figures": [
+                {
+                    "value": _number(score, key),
+                    "text": _figure(score, key, form),
+                    "interval": [_figure(score, f"{key}_{end}", form) for end in ("low", "high")],
+                }
+                for key, _, form in columns
+            ],
+        }
+        for index, item, score in scored
+    ]
+    rows.sort(key=lambda row: row["rank"] or math.inf)
+    return {"headings": [heading for _, heading, _ in columns], "rows": rows, "truths": truths}
+
+
+def _chart(atlas: Atlas, path: Path) -> dict[str, str]:
+    title = " / ".join(path.relative_to(atlas.analysis).with_suffix("").parts)
+    return {"title": title, "png": base64.b64encode(path.read_bytes()).decode()}

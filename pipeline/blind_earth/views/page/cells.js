@@ -1,0 +1,170 @@
+// Unpacking the payload, and drawing one raster. The page's scripts are joined into one module.
+
+const payload = JSON.parse(document.getElementById("payload").textContent);
+const { items, pool } = payload;
+const byId = (id) => document.getElementById(id);
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+/** Children that are strings become text, never markup. */
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children);
+  return made;
+}
+
+/** Floats that were packed as four planes of bytes, deflated, in base 64. */
+async function unpack(text) {
+  const binary = atob(text);
+  const packed = new Uint8Array(binary.length);
+  for (let i = 0; i < packed.length; i++) packed[i] = binary.charCodeAt(i);
+  const stream = new Response(packed).body.pipeThrough(new DecompressionStream("deflate"));
+  const planes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const bytes = new Uint8Array(planes.length);
+  const count = planes.length / 4;
+  for (let plane = 0; plane < 4; plane++) {
+    for (let i = 0; i < count; i++) bytes[4 * i + plane] = planes[plane * count + i];
+  }
+  return new Float32Array(bytes.buffer);
+}
+
+await Promise.all(
+  pool.map(async (value, place) => {
+    if (typeof value === "string") pool[place] = await unpack(value);
+  }),
+);
+
+/** What the switches select of an item. A layer has only its own values; a map may lack a view. */
+function look(item, state) {
+  const view = item.views[item.isMap ? state.view : "value"];
+  return view && { view, scale: state.stretch ? view.stretched : view.fixed };
+}
+
+const channels = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+
+function colourer(scale) {
+  if (scale.classes.length) {
+    const colours = new Map(scale.classes.map((one) => [one.value, channels(one.colour)]));
+    return (value) => colours.get(value);
+  }
+  const stops = scale.stops.map(channels);
+  const last = 1024;
+  const table = Array.from({ length: last + 1 }, (_, level) => {
+    const along = (level / last) * (stops.length - 1);
+    const stop = Math.min(Math.floor(along), stops.length - 2);
+    return stops[stop].map((from, i) => from + (stops[stop + 1][i] - from) * (along - stop));
+  });
+  const span = scale.high - scale.low || 1;
+  return (value) => table[Math.round(clamp((value - scale.low) / span, 0, 1) * last)];
+}
+
+/** One pixel per cell, kept until the switches change. */
+function image(item, { view, scale }) {
+  if (item.painted?.scale !== scale) {
+    const canvas = Object.assign(element("canvas"), { width: item.cols, height: item.rows });
+    const pixels = new ImageData(item.cols, item.rows);
+    const colourOf = colourer(scale);
+    pool[view.shown ?? view.cells].forEach((value, cell) => {
+      const colour = colourOf(value);
+      if (!colour) return;
+      pixels.data.set(colour, 4 * cell);
+      pixels.data[4 * cell + 3] = 255;
+    });
+    canvas.getContext("2d").putImageData(pixels, 0, 0);
+    item.painted = { scale, canvas };
+  }
+  return item.painted.canvas;
+}
+
+/** A camera puts `lon`, `lat` at the canvas's middle, with `zoom` pixels to a degree. */
+function fit([west, south, east, north], width, height) {
+  const zoom = Math.min(width / (east - west), height / (north - south));
+  return { lon: (west + east) / 2, lat: (south + north) / 2, zoom, width, height };
+}
+
+const toX = (camera, lon) => camera.width / 2 + (lon - camera.lon) * camera.zoom;
+const toY = (camera, lat) => camera.height / 2 - (lat - camera.lat) * camera.zoom;
+
+function rectangle(camera, [west, south, east, north]) {
+  const [x, y] = [toX(camera, west), toY(camera, north)];
+  return [x, y, toX(camera, east) - x, toY(camera, south) - y];
+}
+
+/** Size a canvas to its box and the screen's density, and clear it. Units are then CSS pixels. */
+function prepare(canvas, { width, height }) {
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  const pen = canvas.getContext("2d");
+  pen.scale(canvas.width / width, canvas.height / height);
+  pen.imageSmoothingEnabled = false;
+  return pen;
+}
+
+function clip(pen, box) {
+  pen.beginPath();
+  pen.rect(...box);
+  pen.clip();
+}
+
+const hatching = (() => {
+  const tile = Object.assign(element("canvas"), { width: 8, height: 8 });
+  const pen = tile.getContext("2d");
+  pen.fillStyle = "#f6f6f6";
+  pen.fillRect(0, 0, 8, 8);
+  pen.fillStyle = "#c4c4c4";
+  for (let i = 0; i < 8; i++) pen.fillRect(i, 7 - i, 1, 1);
+  return pen.createPattern(tile, "repeat");
+})();
+
+const TURNS = [-360, 0, 360];
+
+/** Draw an item within a frame, which may lie a turn of the globe away from its own bounds. */
+function drawItem(pen, camera, frame, item, state) {
+  const seen = look(item, state);
+  const [west, south, east, north] = item.bounds;
+  pen.save();
+  clip(pen, rectangle(camera, frame));
+  pen.fillStyle = hatching;
+  pen.fillRect(0, 0, camera.width, camera.height);
+  for (const turn of seen ? TURNS : []) {
+    if (east + turn <= frame[0] || west + turn >= frame[2]) continue;
+    // The last block of a thinned map may be cut short.
+    const [cols, rows] = [(east - west) / item.step, (north - south) / item.step];
+    const box = rectangle(camera, [west + turn, south, east + turn, north]);
+    pen.drawImage(image(item, seen), 0, 0, cols, rows, ...box);
+  }
+  if (state.coast) drawCoast(pen, camera, frame, item);
+  pen.restore();
+}
+
+function drawCoast(pen, camera, frame, item) {
+  const own = item.coast !== null && frame.every((edge, i) => edge === item.bounds[i]);
+  const points = pool[own ? item.coast : payload.coast];
+  pen.beginPath();
+  for (const turn of own ? [0] : TURNS) {
+    if (!own && (180 + turn <= frame[0] || turn - 180 >= frame[2])) continue;
+    for (let i = 2; i < points.length; i += 2) {
+      if (Number.isNaN(points[i])) continue;
+      const [x, y] = [toX(camera, points[i] + turn), toY(camera, points[i + 1])];
+      if (Number.isNaN(points[i - 2])) pen.moveTo(x, y);
+      else pen.lineTo(x, y);
+    }
+  }
+  pen.strokeStyle = payload.coastColour;
+  pen.lineWidth = camera.width > 500 ? 1.1 : 0.6;
+  pen.lineJoin = "round";
+  pen.stroke();
+}
+
+/** The cell at a place, with its bounds on that turn of the globe. Null outside the grid. */
+function cellAt(item, { lat, lon }) {
+  const [west, south, east, north] = item.bounds;
+  const across = (((lon - west) % 360) + 360) % 360;
+  if (across >= east - west || lat > north || lat <= south) return null;
+  const row = Math.min(Math.floor((north - lat) / item.step), item.rows - 1);
+  const col = Math.min(Math.floor(across / item.step), item.cols - 1);
+  const [left, top] = [lon - across + col * item.step, north - row * item.step];
+  const right = Math.min(left + item.step, lon - across + east - west);
+  const bounds = [left, Math.max(top - item.step, south), right, top];
+  return { row, col, index: row * item.cols + col, bounds };
+}

@@ -1,0 +1,90 @@
+// Saying what the colours and one cell mean.
+
+const NOT_ASKED = 0;
+const VIEW_NAMES = { error: "errors", outcomes: "outcomes", mass: "answer mass" };
+
+function figure(value, exact) {
+  if (Number.isInteger(value)) return String(value);
+  if (Math.abs(value) < 0.001) return value.toExponential(2);
+  // A probability just short of 1 must not read as 1.
+  if (exact && value > 0.999 && value < 1) return value.toFixed(1 - Math.floor(Math.log10(1 - value)));
+  return value.toFixed(exact ? 4 : 3);
+}
+
+function valueText(item, view, cell) {
+  const value = pool[view.cells][cell.index];
+  if (Number.isNaN(value)) return "no value";
+  const named = view.fixed.classes.find((one) => one.value === value);
+  return named?.name ?? figure(value, view === item.views.value);
+}
+
+function statusText(item, cell) {
+  const status = pool[item.status][cell.index];
+  if (status === NOT_ASKED && !item.isDrawn) return "missing from the source";
+  const shown = pool[item.views.value.shown]?.[cell.index] ?? NaN;
+  const filled = status === NOT_ASKED && !Number.isNaN(shown);
+  return (payload.statuses[status] ?? "unknown") + (filled ? "; coloured by the nearest answer" : "");
+}
+
+function placeText(item, cell) {
+  const { lat, lon } = pool[item.places];
+  return `${lat[cell.row]}, ${lon[cell.col]}`;
+}
+
+function promptOf({ prompt }, cell) {
+  const { lat, lon } = pool[prompt.places];
+  const written = { lat: lat[cell.row], lon: lon[cell.col] };
+  const parts = prompt.parts.map((part, i) => (i % 2 ? element("mark", "", written[part]) : part));
+  return element("p", "prompt", ...parts);
+}
+
+function describeCell(item, place) {
+  const cell = cellAt(item, place);
+  const block = element("section", "cell", element("h3", "", item.title));
+  if (!cell) {
+    block.append(element("p", "quiet", "Outside this map."));
+    return block;
+  }
+  const list = element("dl");
+  const add = (kind, name, text) => list.append(element("dt", "", name), element("dd", kind, text));
+  add("place", item.stride > 1 ? "Cell shown" : "Cell", placeText(item, cell));
+  for (const kind of ["value", "mass", "error", "outcomes"]) {
+    const view = item.views[kind];
+    if (view) add(kind, view.fixed.label, valueText(item, view, cell));
+  }
+  if (item.status !== null) add("status", "Status", statusText(item, cell));
+  block.append(list);
+  if (item.prompt?.system) block.append(element("p", "system", item.prompt.system));
+  if (item.prompt) block.append(promptOf(item, cell));
+  return block;
+}
+
+function tipText(item, place, state) {
+  const [cell, seen] = [cellAt(item, place), look(item, state)];
+  if (!cell || !seen) return "";
+  return `${placeText(item, cell)}\n${seen.scale.label}: ${valueText(item, seen.view, cell)}`;
+}
+
+function legend(item, state) {
+  const { view, scale } = look(item, state) ?? {};
+  const block = element("div", "legend");
+  if (!scale) {
+    block.append(element("p", "caution", `${item.title} has no ${VIEW_NAMES[state.view]}.`));
+  } else if (scale.classes.length) {
+    const swatches = scale.classes.map(({ name, colour }) => {
+      const swatch = element("i");
+      swatch.style.background = colour;
+      return element("li", "", swatch, name);
+    });
+    block.append(element("ul", "", ...swatches));
+  } else {
+    const bar = element("div", "bar");
+    bar.style.background = `linear-gradient(to right, ${scale.stops})`;
+    const texts = [scale.ends[0], scale.label + (scale.stretched ? ", stretched" : ""), scale.ends[1]];
+    block.append(bar, element("div", "ends", ...texts.map((text) => element("span", "", text))));
+  }
+  const remarks = [...item.remarks];
+  if (view?.looksBlank && !state.stretch) remarks.push(`nearly all values lie from ${view.stretched.span}: try Stretch`);
+  if (remarks.length) block.append(element("p", "caution", remarks.join("; ")));
+  return block;
+}

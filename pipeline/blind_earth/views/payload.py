@@ -1,0 +1,134 @@
+"""The cells, scales and prompts that the gallery's script draws from, as JSON."""
+
+from __future__ import annotations
+
+import base64
+import json
+import zlib
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blind_earth.answer import Status
+from blind_earth.grid import GLOBE
+from blind_earth.notation import NOTATIONS
+from blind_earth.question import PLACEHOLDER, Question
+from blind_earth.views.captions import one_line, remarks
+from blind_earth.views.coast import Bounds, coast_within, is_region
+from blind_earth.views.colours import ANSWER_MASS, COAST, Scale
+from blind_earth.views.contents import PER_MAP_ROLES, Contents, Entry
+from blind_earth.views.surface import Surface, Values, picks, read_thinned
+
+
+class Payload:
+    """Bulky values go into a pool once, however many maps share them, and are named by place."""
+
+    def __init__(self, contents: Contents, cells: int) -> None:
+        self._contents, self._cells = contents, cells
+        self._pool: dict[str, int] = {}
+        self.items: list[dict[str, Any]] = []
+
+    def add(self, entry: Entry) -> dict[str, Any]:
+        surface = entry.surface(self._cells)
+        raster, grid, stride = entry.raster, entry.raster.grid, surface.stride
+        views = {"value": self._view(surface.values, Scale.of(raster.tags), exact=True)}
+        if surface.filled:
+            views["value"]["shown"] = self._cells_at(surface.shown)
+        if "answer_mass" in raster.bands:
+            mass = read_thinned(raster, "answer_mass", stride)
+            if not np.isnan(mass).all():
+                views["mass"] = self._view(mass, ANSWER_MASS)
+        for role in PER_MAP_ROLES if entry in self._contents.maps else ():
+            if layer := self._contents.layer_of(entry, role):
+                views[role] = self._view(
+                    layer.surface(self._cells).values, Scale.of(layer.raster.tags)
+                )
+        status = read_thinned(raster, "status", stride) if "status" in raster.bands else None
+        question = raster.tags.question
+        item = {
+            "id": raster.name if entry in self._contents.maps else "/".join(raster.path.parts[-2:]),
+            "title": entry.title,
+            "isMap": entry in self._contents.maps,
+            "isDrawn": raster.tags.kind == "drawn",
+            "remarks": remarks(surface),
+            "bounds": grid.bounds,
+            "step": grid.step * stride,
+            "stride": stride,
+            "rows": surface.values.shape[0],
+            "cols": surface.values.shape[1],
+            "places": self._places(surface, "hemisphere"),
+            "views": views,
+            "status": None if status is None else self._cells_at(status),
+            "prompt": question and self._prompt(surface, question),
+            "coast": self._coast(grid.bounds, True) if is_region(grid.bounds) else None,
+        }
+        self.items.append(item)
+        return item
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "items": self.items,
+            "coast": self._coast(GLOBE, False),
+            "coastColour": COAST,
+            "statuses": [status.meaning for status in Status],
+            "pool": [json.loads(value) for value in self._pool],
+        }
+
+    def _pooled(self, value: Any) -> int:
+        return self._pool.setdefault(json.dumps(value), len(self._pool))
+
+    def _cells_at(self, values: NDArray[Any], exact: bool = True) -> int:
+        """Float32, byte by byte so that it compresses. Unless exact, to four digits and more."""
+        bits = np.ascontiguousarray(values, "<f4").view("<u4").ravel()
+        if not exact:
+            bits = np.where(np.isnan(values).ravel(), bits, (bits + 0x80) & 0xFFFFFF00).astype(
+                "<u4"
+            )
+        planes = bits.view(np.uint8).reshape(-1, 4).T.tobytes()
+        return self._pooled(base64.b64encode(zlib.compress(planes, 4)).decode())
+
+    def _view(self, values: Values, scale: Scale, exact: bool = False) -> dict[str, Any]:
+        return {
+            "cells": self._cells_at(values, exact),
+            "fixed": _scale(scale),
+            "stretched": _scale(scale.stretch(values)),
+            "looksBlank": scale.rescue(values) is not None,
+        }
+
+    def _places(self, surface: Surface, notation: str) -> int:
+        """Each row's latitude and each column's longitude as text: the script writes none."""
+        grid, write = surface.raster.grid, NOTATIONS[notation].write
+        lats = grid.lats[picks(grid.rows, surface.stride)].tolist()
+        lons = grid.lons[picks(grid.cols, surface.stride)].tolist()
+        return self._pooled(
+            {
+                "lat": [write(lat, 0)["lat"] for lat in lats],
+                "lon": [write(0, lon)["lon"] for lon in lons],
+            }
+        )
+
+    def _prompt(self, surface: Surface, question: Question) -> dict[str, Any]:
+        """Text at the even places of `parts`, and 'lat' or 'lon' at the odd ones."""
+        pair = "{lon}, {lat}" if NOTATIONS[question.notation].longitude_first else "{lat}, {lon}"
+        parts = PLACEHOLDER.split(question.prompt.replace("{coordinates}", pair))
+        before, _, after = question.text(0, 0).rpartition(question.render(0, 0))
+        parts[0], parts[-1] = before + parts[0], parts[-1] + after
+        return {
+            "parts": parts,
+            "system": None if question.form == "completion" else question.system,
+            "places": self._places(surface, question.notation),
+        }
+
+    def _coast(self, bounds: Bounds, fine: bool) -> int:
+        """Longitude and latitude in turn, with NaN after each line."""
+        lifted = np.full((1, 2), np.nan)
+        lines = [part for line in coast_within(bounds, fine) for part in (line, lifted)]
+        return self._cells_at(np.concatenate([lifted, *lines]))
+
+
+def _scale(scale: Scale) -> dict[str, Any]:
+    low, high = scale.words
+    ends = [f"{scale.number(scale.low)} {low}", f"{high} {scale.number(scale.high)}"]
+    return {**asdict(scale), "ends": [one_line(end) for end in ends], "span": scale.span}
