@@ -56,6 +56,10 @@ class Method(BaseModel):
     def fingerprint(self) -> str:
         return digest(self.asked())
 
+    def repeated(self) -> Method:
+        """For asking a point a second time, which the ledger keeps as a method of its own."""
+        return self.model_copy(update={"edition": f"{self.edition} (asked again)"})
+
     def shareable(self) -> Method:
         """For a map's tags: an address of the user's own is replaced by a stand-in."""
         return self.model_copy(update={"endpoint": "(private)"}) if self.endpoint else self

@@ -1,0 +1,48 @@
+"""How a map was made, and what happened at one of its cells, as plain JSON values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from blind_earth.answer import Status
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.ledger import Ledger
+from blind_earth.grid import Points
+
+
+def describe(raster: Raster) -> dict[str, Any]:
+    tags, grid = raster.tags, raster.grid
+    layer_only = {"legend", "featured"} if tags.kind in ("drawn", "imported") else set()
+    return {
+        "name": raster.name,
+        "grid": {"step": grid.step, "bbox": list(grid.bounds), "shape": list(grid.shape)},
+        **tags.model_dump(mode="json", exclude_none=True, exclude=layer_only),
+    }
+
+
+def describe_cell(raster: Raster, lat: float, lon: float) -> dict[str, Any] | None:
+    """None if the place lies outside the raster. Replies need the map's ledger."""
+    grid = raster.grid
+    if (cell := int(grid.cells(Points.from_degrees(lat, lon))[0])) < 0:
+        return None
+    row, col = divmod(cell, grid.cols)
+    point = grid.points([cell])
+    lat, lon = next(iter(point))
+    facts: dict[str, Any] = {"name": raster.name, "lat": lat, "lon": lon}
+    if question := raster.tags.question:
+        facts |= {"system": question.system, "prompt": question.text(lat, lon)}
+    for band in raster.bands:
+        # Through text, so that a float32 shows the digits it has and no more.
+        facts[band] = float(str(raster.read(band, range(row, row + 1))[0, col]))
+    if "status" in facts:
+        status = Status(int(facts["status"]))
+        facts |= {"status": int(status), "meaning": status.meaning}
+    if raster.tags.fingerprint and (atlas := Atlas.holding(raster.path)):
+        with Ledger(atlas.ledger) as ledger:
+            entry = ledger.find(raster.tags.fingerprint)
+            replies = ledger.replies(entry.id, point) if entry else []
+        facts["replies"] = [
+            {**vars(reply), "top": [list(token) for token in reply.top]} for reply in replies
+        ]
+    return facts

@@ -1,0 +1,239 @@
+"""Every answer ever obtained, by method and point, and what it cost."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, astuple, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from blind_earth.answer import Answers, Reply, Status
+from blind_earth.atlas.files import disk_full
+from blind_earth.atlas.schema import connect, damaged
+from blind_earth.errors import AtlasBusyError
+from blind_earth.grid import Points
+from blind_earth.method import Method, Pins
+from blind_earth.spending import Spending
+
+# A failure never overwrites an answer, logprobs are never replaced, and samples add up.
+_STORE = f"""
+    INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+        status = CASE WHEN count_first + count_second > 0 THEN status ELSE excluded.status END,
+        logprob_first = excluded.logprob_first,
+        logprob_second = excluded.logprob_second,
+        count_first = count_first + excluded.count_first,
+        count_second = count_second + excluded.count_second,
+        count_neither = count_neither + excluded.count_neither
+    WHERE status = {Status.FAILED:d}
+        OR excluded.count_first + excluded.count_second + excluded.count_neither > 0
+"""
+_READ = """
+    SELECT lon, status, logprob_first, logprob_second, count_first, count_second, count_neither
+    FROM answers WHERE method = ? AND lat = ? AND lon BETWEEN ? AND ? ORDER BY lon
+"""
+_SPEND = """
+    INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+        requests = requests + excluded.requests,
+        input_tokens = input_tokens + excluded.input_tokens,
+        output_tokens = output_tokens + excluded.output_tokens,
+        cost = cost + excluded.cost,
+        unpriced = unpriced + excluded.unpriced,
+        dearest = max(dearest, excluded.dearest)
+"""
+_SPENT = """
+    SELECT requests, input_tokens, output_tokens, cost, unpriced FROM spending WHERE method = :id
+    UNION ALL SELECT requests, 0, 0, cost, unpriced FROM claims WHERE method = :id
+"""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A method as the ledger knows it."""
+
+    id: int
+    method: Method
+    pins: Pins | None
+    created: str
+    updated: str
+    versions: dict[str, str]
+
+
+class Ledger:
+    """Use it as a context manager. To write, hold the atlas's lock."""
+
+    def __init__(self, path: Path, write: bool = False) -> None:
+        self._path = path
+        self._run: int | None = None
+        with self._explained():
+            self._db = connect(path, write)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._db.close()
+
+    def find(self, fingerprint: str) -> Entry | None:
+        return next(iter(self._entries("WHERE fingerprint = ?", fingerprint)), None)
+
+    def entries(self) -> list[Entry]:
+        """Oldest first."""
+        return self._entries("ORDER BY id")
+
+    def enter(self, method: Method) -> Entry:
+        """Find a method, adding it if it is new."""
+        with self.transaction():
+            self._db.execute(
+                "INSERT OR IGNORE INTO methods "
+                "VALUES (NULL, :fingerprint, :method, NULL, :now, :now, '{}')",
+                {
+                    "fingerprint": method.fingerprint,
+                    "method": method.model_dump_json(exclude_none=True),
+                    "now": _now(),
+                },
+            )
+        return self._entries("WHERE fingerprint = ?", method.fingerprint)[0]
+
+    def pin(self, method_id: int, pins: Pins, versions: Mapping[str, str]) -> None:
+        with self.transaction():
+            self._db.execute(
+                "UPDATE methods SET pins = ?, versions = ? WHERE id = ? AND pins IS NULL",
+                (pins.model_dump_json(exclude_none=True), json.dumps(versions), method_id),
+            )
+
+    def read(self, method_id: int | None, points: Points) -> Answers:
+        """What is stored at each point. None stands for a method that was never asked."""
+        answers = Answers.unasked(points)
+        if method_id is None or not len(points):
+            return answers
+        order = np.argsort(points.lat, kind="stable")
+        for row in np.split(order, np.flatnonzero(np.diff(points.lat[order])) + 1):
+            lon = points.lon[row]
+            key = (method_id, int(points.lat[row[0]]), int(lon.min()), int(lon.max()))
+            with self._explained():
+                stored = np.array(self._db.execute(_READ, key).fetchall(), dtype=float)
+            if len(stored):
+                closest = stored[np.searchsorted(stored[:, 0], lon).clip(max=len(stored) - 1)]
+                hit = closest[:, 0] == lon
+                answers.status[row[hit]] = closest[hit, 1]
+                answers.logprobs[row[hit]] = closest[hit, 2:4]
+                answers.counts[row[hit]] = closest[hit, 4:]
+        return answers
+
+    def replies(self, method_id: int, point: Points) -> list[Reply]:
+        """All that was received at one point, oldest first."""
+        with self._explained():
+            rows = self._db.execute(
+                "SELECT replies FROM replies WHERE method = ? AND lat = ? AND lon = ? "
+                "ORDER BY rowid",
+                (method_id, int(point.lat[0]), int(point.lon[0])),
+            ).fetchall()
+        return [
+            Reply(**{**fields, "top": tuple(map(tuple, fields.get("top", ())))})
+            for (text,) in rows
+            for fields in json.loads(text)
+        ]
+
+    def store(self, method_id: int, answers: Answers) -> None:
+        asked = np.flatnonzero(answers.status != Status.NOT_ASKED)
+        if not len(asked):
+            return
+        lat, lon = answers.points.lat, answers.points.lon
+        columns = (lat, lon, answers.status, *answers.logprobs.T, *answers.counts.T)
+        rows = zip([method_id] * len(asked), *(c[asked].tolist() for c in columns), strict=True)
+        replies = [
+            (method_id, int(lat[index]), int(lon[index]), _compact(replies))
+            for index, replies in answers.replies.items()
+        ]
+        with self.transaction():
+            self._db.executemany(_STORE, rows)
+            self._db.executemany("INSERT INTO replies VALUES (?, ?, ?, ?)", replies)
+            self._db.execute("UPDATE methods SET updated = ? WHERE id = ?", (_now(), method_id))
+
+    def claim(self, method_id: int, worst: Spending) -> int | None:
+        """Record what a tile may cost. Until it is settled, all of that counts as spent."""
+        with self.transaction():
+            return self._db.execute(
+                "INSERT INTO claims VALUES (NULL, ?, ?, ?, ?, ?)",
+                (method_id, self._run_id(), worst.requests, worst.cost, worst.unpriced),
+            ).lastrowid
+
+    def settle(self, method_id: int, claim: int | None, spent: Spending, dearest: float) -> None:
+        with self.transaction():
+            self._db.execute("DELETE FROM claims WHERE id = ?", (claim,))
+            self._db.execute(_SPEND, (method_id, self._run_id(), *astuple(spent), dearest))
+
+    def spent(self, method_id: int | None) -> Spending:
+        """All that a method has cost, lost claims included."""
+        with self._explained():
+            rows = self._db.execute(_SPENT, {"id": method_id}).fetchall()
+        return sum((Spending(*row) for row in rows), Spending())
+
+    def dearest(self, method_id: int) -> float:
+        """The most that one of a method's requests has cost."""
+        with self._explained():
+            query = "SELECT max(dearest) FROM spending WHERE method = ?"
+            return float(self._db.execute(query, (method_id,)).fetchone()[0] or 0)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. An inner transaction joins the outer one."""
+        if self._db.in_transaction:
+            yield
+            return
+        with self._explained(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    def _run_id(self) -> int | None:
+        if self._run is None:
+            self._run = self._db.execute("INSERT INTO runs VALUES (NULL, ?)", (_now(),)).lastrowid
+        return self._run
+
+    def _entries(self, clause: str, *values: str) -> list[Entry]:
+        query = f"SELECT id, method, pins, created, updated, versions FROM methods {clause}"
+        with self._explained():
+            rows = self._db.execute(query, values).fetchall()
+        try:
+            return [
+                Entry(
+                    number,
+                    Method.model_validate_json(method),
+                    Pins.model_validate_json(pins) if pins else None,
+                    created,
+                    updated,
+                    json.loads(versions),
+                )
+                for number, method, pins, created, updated, versions in rows
+            ]
+        except ValueError as error:
+            raise damaged(self._path, "a method cannot be read") from error
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                raise disk_full(self._path) from error
+            if code == sqlite3.SQLITE_BUSY:
+                raise AtlasBusyError(
+                    f"Another program is writing to {self._path}. Close it, and run this again."
+                ) from error
+            raise damaged(self._path, error) from error
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _compact(replies: tuple[Reply, ...]) -> str:
+    kept = [{k: v for k, v in asdict(reply).items() if v not in (None, ())} for reply in replies]
+    return json.dumps(kept, separators=(",", ":"))

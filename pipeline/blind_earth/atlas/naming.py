@@ -1,0 +1,87 @@
+"""What a drawn map is called, and when it may take another's place."""
+
+from pathlib import Path
+from typing import Any
+
+from blind_earth.atlas.files import slug
+from blind_earth.atlas.geotiff import Raster
+from blind_earth.errors import InputError
+from blind_earth.experiment import DEFAULT_STEP
+from blind_earth.grid import GLOBE, Grid
+from blind_earth.method import Method, digest
+from blind_earth.question import Question
+
+_LONGEST = 120
+
+
+def default_name(method: Method, grid: Grid) -> str:
+    """The model and what departs from the defaults, with a hash of all that words do not tell."""
+    provider, _, model = method.model.partition(":")
+    owner, _, rest = model.rpartition("/") if model.count("/") == 1 else ("", "", model)
+    notation = method.question.notation
+    words = [
+        "" if provider == "hf" else provider,
+        "" if slug(rest).startswith(slug(owner)) else owner,
+        rest,
+        "" if grid.step == DEFAULT_STEP else f"{grid.step:g}deg",
+        "" if notation == Question().notation else notation,
+        method.edition or "",
+    ]
+    name = slug(" ".join(words))
+    told = Method(model=method.model, question=Question(notation=notation), edition=method.edition)
+    if (
+        told.asked() != method.asked()
+        or grid.bounds != GLOBE
+        or slug(method.edition or "") != (method.edition or "")
+        or len(name.encode()) > _LONGEST
+    ):
+        short = name.encode()[:_LONGEST].decode(errors="ignore")
+        name = f"{short}-{digest([method.asked(), grid.bounds, grid.shape])[:6]}"
+    return name
+
+
+def question_suffix(question: Question) -> str:
+    """Tells apart the maps that one named model gets from several questions."""
+    fields = question.model_dump(mode="json", exclude_none=True, exclude={"title"})
+    return f"{question.notation}-{digest(fields)[:6]}"
+
+
+def default_title(method: Method) -> str:
+    return method.model.partition(":")[2].rpartition("/")[2] or method.model
+
+
+def check_replaceable(path: Path, method: Method, grid: Grid) -> Raster | None:
+    """Refuse to draw over any map but one of the same method and grid, which is returned."""
+    # Compared without case, as atlases get copied to systems that ignore it.
+    twins = [p for p in path.parent.glob("*.tif") if p.name.casefold() == path.name.casefold()]
+    if not twins:
+        return None
+    there = Raster.open(twins[0])
+    if there.tags.method is None:
+        cause = f"it was {there.tags.kind}, not drawn"
+    elif there.tags.fingerprint != method.fingerprint or there.grid != grid:
+        cause = differences(there.tags.method, there.grid, method.shareable(), grid)
+    elif twins[0].name != path.name:
+        cause = "the names differ only in case"
+    else:
+        return there
+    raise InputError(
+        f"The map {twins[0]} exists and is another map: {cause}. "
+        "Choose another --name, or delete that file."
+    )
+
+
+def differences(old: Method, old_grid: Grid, new: Method, new_grid: Grid) -> str:
+    before, after = _fields(old, old_grid), _fields(new, new_grid)
+    changed = [
+        f"{key} is {before.get(key, 'unset')} there and {after.get(key, 'unset')} here"
+        for key in {**before, **after}
+        if before.get(key) != after.get(key)
+    ]
+    return "; ".join(changed) or "the endpoints differ"
+
+
+def _fields(method: Method, grid: Grid) -> dict[str, Any]:
+    fields = method.asked()
+    fields |= fields.pop("question")
+    return {key: repr(value) for key, value in fields.items()} | {"grid": str(grid)}
