@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     JsonValue,
@@ -67,6 +68,7 @@ def _numbers(count: int, form: str) -> BeforeValidator:
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Price = Annotated[tuple[Dollars, Dollars], _numbers(2, "input,output in USD per million tokens")]
 Bbox = Annotated[tuple[float, float, float, float], _numbers(4, "west,south,east,north")]
+Place = Annotated[Path, AfterValidator(Path.expanduser)]
 Label = Annotated[str, BeforeValidator(lambda v: v.isoformat() if isinstance(v, date) else v)]
 
 
@@ -182,7 +184,7 @@ class Limits(Settings):
 
 class AnalysisSettings(Settings):
     score: bool = Field(False, description="Score the maps against the truth.")
-    truth: Path | None = Field(None, description="Polygons to use in place of Natural Earth.")
+    truth: Place | None = Field(None, description="Polygons to use in place of Natural Earth.")
     lakes_as_water: bool = Field(False, description="Count lakes as water.")
     ice_as_land: bool = Field(False, description="Count ice shelves as land.")
     majority: bool = Field(False, description="Label a cell by most of its area, not its centre.")
@@ -195,7 +197,7 @@ class Experiment(Settings):
     """
 
     version: int = Field(FORMAT_VERSION, description="The version of this format.")
-    out: Path = Field(Path("atlas"), description="The atlas folder.")
+    out: Place = Field(Path("atlas"), description="The atlas folder.")
     grid: GridSettings = GridSettings()
     questions: list[Question] = Field(default=[Question()], min_length=1)
     models: list[ModelSettings] = Field(default=[ModelSettings(id=DEFAULT_MODEL)], min_length=1)
@@ -224,7 +226,7 @@ class Experiment(Settings):
             )
         return version
 
-    @field_validator("models", "questions", mode="before")
+    @field_validator("questions", mode="before")
     @classmethod
     def _one_or_many(cls, given: Any) -> Any:
         return given if isinstance(given, list | tuple) else [given]

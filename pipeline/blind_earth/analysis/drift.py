@@ -1,0 +1,111 @@
+"""Whether a model's answers changed between two editions by more than they vary anyway."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+import numpy as np
+
+from blind_earth.answer import Status
+from blind_earth.atlas.files import write_text
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.geotiff import Raster, write_raster
+from blind_earth.atlas.tags import Legend, Tags
+from blind_earth.grid import Floats, Integers
+
+NEGLIGIBLE = 0.01
+"""In log-odds: at most a quarter of a point of probability."""
+CERTAIN = 10.0
+"""Log-odds are clipped here, as changes beyond it move no probability that matters."""
+FALSE_ALARMS = 0.001
+_SHUFFLES = 9999
+
+Verdict = Literal["first edition", "unchanged", "drifted", "moved", "gone", "incomplete"]
+
+
+@dataclass(frozen=True)
+class Drift:
+    """One map against its edition before. Change and noise are mean absolute log-odds."""
+
+    name: str
+    verdict: Verdict
+    before: str | None = None
+    detail: str = ""
+    change: float | None = None
+    noise: float | None = None
+    flipped: float | None = None
+    """The share of cells whose label changed."""
+
+
+def comparable_cells(new: Raster, old: Raster) -> Integers:
+    """The cells that the model itself answered in both editions."""
+    read = [np.isin(one.read("status"), (Status.MEASURED, Status.BOUNDED)) for one in (new, old)]
+    return np.flatnonzero(read[0] & read[1])
+
+
+def judge(new: Raster, old: Raster, repeated: Integers, again: Floats) -> Drift:
+    """`again` holds the log-odds that the new edition gave when asked those cells a second time."""
+    now, before = (one.read("log_odds").ravel().clip(-CERTAIN, CERTAIN) for one in (new, old))
+    valid = ~np.isnan(again)
+    if not valid.any():
+        return Drift(new.name, "incomplete", old.name, "No cell was answered all three times.")
+    cells, twice = comparable_cells(new, old), repeated[valid]
+    change = np.abs(now - before)
+    noise = np.abs(now[twice] - again[valid].clip(-CERTAIN, CERTAIN))
+    exact = new.tags.samples is None and noise.max() < NEGLIGIBLE
+    drifted = _exceeds(change[twice], noise) or _has_outliers(change[cells], noise, exact)
+    flipped = float(np.mean(np.sign(now[cells]) != np.sign(before[cells])))
+    mean_change, mean_noise = float(change[cells].mean()), float(noise.mean())
+    verdict: Verdict = "drifted" if drifted else "unchanged"
+    detail = (
+        f"Log-odds changed by {mean_change:.3f} on average, against {mean_noise:.3f} when "
+        f"{len(twice)} cells were asked twice; {flipped:.1%} of labels flipped."
+    )
+    was, host = (one.tags.pins.upstream if one.tags.pins else None for one in (old, new))
+    if was != host:
+        verdict, detail = "moved", f"From {was} to {host}, answers {verdict}. {detail}"
+    return Drift(new.name, verdict, old.name, detail, mean_change, mean_noise, flipped)
+
+
+def write_difference(atlas: Atlas, new: Raster, old: Raster, drift: Drift) -> None:
+    tags = Tags(
+        kind="derived",
+        title=f"{new.tags.title}: {drift.verdict}",
+        group="Drift",
+        note=f"Minus {old.tags.title}. {drift.detail}",
+        labels=new.tags.labels,
+        role="drift",
+        of=(new.name, old.name),
+        legend=Legend(ramp="diverging", label=f"Change in P({new.tags.labels[0]})", low=-1),
+    )
+    bands = {"difference": new.read() - old.read()}
+    write_raster(atlas.analysis / "drift" / f"{new.name}.tif", new.grid, bands, tags)
+
+
+def write_verdicts(atlas: Atlas, drifts: Sequence[Drift]) -> None:
+    """Add to analysis/drift.json, which keeps one verdict per map."""
+    path = atlas.analysis / "drift.json"
+    try:
+        rows = {row["name"]: row for row in json.loads(path.read_text(encoding="utf-8"))}
+    except (OSError, ValueError, KeyError, TypeError):
+        rows = {}
+    rows |= {drift.name: asdict(drift) for drift in drifts}
+    write_text(path, json.dumps(list(rows.values()), indent=2) + "\n")
+
+
+def _exceeds(change: Floats, noise: Floats) -> bool:
+    """A sign-flip test: with no drift, the old answer is just one more repeat."""
+    excess = change - noise
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (_SHUFFLES, len(excess)))
+    chance = (1 + np.sum(signs @ excess >= excess.sum() - 1e-9)) / (_SHUFFLES + 1)
+    return bool(excess.mean() > NEGLIGIBLE and chance < FALSE_ALARMS)
+
+
+def _has_outliers(change: Floats, noise: Floats, exact: bool) -> bool:
+    """Finds a change in one region, which the repeated cells may have missed."""
+    beyond = float(np.mean(change > noise.max() + 5 * NEGLIGIBLE))
+    # By chance, a share x of all cells exceeds the largest of n repeats with probability (1-x)^n.
+    return beyond > 0 if exact else (1 - beyond) ** len(noise) < FALSE_ALARMS

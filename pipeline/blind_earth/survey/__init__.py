@@ -1,0 +1,1 @@
+"""Deciding what to ask, and having Dask workers ask it."""

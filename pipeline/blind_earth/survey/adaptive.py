@@ -1,0 +1,146 @@
+"""Choosing the cells worth asking, from the model's own answers alone."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blind_earth.answer import Answers
+from blind_earth.grid import Floats, Grid, Integers
+from blind_earth.survey.tiles import lattice
+
+MAX_CELLS = 10_000_000
+"""Refinement holds the whole grid in memory."""
+UNSURE = 0.1
+"""An answer this close to one half is unsure."""
+CHECKED_CELLS = 200
+
+
+@dataclass(frozen=True)
+class Check:
+    """How often inferred cells got the label that the model gave when it was asked after all."""
+
+    checked: int
+    right: int
+    low: float
+    high: float
+    """The 95% Wilson interval."""
+
+    @classmethod
+    def of(cls, checked: int, right: int) -> Check:
+        z = 1.959964
+        centre = (right + z * z / 2) / (checked + z * z)
+        spread = z * math.sqrt(right * (checked - right) / checked + z * z / 4) / (checked + z * z)
+        return cls(checked, right, max(0.0, centre - spread), min(1.0, centre + spread))
+
+
+def first_stride(grid: Grid) -> int:
+    """Wider on larger grids, where features span more cells: 4 on the 2° globe, 8 from 1°."""
+    longest = max(grid.shape)
+    return 8 if longest >= 360 else 4 if longest >= 64 else 2
+
+
+class Refinement:
+    """Asks a lattice, then halves the blocks whose corners disagree or are unsure.
+
+    It reads only the cells that it chose, so what else the ledger holds cannot change its course.
+    """
+
+    def __init__(self, grid: Grid, read: Callable[[Integers], Answers]) -> None:
+        self._grid, self._read = grid, read
+        self._values = np.full((2, *grid.shape), np.nan, np.float32)
+        self._sampled = False
+        self.inferred = np.zeros(grid.shape, bool)
+
+    def rounds(self) -> Iterator[Integers]:
+        """Yield cells, most doubtful first. Their answers are read when the next round is due."""
+        stride = first_stride(self._grid)
+        rows, cols = self._nodes(stride)
+        cells = np.random.default_rng(0).permutation(self._numbers(rows, cols).ravel())
+        while True:
+            yield cells
+            bands = self._read(cells).bands()
+            self._values.reshape(2, -1)[:, cells] = bands["probability"], bands["log_odds"]
+            self._sampled |= bool((bands["samples"] > 0).any())
+            if stride == 1:
+                return
+            cells = self._halve(stride)
+            stride //= 2
+
+    def sample(self) -> Integers:
+        """The inferred cells to ask after all."""
+        cells = np.flatnonzero(self.inferred)
+        size = min(len(cells), CHECKED_CELLS, max(20, len(cells) // 10))
+        return np.random.default_rng(0).choice(cells, size, replace=False)
+
+    def check(self) -> Check | None:
+        cells = self.sample()
+        said = self._read(cells).bands()["probability"]
+        guessed = self._values[0].ravel()[cells]
+        valid = ~np.isnan(said)
+        right = np.sign(said[valid] - 0.5) == np.sign(guessed[valid] - 0.5)
+        return Check.of(len(right), int(right.sum())) if len(right) else None
+
+    def guesses(self, cells: Integers) -> tuple[NDArray[np.bool_], Floats, Floats]:
+        """Which of some cells are inferred, with the probability and log-odds of each."""
+        probability, log_odds = self._values.reshape(2, -1)[:, cells].astype(float)
+        if not self._sampled:
+            probability = 1 / (1 + np.exp(-log_odds))
+        return self.inferred.ravel()[cells], probability, log_odds
+
+    def _nodes(self, stride: int) -> tuple[Integers, Integers]:
+        rows, cols = self._grid.shape
+        ends = np.array([] if self._grid.wraps else [0, cols - 1], np.int64)
+        edge_rows = np.union1d(lattice(rows, stride), [0, rows - 1])
+        return edge_rows, np.union1d(lattice(cols, stride), ends)
+
+    def _numbers(self, rows: Integers, cols: Integers) -> Integers:
+        return rows[:, None] * self._grid.cols + cols
+
+    def _halve(self, stride: int) -> Integers:
+        """Infer the new nodes of the sure blocks, and return those of the doubtful ones."""
+        (old_rows, old_cols), (rows, cols) = self._nodes(stride), self._nodes(stride // 2)
+        new = ~(np.isin(rows, old_rows)[:, None] & np.isin(cols, old_cols))
+        corners = self._values[:, old_rows][:, :, old_cols]
+        if self._grid.wraps:
+            turn = self._grid.cols
+            old_cols = np.concatenate([old_cols[-1:] - turn, old_cols, old_cols[:1] + turn])
+            corners = np.concatenate([corners[..., -1:], corners, corners[..., :1]], axis=2)
+        guess = _between(_between(corners, old_rows, rows, 1), old_cols, cols, 2)
+        # A node on a block's edge lies in the blocks on both sides of it.
+        low, high = (
+            _around(_around(corners[0], old_rows, rows, 0, pick), old_cols, cols, 1, pick)
+            for pick in (np.minimum, np.maximum)
+        )
+        sure = (low > 0.5 + UNSURE) | (high < 0.5 - UNSURE)
+        numbers = self._numbers(rows, cols)
+        self._values.reshape(2, -1)[:, numbers[new & sure]] = guess[:, new & sure]
+        self.inferred.ravel()[numbers[new & sure]] = True
+        certainty = np.nan_to_num(np.abs(guess[0][new & ~sure] - 0.5), nan=0.5)
+        # Shuffled first, so that equal doubt is not settled from the north down.
+        order = np.random.default_rng(stride).permutation(len(certainty))
+        return np.asarray(numbers[new & ~sure][order[np.argsort(certainty[order], kind="stable")]])
+
+
+Values = NDArray[np.float32]
+
+
+def _between(values: Values, known: Integers, wanted: Integers, axis: int) -> Values:
+    """Interpolate linearly along one axis."""
+    place = np.interp(wanted, known, np.arange(len(known)))
+    before, after = np.floor(place).astype(int), np.ceil(place).astype(int)
+    weight = (place - before).astype(np.float32).reshape([-1] + [1] * (values.ndim - axis - 1))
+    return np.asarray(values.take(before, axis) * (1 - weight) + values.take(after, axis) * weight)
+
+
+def _around(values: Values, known: Integers, wanted: Integers, axis: int, pick: np.ufunc) -> Values:
+    """The least or greatest corner of the blocks that touch each wanted place. NaN spreads."""
+    before = (np.searchsorted(known, wanted, "left") - 1).clip(min=0)
+    after = np.searchsorted(known, wanted, "right").clip(max=len(known) - 1)
+    middle = np.searchsorted(known, wanted, "left")
+    ends = pick(values.take(before, axis), values.take(after, axis))
+    return np.asarray(pick(ends, values.take(middle, axis)))

@@ -1,0 +1,55 @@
+"""What a drift check needs from the ledger: the edition before, and cells asked twice."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.ledger import Ledger
+from blind_earth.errors import InputError
+from blind_earth.grid import Integers
+from blind_earth.method import Method
+from blind_earth.survey.plan import MapPlan
+
+REPEATED_CELLS = 200
+
+
+def edition_before(plan: MapPlan, ledger: Ledger, atlas: Atlas) -> Raster | None:
+    """The latest earlier map of this grid and method, edition aside, that is at least half done."""
+    maps = {}
+    for path in atlas.map_paths():
+        try:
+            raster = Raster.open(path)
+        except InputError:
+            continue
+        missing = sum(raster.tags.cells.get(status, 0) for status in ("not_asked", "failed"))
+        if raster.grid == plan.grid and missing <= plan.grid.size / 2:
+            maps[raster.tags.fingerprint] = raster
+    for entry in reversed(ledger.entries()):
+        is_earlier = plan.entry is None or entry.id < plan.entry.id
+        found = maps.get(entry.method.fingerprint)
+        if found and is_earlier and _lineage(entry.method) == _lineage(plan.method):
+            return found
+    return None
+
+
+def repeat_plan(plan: MapPlan, ledger: Ledger) -> MapPlan:
+    """A plan to ask a drawn map's cells again, in the very same way."""
+    repeat = replace(plan, method=plan.method.repeated(), adaptive=False)
+    if plan.entry and plan.entry.pins:
+        ledger.pin(ledger.enter(repeat.method).id, plan.entry.pins, plan.entry.versions)
+    repeat.take_stock(ledger)
+    return repeat
+
+
+def repeated_cells(comparable: Integers) -> Integers:
+    size = min(len(comparable), REPEATED_CELLS, max(20, len(comparable) // 4))
+    return np.sort(np.random.default_rng(0).choice(comparable, size, replace=False))
+
+
+def _lineage(method: Method) -> str:
+    # New weights under an old tag are what a drift check is for.
+    return method.model_copy(update={"edition": None, "weights": None}).fingerprint

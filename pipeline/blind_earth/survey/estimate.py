@@ -1,0 +1,114 @@
+"""What a plan will cost, and whether it may start."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from blind_earth.atlas.ledger import Ledger
+from blind_earth.errors import InputError
+from blind_earth.experiment import Limits
+from blind_earth.grid import Grid
+from blind_earth.spending import dollars
+from blind_earth.survey.plan import MapPlan, Plan
+
+ASK_FIRST_ABOVE = 5.0
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mode: str
+    requests: int
+    cost: float | None
+    seconds: float | None
+
+    def __str__(self) -> str:
+        time = f", about {duration(self.seconds)}" if self.seconds else ""
+        return f"{self.mode}, {self.requests:,} requests, cost {dollars(self.cost)}{time}"
+
+
+def estimates(plan: MapPlan, limits: Limits) -> list[Estimate]:
+    """One for each mode that a hosted map may yet be asked in."""
+    found = []
+    for quote in plan.quotes:
+        if requests := math.ceil(quote.requests * plan.lacking):
+            cost = None if quote.cost is None else quote.cost * plan.lacking
+            pace = max((quote.seconds or 0) / limits.concurrency, 60 / (limits.rpm or math.inf))
+            found.append(Estimate(quote.mode, requests, cost, requests * pace or None))
+    return found
+
+
+def total(plan: Plan, pick: Callable[[Iterable[float]], float]) -> float:
+    """The priced maps' cost in this run, each in its cheapest (min) or dearest (max) mode."""
+    limits = plan.experiment.limits
+    cap = math.inf if limits.max_requests is None else limits.max_requests
+    cost = dearest = 0.0
+    for one in plan.pending:
+        if priced := [(e.cost, e.requests) for e in estimates(one, limits) if e.cost is not None]:
+            cost += pick(amount for amount, _ in priced)
+            dearest = max(dearest, pick(amount / requests for amount, requests in priced))
+    return min(cost, cap * dearest) if dearest else 0.0
+
+
+def spent_before(plan: Plan) -> float:
+    """What the experiment's methods have cost. Requests without a price then get today's."""
+    cost = 0.0
+    for one in {one.method.fingerprint: one for one in plan.maps}.values():
+        each = max(((q.cost or 0) / q.requests for q in one.quotes if q.requests), default=0)
+        cost += one.spent.cost + one.spent.unpriced * each
+    return cost
+
+
+def check_affordable(plan: Plan) -> None:
+    """Refuse a run whose cost is unknown or high, unless the user has capped it."""
+    limits = plan.experiment.limits
+    for one in plan.pending:
+        if all(quote.worst is not None for quote in one.quotes):
+            continue
+        give = f"The price of {one.settings.id} is unknown"
+        if limits.budget is not None:
+            raise InputError(
+                f"{give}, so --budget cannot be held. Give --price IN,OUT in USD per million "
+                "tokens, or cap the run with --max-requests in place of --budget."
+            )
+        if limits.max_requests is None:
+            raise InputError(
+                f"{give}, and unknown is not free. Give --price IN,OUT in USD per million tokens, "
+                "or cap the run with --max-requests."
+            )
+    if limits.budget is None and (cost := total(plan, min)) > ASK_FIRST_ABOVE:
+        raise InputError(
+            f"This run would cost about {dollars(cost)}, and above {dollars(ASK_FIRST_ABOVE)} it "
+            f"needs your word. Give --budget {math.ceil((cost + spent_before(plan)) * 1.2)}, "
+            "or a larger --step."
+        )
+
+
+def better_step(plan: MapPlan, ledger: Ledger) -> tuple[float, int, int] | None:
+    """A step within a factor of two that reuses more: with the cells reused, and all its cells."""
+    if plan.entry is None or not plan.lacking:
+        return None
+    best, best_share = None, plan.known / plan.grid.size + 0.05
+    for grid in _nearby(plan.grid):
+        answers = ledger.read(plan.method_id, grid.points(grid.cells_of(range(grid.rows))))
+        if (known := int(answers.answered.sum())) / grid.size > best_share:
+            best, best_share = (grid.step, known, grid.size), known / grid.size
+    return best
+
+
+def _nearby(grid: Grid) -> Iterable[Grid]:
+    round_steps = (1, 1.2, 1.25, 1.5, 1.8, 2, 2.5, 3, 3.6, 4, 4.5, 5, 6, 7.5, 9)
+    for step in (one * 10.0**power for power in range(-3, 2) for one in round_steps):
+        if 0.499 < step / grid.step < 2.001 and grid.size * (grid.step / step) ** 2 < 2e6:
+            try:
+                yield Grid.from_bbox(grid.bounds, step)
+            except InputError:
+                continue
+
+
+def duration(seconds: float) -> str:
+    for size, unit in ((86400, "days"), (3600, "hours"), (60, "minutes")):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{max(2, seconds):.0f} seconds"

@@ -1,0 +1,144 @@
+"""Building a map from the ledger, without a request."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+
+from blind_earth._version import __version__
+from blind_earth.answer import BANDS, Status
+from blind_earth.atlas.geotiff import Bands, write_windows
+from blind_earth.atlas.ledger import Ledger
+from blind_earth.atlas.naming import check_replaceable
+from blind_earth.atlas.tags import Tags
+from blind_earth.grid import Floats, Integers
+from blind_earth.survey.adaptive import Check
+from blind_earth.survey.plan import MapPlan
+
+LOW_MASS = 0.5
+_ANSWERED = ("measured", "bounded", "neither")
+
+
+@dataclass
+class Summary:
+    """What a map holds, gathered as it is written."""
+
+    counts: Integers = field(default_factory=lambda: np.zeros(len(Status), np.int64))
+    low: float = np.inf
+    high: float = -np.inf
+    mass: float = 0.0
+    weighed: int = 0
+    check: Check | None = None
+    kept: bool = False
+    """The file was left alone, because it holds more answers than the ledger."""
+
+    @property
+    def cells(self) -> dict[str, int]:
+        return {status.name.lower(): int(self.counts[status]) for status in Status}
+
+    def add(self, bands: dict[str, Floats]) -> None:
+        self.counts += np.bincount(bands["status"].astype(int), minlength=len(Status))
+        self.low = float(np.nanmin(bands["probability"], initial=self.low))
+        self.high = float(np.nanmax(bands["probability"], initial=self.high))
+        self.mass += float(np.nansum(bands["answer_mass"]))
+        self.weighed += int(np.isfinite(bands["answer_mass"]).sum())
+
+    def remarks(self, labels: tuple[str, str]) -> Iterator[str]:
+        """What a reader should know before believing the map."""
+        first, second = labels
+        if self.kept:
+            yield (
+                "The map on disk holds more answers than the ledger, so it was left as it is. "
+                "If it came from another atlas, copy that atlas's answers.sqlite here."
+            )
+        if self.weighed and (mass := self.mass / self.weighed) < LOW_MASS:
+            yield (
+                f"{first} and {second} get only {mass:.0%} of this model's probability: it would "
+                "mostly say something else. The map shows which of the two it prefers."
+            )
+        if self.weighed > 1 and self.low <= self.high and not self.low <= 0.5 <= self.high:
+            yield (
+                f"Every answer is {first if self.low > 0.5 else second}: P({first}) runs from "
+                f"{self.low:.3f} to {self.high:.3f}. That shows a bias, not a shape; only a "
+                "stretched view shows what varies. Continents appear from about 7B parameters."
+            )
+        if self.check:
+            yield (
+                f"{self.counts[Status.INFERRED]:,} cells are inferred. Of {self.check.checked} "
+                f"more that were inferred and then asked, {self.check.right} had the right label "
+                f"(95% interval {self.check.low:.1%} to {self.check.high:.1%})."
+            )
+
+
+def write_map(plan: MapPlan, ledger: Ledger) -> Summary:
+    summary = Summary()
+    there = check_replaceable(plan.path, plan.method, plan.grid)
+
+    def tags() -> Tags:
+        if there and _answered(there.tags.cells) > _answered(summary.cells):
+            raise _WouldLoseAnswersError
+        return _tags(plan, ledger, summary)
+
+    try:
+        write_windows(plan.path, plan.grid, BANDS, _windows(plan, ledger, summary), tags)
+    except _WouldLoseAnswersError:
+        summary.kept = True
+    return summary
+
+
+class _WouldLoseAnswersError(Exception):
+    pass
+
+
+def _answered(cells: dict[str, int]) -> int:
+    return sum(cells.get(status, 0) for status in _ANSWERED)
+
+
+def _windows(plan: MapPlan, ledger: Ledger, summary: Summary) -> Iterator[tuple[range, Bands]]:
+    refinement = plan.refinement(ledger) if plan.adaptive else None
+    if refinement:
+        for _ in refinement.rounds():
+            pass
+        summary.check = refinement.check()
+    for rows in plan.grid.windows():
+        cells = plan.grid.cells_of(rows)
+        answers = ledger.read(plan.method_id, plan.grid.points(cells))
+        bands = answers.bands()
+        if refinement:
+            inferred, probability, log_odds = refinement.guesses(cells)
+            inferred &= ~answers.answered
+            bands["probability"][inferred] = probability[inferred]
+            bands["log_odds"][inferred] = log_odds[inferred]
+            bands["status"][inferred] = Status.INFERRED
+        summary.add(bands)
+        yield rows, bands
+
+
+def _tags(plan: MapPlan, ledger: Ledger, summary: Summary) -> Tags:
+    entry, spent = ledger.enter(plan.method), ledger.spent(plan.method_id)
+    lat, lon = next(iter(plan.grid.points([0])))
+    sampled = entry.pins is not None and entry.pins.mode == "sample"
+    return Tags(
+        kind="drawn",
+        title=plan.title,
+        group=plan.settings.group,
+        note=plan.settings.note,
+        position=plan.position,
+        labels=plan.question.labels,
+        cells=summary.cells,
+        created=entry.created,
+        updated=entry.updated,
+        method=plan.method.shareable(),
+        fingerprint=plan.method.fingerprint,
+        pins=entry.pins,
+        prompt=plan.question.text(lat, lon),
+        samples=plan.settings.samples if sampled else None,
+        requests=spent.requests,
+        input_tokens=spent.input_tokens,
+        output_tokens=spent.output_tokens,
+        cost=spent.known_cost,
+        versions={"blind-earth": __version__, **entry.versions},
+        details={"inference_check": asdict(summary.check)} if summary.check else {},
+    )

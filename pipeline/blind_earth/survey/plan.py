@@ -1,0 +1,192 @@
+"""What an experiment needs asked, given what the ledger holds. Planning asks no model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from blind_earth.atlas import naming
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.ledger import Entry, Ledger
+from blind_earth.errors import InputError, ModelError
+from blind_earth.experiment import Experiment, ModelSettings
+from blind_earth.grid import Grid, Integers
+from blind_earth.method import Method, Pins
+from blind_earth.models import open_model
+from blind_earth.models.protocol import Model, Quote
+from blind_earth.question import Question
+from blind_earth.spending import Spending
+from blind_earth.survey import adaptive
+from blind_earth.survey.tiles import by_rows
+
+ModelOpener = Callable[[ModelSettings, bool], Model]
+
+
+@dataclass
+class MapPlan:
+    """One map of an experiment."""
+
+    settings: ModelSettings
+    model: Model
+    method: Method
+    grid: Grid
+    path: Path
+    title: str
+    position: int
+    adaptive: bool
+    error: ModelError | InputError | None = None
+    """Why it cannot be drawn, or was left incomplete."""
+
+    entry: Entry | None = None
+    quotes: list[Quote] = field(default_factory=list)
+    spent: Spending = field(default_factory=Spending)
+    known: int = 0
+    """Cells that need nothing more."""
+    lacking: float = 0
+    """What is left to ask, in whole cells' worth of samples. For an adaptive map, the most."""
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def pins(self) -> Pins | None:
+        return self.entry.pins if self.entry else None
+
+    @property
+    def method_id(self) -> int | None:
+        return self.entry.id if self.entry else None
+
+    @property
+    def question(self) -> Question:
+        return self.pins.question if self.pins else self.method.question
+
+    def take_stock(self, ledger: Ledger) -> None:
+        """Bring the plan up to date with the ledger."""
+        self.entry = ledger.find(self.method.fingerprint)
+        self.spent = ledger.spent(self.method_id)
+        if self.method.edition and (repeat := ledger.find(self.method.repeated().fingerprint)):
+            self.spent += ledger.spent(repeat.id)
+        samples = self.settings.samples
+        self.known, self.lacking = 0, self.grid.size
+        if self.entry:
+            self.known, draws = self._count(ledger, by_rows(self.grid))
+            self.lacking = draws / samples
+            if self.adaptive and self.lacking and self._is_refined(ledger):
+                self.lacking = 0
+        if self.lacking or self.spent.unpriced:
+            self.quotes = self.model.quote(self.method, self.pins, samples)
+
+    def refinement(self, ledger: Ledger) -> adaptive.Refinement:
+        grid = self.grid
+        return adaptive.Refinement(grid, lambda at: ledger.read(self.method_id, grid.points(at)))
+
+    def _is_refined(self, ledger: Ledger) -> bool:
+        refinement = self.refinement(ledger)
+        return not (
+            any(self._count(ledger, [cells])[1] for cells in refinement.rounds())
+            or self._count(ledger, [refinement.sample()])[1]
+        )
+
+    def _count(self, ledger: Ledger, blocks: Iterable[Integers]) -> tuple[int, int]:
+        known = draws = 0
+        for cells in blocks:
+            answers = ledger.read(self.method_id, self.grid.points(cells))
+            lacking = answers.lacking(self.settings.samples)
+            known += int((lacking == 0).sum())
+            draws += int(lacking.sum())
+        return known, draws
+
+
+@dataclass
+class Plan:
+    experiment: Experiment
+    atlas: Atlas
+    maps: list[MapPlan]
+
+    @property
+    def pending(self) -> list[MapPlan]:
+        """The maps that lack answers and can be asked."""
+        return [one for one in self.maps if one.lacking and not one.error]
+
+
+def make_plan(experiment: Experiment, ledger: Ledger, opener: ModelOpener = open_model) -> Plan:
+    """Raises InputError for whatever can be known to be wrong without asking a model."""
+    atlas = Atlas(experiment.out)
+    maps: dict[str, MapPlan] = {}
+    for settings in experiment.models:
+        model = opener(settings, experiment.trust_remote_code)
+        for question in experiment.questions:
+            new = _plan_map(experiment, atlas, settings, model, question, len(maps))
+            old = maps.setdefault(new.name.casefold(), new)
+            if (old.method.fingerprint, old.grid) != (new.method.fingerprint, new.grid):
+                raise InputError(
+                    f"Two maps would be called {new.name!r}: "
+                    f"{naming.differences(old.method, old.grid, new.method, new.grid)}. "
+                    "Give each its own `name`, or leave out --name."
+                )
+    for one in maps.values():
+        if not one.error:
+            naming.check_replaceable(one.path, one.method, one.grid)
+            one.take_stock(ledger)
+    return Plan(experiment, atlas, list(maps.values()))
+
+
+def _plan_map(
+    experiment: Experiment,
+    atlas: Atlas,
+    settings: ModelSettings,
+    model: Model,
+    question: Question,
+    position: int,
+) -> MapPlan:
+    grid = experiment.grid_of(settings)
+    is_adaptive = experiment.adaptive if settings.adaptive is None else settings.adaptive
+    if is_adaptive and grid.size > adaptive.MAX_CELLS:
+        raise InputError(
+            f"--adaptive takes up to {adaptive.MAX_CELLS:,} cells, and {grid} has {grid.size:,}. "
+            "Use a larger --step or a smaller --bbox."
+        )
+    method, error = _method(settings, question, settings.edition or experiment.edition), None
+    try:
+        method = model.identify(method)
+    except ModelError as failure:
+        error = failure
+    name = settings.name or naming.default_name(method, grid)
+    departures = [method.edition]
+    if len(experiment.questions) > 1:
+        departures.append(_wording(question, experiment.questions))
+        if settings.name:
+            name = f"{name}-{naming.question_suffix(question)}"
+    title = " · ".join(filter(None, [settings.title or naming.default_title(method), *departures]))
+    path = atlas.map_path(name)
+    return MapPlan(settings, model, method, grid, path, title, position, is_adaptive, error)
+
+
+def _method(settings: ModelSettings, question: Question, edition: str | None) -> Method:
+    if form := settings.form or question.form:
+        question = question.in_form(form)
+    return Method(
+        model=settings.id,
+        question=question,
+        adapter=settings.adapter,
+        dtype=settings.dtype,
+        endpoint=settings.base_url,
+        upstream=settings.upstream,
+        # A local model has one mode, so naming it asks for nothing new.
+        mode=None if settings.mode == "auto" or settings.is_local else settings.mode,
+        top_logprobs=settings.top_logprobs,
+        request=settings.request or None,
+        reasoning_effort=settings.reasoning_effort,
+        max_tokens=settings.max_tokens,
+        edition=edition or None,
+    )
+
+
+def _wording(question: Question, questions: list[Question]) -> str:
+    if question.title:
+        return question.title
+    if len({one.notation for one in questions}) == len(questions):
+        return question.notation
+    return f"wording {questions.index(question) + 1}"

@@ -1,0 +1,32 @@
+"""How a run tells what it is doing. Display is the caller's business."""
+
+import logging
+
+logger = logging.getLogger("blind_earth")
+
+
+class Progress:
+    """Logs to the `blind_earth` logger. Subclass it to show more."""
+
+    def __init__(self) -> None:
+        self._warned: set[str] = set()
+
+    def start(self, name: str, done: int, total: int) -> None:
+        """Work on a map begins or goes on, with so many of its cells done."""
+
+    def advance(self, cells: int) -> None:
+        """More cells of that map are done."""
+
+    def finish(self) -> None:
+        """Work on that map ends, for now or for good."""
+
+    def tell(self, text: str) -> None:
+        logger.info(text)
+
+    def warn(self, text: str) -> None:
+        logger.warning(text)
+
+    def warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.warn(text)

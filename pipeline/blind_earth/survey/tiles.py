@@ -1,0 +1,94 @@
+"""The order in which cells are asked, and cutting them into tiles."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from blind_earth.grid import Grid, Integers
+
+SKETCH_CELLS = 300
+"""About the fewest cells that show continents."""
+_BATCH_CELLS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """Cells that need asking, with the draws that each one lacks."""
+
+    cells: Integers
+    draws: Integers
+    attempt: int = 0
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def split(self, size: int) -> tuple[Tile, Tile]:
+        head = Tile(self.cells[:size], self.draws[:size], self.attempt)
+        return head, Tile(self.cells[size:], self.draws[size:], self.attempt)
+
+
+class TileQueue:
+    """Cuts a lazy stream of blocks into tiles. What is put back goes first."""
+
+    def __init__(self, blocks: Iterable[Tile]) -> None:
+        self._blocks = iter(blocks)
+        self._waiting: deque[Tile] = deque()
+
+    def __bool__(self) -> bool:
+        while not self._waiting:
+            if (block := next(self._blocks, None)) is None:
+                return False
+            self.put_back(block)
+        return True
+
+    def take(self, size: int) -> Tile | None:
+        if not self:
+            return None
+        tile, rest = self._waiting.popleft().split(size)
+        self.put_back(rest)
+        return tile
+
+    def put_back(self, tile: Tile) -> None:
+        if len(tile):
+            self._waiting.appendleft(tile)
+
+
+def by_rows(grid: Grid) -> Iterator[Integers]:
+    """Row after row, as a row's prompts share most of their tokens."""
+    return map(grid.cells_of, grid.windows(_BATCH_CELLS))
+
+
+def lattice(length: int, stride: int) -> Integers:
+    """Every so-manieth row or column, from the middle. Halving the stride keeps them all."""
+    return np.arange(length // 2 % stride, length, stride, dtype=np.int64)
+
+
+def strides(grid: Grid) -> list[int]:
+    """From one that picks a few cells, halving down to 1."""
+    return [2**power for power in range(max(1, max(grid.shape).bit_length() - 2))][::-1]
+
+
+def sketch_strides(grid: Grid) -> list[int]:
+    return [s for s in strides(grid) if s > 1 and grid.size / s**2 <= SKETCH_CELLS]
+
+
+def one_pass(grid: Grid, stride: int) -> Iterator[Integers]:
+    """The cells that a stride adds to the coarser passes, spread evenly wherever it is cut off."""
+    random = np.random.default_rng(stride)
+    rows, cols = random.permutation(lattice(grid.rows, stride)), lattice(grid.cols, stride)
+    coarser_rows, coarser_cols = lattice(grid.rows, 2 * stride), lattice(grid.cols, 2 * stride)
+    height = max(1, _BATCH_CELLS // len(cols))
+    for top in range(0, len(rows), height):
+        some = rows[top : top + height, None]
+        known = np.isin(some, coarser_rows) & np.isin(cols, coarser_cols)
+        new = ~known | (stride == strides(grid)[0])
+        yield random.permutation((some * grid.cols + cols)[new])
+
+
+def coarse_to_fine(grid: Grid) -> Iterator[Integers]:
+    for stride in strides(grid):
+        yield from one_pass(grid, stride)
