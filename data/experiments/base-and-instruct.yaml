@@ -1,0 +1,12 @@
+# A base model beside its instruct twin. The completion form gives both the very same tokens.
+version: 1
+out: ../../atlas
+grid: {step: 6}
+models:
+  - {id: "hf:HuggingFaceTB/SmolLM2-135M", title: "Base, completion", group: SmolLM2 135M}
+  - id: hf:HuggingFaceTB/SmolLM2-135M-Instruct
+    form: completion
+    title: Instruct, completion
+    group: SmolLM2 135M
+  - {id: "hf:HuggingFaceTB/SmolLM2-135M-Instruct", title: "Instruct, chat", group: SmolLM2 135M}
+analysis: {score: true}

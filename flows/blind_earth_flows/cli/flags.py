@@ -1,0 +1,171 @@
+"""The flags of `draw` and `plan`, and the experiment that they make."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+if TYPE_CHECKING:
+    from blind_earth.experiment import Experiment
+
+_MAPS, _QUESTION, _LOCAL, _HOSTED, _MONEY, _RUNNING = (
+    Parameter(group=Group(name, sort_key=position))
+    for position, name in enumerate(
+        ("Maps", "Question", "Local models", "Hosted models", "Money and pace", "Running")
+    )
+)
+_MAY_BE_NEGATIVE = Parameter(allow_leading_hyphen=True)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Flags:
+    experiment: Annotated[Path | None, _MAPS] = None
+    """A YAML experiment file. Flags override it."""
+    step: Annotated[float | None, _MAPS] = None
+    """A cell's size in degrees; 2 if not given."""
+    bbox: Annotated[str | None, _MAPS, _MAY_BE_NEGATIVE] = None
+    """W,S,E,N; the globe if not given. A west above the east crosses the antimeridian."""
+    out: Annotated[Path | None, _MAPS] = None
+    """The atlas folder; atlas if not given."""
+    name: Annotated[str | None, _MAPS] = None
+    """The map's file name."""
+    edition: Annotated[str | None, _MAPS] = None
+    """Ask it all anew under this label, and compare with the edition before."""
+    adaptive: Annotated[bool, _MAPS] = False
+    """Ask only where the answers disagree or are unsure, and infer the rest."""
+    score: Annotated[bool, _MAPS] = False
+    """Score the maps against Natural Earth."""
+    truth: Annotated[Path | None, _MAPS] = None
+    """Score against these polygons instead."""
+    no_report: Annotated[bool, _MAPS] = False
+    """Skip the pictures, QGIS project and gallery."""
+
+    prompt: Annotated[str | None, _QUESTION] = None
+    """The prompt, with {coordinates}, or {lat} and {lon}."""
+    system: Annotated[str | None, _QUESTION] = None
+    """A system prompt."""
+    labels: Annotated[str | None, _QUESTION] = None
+    """The two answers, as A,B. The map shows the probability of the first."""
+    notation: Annotated[str | None, _QUESTION] = None
+    """hemisphere, signed, dms, words or longitude-first."""
+    form: Annotated[Literal["chat", "completion"] | None, _QUESTION] = None
+    """Completion shows examples and needs no chat template."""
+
+    device: Annotated[str | None, _LOCAL] = None
+    """cpu, cuda, cuda:N or mps."""
+    dtype: Annotated[Literal["float32", "bfloat16", "float16"] | None, _LOCAL] = None
+    """The type of the weights."""
+    adapter: Annotated[str | None, _LOCAL] = None
+    """A LoRA adapter: a repository or a folder."""
+    trust_remote_code: Annotated[bool, _LOCAL] = False
+    """Let the model's repository run its own code."""
+
+    base_url: Annotated[str | None, _HOSTED] = None
+    """The server's address, in place of the provider's."""
+    api_key_env: Annotated[str | None, _HOSTED] = None
+    """The name of the variable that holds the key."""
+    mode: Annotated[Literal["auto", "logprobs", "sample"] | None, _HOSTED] = None
+    """Auto reads logprobs where they work, and else samples."""
+    samples: Annotated[int | None, _HOSTED] = None
+    """Draws per cell when sampling; 4 if not given."""
+    top_logprobs: Annotated[int | None, _HOSTED] = None
+    """The length of the top list."""
+    reasoning_effort: Annotated[str | None, _HOSTED] = None
+    """For a model that thinks: none, low, medium, high..."""
+    max_tokens: Annotated[int | None, _HOSTED] = None
+    """The tokens allowed per reply, thinking included."""
+    upstream: Annotated[str | None, _HOSTED] = None
+    """The OpenRouter host to pin."""
+    trust_endpoints: Annotated[bool, _HOSTED] = False
+    """Let the experiment file send a provider's key to another address."""
+
+    budget: Annotated[float | None, _MONEY] = None
+    """USD: a hard cap on all that these methods have cost, earlier runs included."""
+    price: Annotated[str | None, _MONEY] = None
+    """IN,OUT in USD per million tokens."""
+    max_requests: Annotated[int | None, _MONEY] = None
+    """A cap on this run's requests."""
+    concurrency: Annotated[int | None, _MONEY] = None
+    """Requests in flight, over all workers; 16 if not given."""
+    rpm: Annotated[float | None, _MONEY] = None
+    """Requests a minute, over all workers."""
+
+    workers: Annotated[int | None, _RUNNING] = None
+    """Worker processes to start; chosen to fit if not given."""
+    scheduler: Annotated[str | None, _RUNNING] = None
+    """Use the Dask cluster at this address."""
+    no_prefect: Annotated[bool, _RUNNING] = False
+    """Run without a Prefect flow, which starts some seconds sooner."""
+
+    @property
+    def key_folders(self) -> list[Path]:
+        return [self.experiment.parent] if self.experiment else []
+
+    def to_experiment(self, models: Sequence[str]) -> Experiment:
+        from blind_earth.experiment import Experiment
+        from blind_earth.experiment_file import check_endpoints, read_fields
+
+        fields = read_fields(self.experiment) if self.experiment else {}
+        fields |= self._given("out", "edition", "adaptive", "workers", "scheduler")
+        fields |= self._given("trust_remote_code") | ({"report": False} if self.no_report else {})
+        for section, names in (
+            ("grid", ("step", "bbox")),
+            ("limits", ("budget", "max_requests", "concurrency", "rpm")),
+            ("analysis", ("score", "truth")),
+        ):
+            fields[section] = _merged(fields.get(section), self._given(*names))
+        wording = self._given("prompt", "system", "labels", "notation", "form")
+        fields["questions"] = [_merged(one, wording) for one in _listed(fields.get("questions"))]
+        fields["models"] = self._models(models, fields.get("models"))
+        experiment = Experiment(**fields)
+        if self.experiment and not (self.trust_endpoints or self.base_url):
+            check_endpoints(experiment)
+        return experiment
+
+    def _models(self, named: Sequence[str], listed: list[Any] | None) -> list[Any]:
+        from blind_earth.experiment import DEFAULT_MODEL, HOSTED_ONLY, LOCAL_ONLY
+
+        entries = [{"id": DEFAULT_MODEL}] if listed is None else listed
+        if named:
+            # A model that the file also lists keeps its settings.
+            entries = [
+                entry
+                for model in named
+                for entry in [e for e in entries if _id(e) == model] or [{"id": model}]
+            ]
+        shared = self._given("name", "step", "edition", "adaptive", "form")
+        local = self._given(*LOCAL_ONLY)
+        hosted = self._given(*(name for name in HOSTED_ONLY if name != "request"))
+        hosted |= self._given("mode", "samples")
+        is_local = [_id(entry).startswith("hf:") for entry in entries]
+        if all(is_local) or not any(is_local):
+            # With nothing to apply to, a flag is passed on, to be refused by name.
+            local = hosted = local | hosted
+        return [
+            _merged(entry, shared | (local if here else hosted))
+            for entry, here in zip(entries, is_local, strict=True)
+        ]
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in names}
+        return {name: v for name, v in values.items() if v is not None and v is not False}
+
+
+def _merged(section: Any, overrides: dict[str, Any]) -> Any:
+    """What is no mapping is left for the experiment model to refuse."""
+    if section is None:
+        return overrides
+    return section | overrides if isinstance(section, dict) else section
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _id(entry: Any) -> str:
+    return str(entry.get("id", "")) if isinstance(entry, dict) else ""

@@ -1,0 +1,111 @@
+"""The flows that draw."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from prefect import flow
+from prefect.artifacts import create_table_artifact
+from prefect.runtime import flow_run
+
+from blind_earth import stages
+from blind_earth.drawing import Drawing, IncompleteError
+from blind_earth.experiment import Experiment
+from blind_earth.experiment_file import load_experiment
+from blind_earth.spending import dollars
+from blind_earth_flows.tasks import RunProgress, as_task, caller, lasting
+
+
+@flow(name="draw", persist_result=False)
+def draw(experiment: Experiment = Experiment()) -> Drawing:  # noqa: B008  (frozen)
+    """Draw an experiment's maps, asking only what the atlas lacks.
+
+    Args:
+        experiment: The models, grid, questions and limits.
+    """
+    return _draw(experiment, caller.get().key_folders)
+
+
+@flow(name="keep-current", persist_result=False)
+def keep_current(
+    experiment_file: str,
+    out: str | None = None,
+    scheduler: str | None = None,
+    trust_endpoints: bool = False,
+) -> Drawing:
+    """Read an experiment file, draw what the atlas lacks, and refresh analysis and views.
+
+    Args:
+        experiment_file: The path of a YAML experiment, read anew on each run.
+        out: The atlas folder, in place of the file's.
+        scheduler: The address of an existing Dask scheduler.
+        trust_endpoints: Let the file send a provider's key to another address.
+    """
+    return _draw_file(experiment_file, trust_endpoints, out=out, scheduler=scheduler)
+
+
+@flow(name="watch-for-drift", persist_result=False)
+def watch_for_drift(
+    experiment_file: str,
+    out: str | None = None,
+    edition: str | None = None,
+    scheduler: str | None = None,
+    trust_endpoints: bool = False,
+) -> Drawing:
+    """Draw a fresh edition of an experiment, and compare each map with its edition before.
+
+    Args:
+        experiment_file: The path of a YAML experiment, read anew on each run.
+        out: The atlas folder, in place of the file's.
+        edition: The label. By default the run's scheduled date, so that a retry resumes it.
+        scheduler: The address of an existing Dask scheduler.
+        trust_endpoints: Let the file send a provider's key to another address.
+    """
+    label = edition or flow_run.scheduled_start_time.strftime("%Y-%m-%d")
+    return _draw_file(experiment_file, trust_endpoints, out=out, scheduler=scheduler, edition=label)
+
+
+def _draw_file(file: str, trust_endpoints: bool, **given: str | None) -> Drawing:
+    path = Path(file).expanduser()
+    overrides = {key: value for key, value in given.items() if value}
+    experiment = load_experiment(path, overrides, trust_endpoints)
+    if "edition" in overrides:
+        models = [model.model_copy(update={"edition": None}) for model in experiment.models]
+        experiment = experiment.model_copy(update={"models": models})
+    return _draw(experiment, [path.parent])
+
+
+def _draw(experiment: Experiment, key_folders: Sequence[Path]) -> Drawing:
+    lasting(experiment.out)
+    try:
+        drawing = stages.run(experiment, RunProgress(), as_task, key_folders)
+    except IncompleteError as error:
+        if error.drawing:
+            _publish(error.drawing)
+        raise
+    _publish(drawing)
+    return drawing
+
+
+def _publish(drawing: Drawing) -> None:
+    scores = {row["name"]: row for row in drawing.scores}
+    drifts = {drift.name: drift for drift in drawing.drift}
+    rows = []
+    for one in drawing.maps:
+        row: dict[str, Any] = {
+            "map": one.name,
+            "cells": f"{one.done:,} of {one.size:,}",
+            "asked now": one.asked,
+            "cost in all": dollars(one.cost),
+        }
+        if scores:
+            for figure in ("accuracy", "auc"):
+                value = scores.get(one.name, {}).get(figure)
+                row[figure] = "" if value is None else f"{value:.3f}"
+        if drifts:
+            drift = drifts.get(one.name)
+            row["drift"] = f"{drift.verdict}. {drift.detail}".strip() if drift else ""
+        rows.append(row | {"state": one.problem or "complete"})
+    create_table_artifact(rows, key="maps", description="The maps of this run")

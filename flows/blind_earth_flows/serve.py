@@ -1,0 +1,70 @@
+"""A Prefect server, pool, deployments and worker on loopback, until Ctrl-C.
+
+Run `python -m blind_earth_flows.serve` in the folder that holds prefect.yaml.
+"""
+
+import argparse
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from blind_earth.errors import BlindEarthError, InputError, StoppedError
+from blind_earth.home import home
+from blind_earth_flows import server
+from blind_earth_flows.cli.console import complain, say
+
+POOL = "blind-earth"
+
+
+def serve(port: int) -> None:
+    if not Path("prefect.yaml").is_file():
+        raise InputError(f"{Path.cwd()} has no prefect.yaml. Run this in the folder that holds it.")
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Port {port} cannot be used ({error}). Give another --port.") from None
+    folder = server.use_private_home(home() / "serve", port)
+    with ExitStack() as stack:
+        complain("Starting the Prefect server...")
+        api = server.start_server(folder, port)
+        stack.callback(server.stop, api, patience=5)
+        server.wait_until_healthy(api, folder)
+        _prefect("work-pool", "create", POOL, "--type", "process", "--overwrite")
+        _prefect("deploy", "--all")
+        # One run at a time, as the deployments share an atlas and the cores.
+        arguments = ["worker", "start", "--pool", POOL, "--limit", "1"]
+        worker = server.start_tethered(arguments, Path.cwd(), folder / "worker.log")
+        stack.callback(server.stop, worker, patience=10)
+        say(f"Serving on http://127.0.0.1:{port}/deployments until Ctrl-C. Logs are in {folder}.")
+        while api.poll() is None and worker.poll() is None:
+            time.sleep(0.5)
+        raise StoppedError(f"The server or the worker ended by itself: see the logs in {folder}.")
+
+
+def _prefect(*arguments: str) -> None:
+    command = [sys.executable, "-m", "prefect", "--no-prompt", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise InputError(f"`prefect {' '.join(arguments)}` failed:\n{done.stdout}{done.stderr}")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m blind_earth_flows.serve", description=__doc__)
+    parser.add_argument("--port", type=int, default=4200)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        serve(parser.parse_args().port)
+    except BlindEarthError as error:
+        complain(f"Error: {error}")
+        return 2 if isinstance(error, InputError) else 3
+    except KeyboardInterrupt:
+        complain("Stopped the worker and the server.")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,139 @@
+"""Giving the command line a Prefect server: the user's own, or a private one on loopback."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import suppress
+from importlib import import_module, metadata
+from pathlib import Path
+
+import psutil
+from filelock import FileLock
+
+from blind_earth.errors import StoppedError
+from blind_earth.home import home
+from blind_earth_flows import NO_TELEMETRY
+
+START_SECONDS = 180
+
+# Runs `prefect` until its standard input closes, which the system does even after a kill -9.
+_TETHERED = (
+    "import os, runpy, signal, threading;"
+    "threading.Thread("
+    "target=lambda: (os.read(0, 1), signal.raise_signal(signal.SIGTERM)), daemon=True).start();"
+    "runpy.run_module('prefect', run_name='__main__')"
+)
+_NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def connect() -> None:
+    """Call this before Prefect is imported, as it reads its settings then."""
+    # The command tells its own story; the run's log still reaches the server.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    if url := os.environ.get("PREFECT_API_URL"):
+        _check_reachable(url)
+        return
+    folder = home() / f"prefect-{metadata.version('prefect')}"
+    port = _free_port()
+    # Two first starts at once would both try to create the database.
+    with FileLock(use_private_home(folder, port) / "start.lock"):
+        server = start_server(folder, port, "--no-ui")
+        # Registered before Prefect's own exit handlers, so it runs after they have sent the logs.
+        atexit.register(stop, server, patience=0)
+        import_module("blind_earth_flows.drawing")
+        wait_until_healthy(server, folder)
+
+
+def use_private_home(folder: Path, port: int) -> Path:
+    """Point this process and its children away from the user's profile and database."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        (folder / "server.log").touch()
+    except OSError as error:
+        raise StoppedError(
+            f"Prefect's private folder {folder} cannot be written: {error.strerror}. "
+            "Set BLIND_EARTH_HOME to another folder, or pass --no-prefect."
+        ) from None
+    for name in list(os.environ):
+        if name.startswith("PREFECT_") and not name.startswith("PREFECT_LOGGING_"):
+            del os.environ[name]
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    os.environ.update(
+        NO_TELEMETRY,
+        PREFECT_HOME=str(folder.absolute()),
+        PREFECT_PROFILES_PATH=str(folder.absolute() / "profiles.toml"),
+        PREFECT_API_URL=f"http://127.0.0.1:{port}/api",
+        no_proxy=",".join(filter(None, [exempt, "127.0.0.1"])),
+    )
+    return folder
+
+
+def start_server(folder: Path, port: int, *flags: str) -> subprocess.Popen[bytes]:
+    address = ["--host", "127.0.0.1", "--port", str(port)]
+    return start_tethered(["server", "start", *address, *flags], folder, folder / "server.log")
+
+
+def start_tethered(arguments: list[str], cwd: Path, log: Path) -> subprocess.Popen[bytes]:
+    """Start a Prefect command that Ctrl-C does not reach, and that cannot outlive us."""
+    with log.open("wb") as output:
+        return subprocess.Popen(
+            [sys.executable, "-c", _TETHERED, *arguments],
+            cwd=cwd,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+
+
+def wait_until_healthy(server: subprocess.Popen[bytes], folder: Path) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    while server.poll() is None and time.monotonic() < deadline:
+        try:
+            with _NO_PROXY.open(f"{os.environ['PREFECT_API_URL']}/health", timeout=5):
+                return
+        except OSError:
+            time.sleep(0.1)
+    raise StoppedError(
+        f"The private Prefect server did not start: see {folder / 'server.log'}. "
+        "Delete that folder, which holds no answers, or pass --no-prefect."
+    )
+
+
+def stop(process: subprocess.Popen[bytes], patience: float) -> None:
+    """End a process and all that it started: politely, and after so many seconds by force."""
+    if process.poll() is not None:
+        return
+    parent = psutil.Process(process.pid)
+    children = parent.children()
+    family = [parent, *parent.children(recursive=True)]
+    for one in (*children, parent):
+        with suppress(psutil.NoSuchProcess):
+            one.terminate()
+    for one in psutil.wait_procs(family, patience)[1]:
+        with suppress(psutil.NoSuchProcess):
+            one.kill()
+    process.wait()
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def _check_reachable(url: str) -> None:
+    from prefect.client.orchestration import get_client
+
+    with get_client(sync_client=True) as client:
+        if client.api_healthcheck() is not None:
+            raise StoppedError(
+                f"No Prefect server answers at PREFECT_API_URL, {url.rpartition('@')[2]}. "
+                "Start it, unset the variable to get a private server, or pass --no-prefect."
+            )
