@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from blind_earth.errors import InputError
 from blind_earth.method import Method
 from blind_earth.models.hosted.providers import Provider
 from blind_earth.models.hosted.recipe import LENGTH_FIELDS, Recipe, may_silence
@@ -81,7 +82,12 @@ class Adapter:
         cap = max((number for number in numbers if 2 <= number < top), default=None)
         if cap is None and "top_logprobs" in said and top > 5 and self._once("five"):
             cap = 5
-        if cap and not self._method.top_logprobs:
+        if cap and self._method.top_logprobs:
+            raise InputError(
+                f"{self._method.model} refuses a top_logprobs of {top}: {said.rstrip('.')}. "
+                "Lower it, or leave it out."
+            )
+        if cap:
             self.recipe = self.recipe.changed(**{"logprobs" if counted else "top_logprobs": cap})
             return True
         mistyped = self._provider.counted_logprobs or re.search("integer|bool", said)

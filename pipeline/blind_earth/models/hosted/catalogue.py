@@ -53,7 +53,7 @@ def _get(url: str, key: str | None = None) -> tuple[int, Any]:
 
 
 def hosts_of(url: str, model: str, fresh: bool = False) -> list[Host] | None:
-    """A model's hosts, cheapest first: empty if it is not listed, None if the list is not to be had."""
+    """A model's hosts, cheapest first: empty if it is not listed, None if the list is down."""
     page = f"{url}/models/{quote(model, safe='/:')}/endpoints"
     if fresh or page not in _lists or time.monotonic() - _lists[page][0] > FRESH_SECONDS:
         status, body = _get(page)

@@ -72,7 +72,7 @@ def _request_problem(settings: ModelSettings, request: Fields) -> str | None:
         if taken := sorted(request.keys() & names.split()):
             return f"`request` cannot set {taken[0]!r}. {reason}."
     if (seeds := sorted(request.keys() & {"seed", "random_seed"})) and settings.mode != "logprobs":
-        return f"{seeds[0]!r} would make all samples of a cell the same. Remove it, or set mode: logprobs."
+        return f"{seeds[0]!r} would make a cell's samples alike. Remove it, or set mode: logprobs."
     if request.get("service_tier") not in (None, "default", "flex") and not settings.price:
         return "service_tier changes what tokens cost. Give that tier's price with --price IN,OUT."
     routing = request.get("provider", {})

@@ -23,7 +23,6 @@ class Kind(Enum):
     THROTTLED = "the service is limiting requests"
     PASSING = "the request failed"
     UNREACHABLE = "the server cannot be reached"
-    UNREADABLE = "the reply cannot be read"
     REFUSED = "the request was refused"
     KEY = "the key was refused"
     CREDIT = "the account is out of credit, or over its billing limit"
@@ -61,12 +60,14 @@ _CREDIT_WORDS = re.compile(
 )
 _DAILY = re.compile(r"per[-_ ]?day|daily (limit|quota)|\blimit: 0(?![\d.]\d)")
 _BAD_KEY = re.compile(
-    r"(invalid|incorrect|valid|missing)[ _](x-)?api[ _-]key|api[ _]key[ _](not valid|invalid|expired)"
+    r"(invalid|incorrect|valid|missing)[ _](x-)?api[ _-]key"
+    r"|api[ _]key[ _](not valid|invalid|expired)"
 )
 _NO_MODEL = re.compile(
-    r"model_not_(found|available)|(invalid|unknown|not a valid|no such)[ _]model\b|no endpoints found"
-    r"|no (available|allowed) (model )?provider|decommissioned"
-    r"|\bmodel\b( \S+)? (does not exist|not exist|(was |is )?not found|has been (deprecated|retired))"
+    r"model_not_(found|available)|(invalid|unknown|not a valid|no such)[ _]model\b"
+    r"|no endpoints found|no (available|allowed) (model )?provider|decommissioned"
+    r"|\bmodel\b( \S+)? (does not exist|not exist|(was |is )?not found"
+    r"|has been (deprecated|retired))"
 )
 _ABOUT_THE_REQUEST = re.compile(r"logprob|context|tokens|flagged|moderation|not a chat model")
 

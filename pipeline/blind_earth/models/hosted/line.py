@@ -86,7 +86,7 @@ class Line:
             finally:
                 self.pace.leave()
             if result is None and fault and fault.billed and not self.terms.signal.stopped:
-                # Left unasked, a cell whose failures use up its allowance would be paid for forever.
+                # Left unasked, a cell that always fails would be paid for again and again.
                 return fault
             if not isinstance(result, Fault):
                 return result

@@ -56,12 +56,12 @@ def read_logprobs(choice: Fields, said: Said, labels: tuple[str, str], asked: in
     """Read the first word of the answer. `asked` is the length of the top list requested."""
     positions = _after_thinking(_positions(choice.get("logprobs")), said)
     if not positions:
-        raise UnreadableError("it has no logprobs")
+        raise UnreadableError("the reply has no logprobs")
     words = (_fold(labels[0]), _fold(labels[1]))
     for index, position in enumerate(positions):
         if index and not position.top:
             raise UnreadableError(
-                "it lists no alternatives after the first token. If the server uses speculative "
+                "the reply lists no alternatives after the first token. If the server uses speculative "
                 "decoding, turn that off"
             )
         listed, lowest, collided = _candidates(position, asked)
@@ -82,9 +82,11 @@ def read_logprobs(choice: Fields, said: Said, labels: tuple[str, str], asked: in
     top = tuple((token[:40], round(value, 4)) for token, value in listed)
     if max(found) == -math.inf:
         if spoken != NEITHER:
-            raise UnreadableError(f"it says {labels[spoken]!r}, but gives that no probability")
+            raise UnreadableError(
+                f"the reply says {labels[spoken]!r}, but gives that no probability"
+            )
         if len(listed) < 2 and not position.top:
-            raise UnreadableError("it lists no alternatives")
+            raise UnreadableError("the reply lists no alternatives")
         return Reading(Status.NEITHER, (math.nan, math.nan), top, collided)
     status = Status.MEASURED
     if min(found) == -math.inf:
@@ -144,7 +146,7 @@ def _value(given: Any) -> float | None:
     if isinstance(given, bool) or not isinstance(given, int | float) or not given > SENTINEL:
         return None
     if given > 1e-3:
-        raise UnreadableError(f"it gives {given} as a logprob, which cannot be above 0")
+        raise UnreadableError(f"the reply gives {given} as a logprob, which cannot be above 0")
     return min(float(given), 0.0)
 
 
@@ -170,7 +172,7 @@ def _candidates(position: Position, asked: int) -> tuple[Listed, float, bool]:
             listed[listed.index(best)] = (position.token, sampled)
             collided = True
     if (total := sum(math.exp(value) for _, value in listed)) > 1.05:
-        raise UnreadableError(f"its probabilities add up to {total:.2f}")
+        raise UnreadableError(f"the reply's probabilities add up to {total:.2f}")
     return listed, lowest, collided
 
 

@@ -188,7 +188,7 @@ class Preflight:
             except UnreadableError as error:
                 problems.append(str(error))
         if len(problems) > 1:
-            raise UnfitError(f"in a reply, {problems[-1]}")
+            raise UnfitError(problems[-1])
         if all(len(reading.top) < 2 and reading.top[0][1] == 0 for reading in readings):
             raise UnfitError("every reply claims certainty and lists no alternative")
         if all(len(reading.top) < 2 for reading in readings):

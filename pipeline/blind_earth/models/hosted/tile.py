@@ -5,7 +5,7 @@ from __future__ import annotations
 from blind_earth.answer import Answer, Answers, Reply, Status
 from blind_earth.errors import ModelError
 from blind_earth.grid import Integers, Points
-from blind_earth.models.hosted.faults import Fault, Kind
+from blind_earth.models.hosted.faults import Fault
 from blind_earth.models.hosted.line import Line, Received
 from blind_earth.models.hosted.logprobs import UnreadableError, read_logprobs
 from blind_earth.models.hosted.prices import Price
@@ -54,7 +54,7 @@ class Tile:
             try:
                 reading = read_logprobs(choice, said, recipe.question.labels, recipe.top)
             except UnreadableError as error:
-                self._fail(index, str(Fault(Kind.UNREADABLE, str(error))), text)
+                self._fail(index, str(error), text)
                 continue
             if reading.collided:
                 self._note(

@@ -1,0 +1,194 @@
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from blind_earth.answer import Status
+from blind_earth.models.hosted.logprobs import UnreadableError, read_logprobs
+from blind_earth.models.hosted.samples import read_choice
+from tests.support.server import position
+
+LABELS = ("Land", "Water")
+ln = math.log
+
+
+def read(text, logprobs, labels=LABELS, asked=20, **message):
+    if isinstance(logprobs, list):
+        logprobs = {"content": logprobs}
+    choice = {"message": {"content": text, **message}, "logprobs": logprobs}
+    return read_logprobs(choice, read_choice(choice), labels, asked)
+
+
+def chances(reading):
+    return pytest.approx([math.exp(value) for value in reading.logprobs])
+
+
+def flat(token, value, top):
+    return {"tokens": [token], "token_logprobs": [value], "top_logprobs": [top]}
+
+
+def test_spellings_add_up_and_other_words_do_not():
+    top = {"Land": 0.3, " land": 0.1, "▁LAND": 0.1, "Lake": 0.2, "Water": 0.1, "Wait": 0.1}
+    reading = read("Land", [position("Land", top)])
+    assert reading.status == Status.MEASURED
+    assert chances(reading) == [0.5, 0.1]
+
+
+def test_flat_lists_from_chat_read_like_content():
+    reading = read("Land", flat("Land", ln(0.6), {"Land": ln(0.6), "Water": ln(0.15)}))
+    assert chances(reading) == [0.6, 0.15]
+
+
+def test_the_chat_shape_is_read_from_a_completion():
+    logprobs = {"content": [position(" Water", {" Water": 0.7, " Land": 0.2})]}
+    choice = {"text": " Water", "logprobs": logprobs}
+    assert chances(read_logprobs(choice, read_choice(choice), LABELS, 20)) == [0.2, 0.7]
+
+
+def test_a_sampled_token_missing_from_the_list_counts_once_beside_raw_spellings():
+    entry = position("ĠWater", {"ĠWater": 0.25, "ĠLand": 0.15})
+    entry["top_logprobs"][0]["bytes"] = list("ĠWater".encode())
+    assert chances(read("Land", [entry | {"token": "Land", "logprob": ln(0.6)}])) == [0.75, 0.25]
+    assert chances(read("Water", [entry | {"token": " Water"}])) == [0.15, 0.25]
+
+
+def test_a_key_shared_by_two_tokens_keeps_the_sampled_value():
+    reading = read("Land", flat("Land", ln(0.7), {"Land": -11.0, "Water": ln(0.3)}))
+    assert chances(reading) == [0.7, 0.3]
+    assert reading.collided
+
+
+@pytest.mark.parametrize(
+    ("labels", "top", "expected"),
+    [
+        (LABELS, {"La": 0.5, "Lan": 0.2, "Water": 0.3}, [0.2, 0.3]),
+        (LABELS, {"La": 0.5, "land": 0.1, "Water": 0.3}, [0.6, 0.3]),
+        (LABELS, {"La": 0.5, "Land": 0.1, "Water": 0.3}, [0.1, 0.3]),
+        (("Desert", "Dense"), {"Des": 0.5, "De": 0.2, "Dense": 0.3}, [0.5, 0.3]),
+        (("陆地", "水域"), {"陆": 0.6, "水域": 0.4}, [0.6, 0.4]),
+        (("Суша", "Вода"), {"С": 0.6, " вода": 0.4}, [0.6, 0.4]),
+    ],
+)
+def test_a_split_label_counts_its_longest_piece(labels, top, expected):
+    assert chances(read(labels[1], [position([*top][-1], top)], labels)) == expected
+
+
+def test_a_single_letter_is_no_label():
+    reading = read("Water", [position("Water", {"Water": 0.6, "L": 0.35})])
+    assert reading.status == Status.BOUNDED
+    assert chances(reading) == [0.05, 0.6]
+
+
+def test_a_label_spelt_from_one_letter_is_not_mistaken_for_a_rare_one():
+    first = position("E", {"E": 0.98, "Terre": 0.015, "Oui": 0.001})
+    reading = read("Eau", [first, position("au", {"au": 0.5, "t": 0.5})], ("Terre", "Eau"))
+    assert chances(reading) == [0.015, 0.49]
+    assert reading.pieced == "Eau"
+
+
+def test_a_label_spelt_in_parts_of_characters_is_read_from_the_bytes():
+    first = position("", {"": 0.8, "水域": 0.2}) | {"bytes": list("陆".encode()[:2])}
+    first["top_logprobs"][0]["bytes"] = first["bytes"]
+    second = position("\\x86", {"\\x86": 1}) | {"bytes": [0x86]}
+    reading = read("陆地", [first, second, position("地", {"地": 1})], ("陆地", "水域"))
+    assert chances(reading) == [0.8, 0.2]
+
+
+@pytest.mark.parametrize(
+    ("top", "bound"),
+    [({"Land": 0.5, "The": 0.1}, 0.1), ({"Land": 0.6, "The": 0.37}, 0.03), ({"Land": 1}, 1e-7)],
+)
+def test_an_absent_label_gets_the_most_that_it_could_have(top, bound):
+    reading = read("Land", [position("Land", top)])
+    assert reading.status == Status.BOUNDED
+    assert chances(reading) == [top["Land"], bound]
+
+
+def test_a_rare_sampled_token_beyond_the_list_does_not_lower_the_bound():
+    top = {"Land": ln(0.5), "The": ln(0.2), "Hm": ln(0.0001)}
+    assert chances(read("Hm", flat("Hm", top["Hm"], top), asked=2)) == [0.5, 0.2]
+
+
+def test_neither_label_is_no_probability():
+    reading = read("The", [position("The", {"The": 0.8, "I": 0.1})])
+    assert reading.status == Status.NEITHER
+    assert all(map(math.isnan, reading.logprobs))
+
+
+@pytest.mark.parametrize("sentinel", [-9999.0, -3.4e38, -math.inf, math.nan, None, "x"])
+def test_a_sentinel_is_absence(sentinel):
+    entry = position("Land", {"Land": 0.9, "The": 0.05})
+    entry["top_logprobs"].append({"token": "Water", "logprob": sentinel})
+    reading = read("Land", [entry])
+    assert reading.status == Status.BOUNDED
+    assert chances(reading) == [0.9, 0.05]
+
+
+def test_rounding_above_zero_is_clamped():
+    assert read("Land", flat("Land", 1e-6, {"Land": 1e-6, "Water": -20})).logprobs == (0, -20)
+
+
+@pytest.mark.parametrize(
+    ("logprobs", "reason"),
+    [
+        ({"tokens": ["Land"], "token_logprobs": [0.4]}, "above 0"),
+        ([position("Land", {"Land": 0.9, "Water": 0.8})], "add up to 1.70"),
+        (None, "no logprobs"),
+        ([], "no logprobs"),
+    ],
+)
+def test_what_is_no_probability_is_rejected(logprobs, reason):
+    with pytest.raises(UnreadableError, match=reason):
+        read("Land", logprobs)
+
+
+WORD = position("Land", {"Land": 0.75, "Water": 0.25})
+
+
+def sure(*tokens):
+    return [position(token, {token: 1}) for token in tokens]
+
+
+@pytest.mark.parametrize("before", [["**"], ["Ċ", "'"], ["<0x0A>", " "], ["「"]])
+def test_formatting_before_the_word_is_skipped(before):
+    assert chances(read("**Land**", [*sure(*before), WORD])) == [0.75, 0.25]
+
+
+def test_formatting_that_was_sampled_by_chance_changes_nothing():
+    first = position("'", {"Water": 0.6, "Land": 0.3, "'": 0.1})
+    assert chances(read("'Land'", [first, WORD])) == [0.3, 0.6]
+
+
+def test_false_certainty_after_formatting_is_rejected_with_a_hint():
+    placeholder = {"token": "Water", "logprob": 0.0, "top_logprobs": []}
+    with pytest.raises(UnreadableError, match="speculative"):
+        read("*Water", [*sure("*"), placeholder])
+
+
+def test_thinking_tokens_are_skipped():
+    tagged = [*sure("<think>", "Water", "?", "</", "think", ">", "\n"), WORD]
+    assert chances(read("<think>Water?</think>\nLand", tagged)) == [0.75, 0.25]
+    for thought in (["Water", " or", " Land"], ["Land", " or", " not"]):
+        bare = [*sure(*thought), WORD]
+        assert chances(read("Land", bare, reasoning="".join(thought))) == [0.75, 0.25]
+    assert chances(read("Land", [WORD], reasoning_content="Hm, a desert.")) == [0.75, 0.25]
+
+
+NAMES = ["content", "token", "logprob", "top_logprobs", "bytes", "tokens", "token_logprobs", "Land"]
+ANY_JSON = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.sampled_from(["Land", "", "*"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(NAMES), inner),
+    max_leaves=12,
+)
+
+
+@given(ANY_JSON, ANY_JSON, ANY_JSON)
+def test_any_json_is_read_or_rejected(token, value, top):
+    entry = {"token": token, "logprob": value, "top_logprobs": top, "bytes": top}
+    for logprobs in (top, [entry], flat(token, value, top)):
+        try:
+            reading = read("Land", logprobs)
+        except UnreadableError:
+            continue
+        assert all(-math.inf < value <= 0 for value in reading.logprobs)

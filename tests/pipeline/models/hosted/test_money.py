@@ -1,0 +1,142 @@
+import subprocess
+import sys
+
+import pytest
+
+from blind_earth.answer import Status
+from blind_earth.grid import Points
+from blind_earth.models.hosted.prices import published_price, read_usage
+from blind_earth.models.protocol import Allowance, Seat
+from blind_earth.question import Question
+from blind_earth.spending import Spending
+from tests.support.hosted import Trial
+from tests.support.server import Response, Script, StandIn, refusal, reply
+
+GOOD = StandIn()
+DOLLAR_A_TOKEN = (1e6, 1e6)
+
+
+def test_a_quote_covers_both_modes_until_the_preflight_has_chosen(server):
+    trial = Trial(server.url, price=DOLLAR_A_TOKEN)
+    quotes = trial.quotes()
+    assert (quotes["logprobs"].requests, quotes["sample"].requests) == (1, 4)
+    assert 30 < quotes["logprobs"].cost < 80 < quotes["logprobs"].worst
+    assert server.requests == []
+    trial.preflight()
+    (quote,) = trial.quotes().values()
+    assert (quote.mode, quote.cost) == ("logprobs", 41)
+    assert quote.seconds > 0
+
+
+def test_planning_does_not_import_the_sdk():
+    code = "import sys, blind_earth.models.hosted; sys.exit('openai' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_an_unknown_price_is_not_zero_but_ones_own_server_is_free(ready):
+    unknown = ready(None, "openai:unheard-of")
+    assert (unknown.quotes()["logprobs"].cost, unknown.quotes()["logprobs"].worst) == (None, None)
+    unknown.ask()
+    assert unknown.spent == Spending(1, 40, 1, 0, unpriced=1)
+    own = ready()
+    own.ask()
+    assert own.quotes()["logprobs"].worst == own.spent.known_cost == 0
+
+
+@pytest.mark.parametrize(
+    ("provider", "model"),
+    [
+        ("openai", "gpt-4.1"),
+        ("anthropic", "claude-opus-4-1"),
+        ("gemini", "gemini-2.5-flash"),
+        ("xai", "grok-3"),
+        ("deepseek", "deepseek-chat"),
+        ("mistral", "mistral-large-latest"),
+        ("together", "meta-llama/Llama-3.3-70B-Instruct-Turbo"),
+        ("openrouter", "qwen/qwen-2.5-72b-instruct"),
+    ],
+)
+def test_published_prices_are_found_for_every_paid_provider(server, provider, model):
+    assert 1e-6 < Trial(server.url, f"{provider}:{model}").quotes()["sample"].cost < 0.01
+
+
+def test_published_prices_are_per_token():
+    price = published_price("openai", "gpt-4.1")
+    assert (price.input, price.output) == pytest.approx((2e-6, 8e-6))
+
+
+@pytest.mark.parametrize("settings", [{}, {"price": (0.001, 0.001)}, {"id": "openai:unheard-of"}])
+def test_a_replys_own_cost_corrects_the_tally_and_the_quote(server, settings):
+    server.handler = StandIn(cost=0.01)
+    trial = Trial(server.url, **settings)
+    trial.preflight()
+    trial.ask(3)
+    assert trial.spent.known_cost == pytest.approx(0.03)
+    assert trial.quotes()["logprobs"].cost == pytest.approx(0.01)
+    assert trial.quotes()["logprobs"].worst > 0.01
+
+
+@pytest.mark.parametrize(
+    ("usage", "output", "cost"),
+    [
+        ({"completion_tokens": 1, "total_tokens": 91}, 51, None),
+        ({"completion_tokens": 1, "cost_in_usd_ticks": 5e7}, 1, 0.005),
+        ({"cost": 1, "is_byok": True, "cost_details": {"upstream_inference_cost": 20}}, None, 21),
+        ({"completion_tokens": "many", "cost": -1}, None, None),
+        ({"prompt_tokens": 0, "completion_tokens": 0}, None, None),
+    ],
+)
+def test_usage_as_services_report_it(usage, output, cost):
+    read = read_usage({"usage": {"prompt_tokens": 40, **usage}})
+    assert (read.output, read.cost) == (output, cost)
+
+
+@pytest.mark.parametrize(
+    ("first", "billed"),
+    [
+        (refusal(429, "wait"), False),
+        (refusal(500, "oops"), False),
+        (refusal(504, "gave up"), True),
+        (Response(b"\n"), True),
+        (Response(None), True),
+        (reply("Land", usage=None), True),
+    ],
+)
+def test_an_attempt_that_may_have_been_billed_counts_at_its_worst(ready, first, billed):
+    trial = ready(Script(first, GOOD), price=DOLLAR_A_TOKEN)
+    trial.ask()
+    assert trial.spent.cost == 41 + billed * trial.quotes()["logprobs"].worst
+
+
+@pytest.mark.parametrize("per_sample", [False, True])
+def test_the_worst_case_holds_for_the_longest_prompt_and_reply(server, per_sample):
+    def greedy(request):
+        n = request.body.get("n", 1)
+        usage = {
+            "prompt_tokens": (len(request.prompt.encode()) + 100) * (n if per_sample else 1),
+            "completion_tokens": n * request.body["max_tokens"],
+        }
+        return {"choices": reply("Land")["choices"] * n, "usage": usage}
+
+    server.handler = greedy
+    question = Question(prompt="{coordinates}? {lat}, {lon}?", notation="words")
+    trial = Trial(server.url, question=question, mode="sample", price=DOLLAR_A_TOKEN)
+    trial.preflight()
+    trial.ask(Points.from_degrees(-73.333888, -178.378378), draws=4)
+    assert trial.spent.requests == 1
+    assert trial.spent.cost <= trial.quotes()["sample"].worst < 2 * trial.spent.cost
+
+
+def test_retries_never_take_a_tile_past_its_allowance(ready, server):
+    trial = ready(lambda _: Response(b""), price=DOLLAR_A_TOKEN)
+    worst = trial.quotes()["logprobs"].worst
+    trial.ask(8, allowance=Allowance(5.5 * worst), seat=Seat(concurrency=8))
+    assert len(server.requests) == 5
+    assert trial.spent.cost == 5 * worst
+
+
+def test_points_beyond_the_allowance_stay_unasked(ready):
+    trial = ready(price=DOLLAR_A_TOKEN)
+    outcome = trial.ask(4, allowance=Allowance(1050), worst=1000)
+    assert outcome.answers.status.tolist() == [Status.MEASURED] * 2 + [Status.NOT_ASKED] * 2
+    assert outcome.error is None

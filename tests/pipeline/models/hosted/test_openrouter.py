@@ -1,0 +1,94 @@
+import pytest
+
+from blind_earth.errors import InputError, ModelError
+from tests.support.hosted import Trial, openrouter_hosts
+from tests.support.server import StandIn, refusal
+
+MODEL = "openrouter:maker/model"
+HOSTS = [("dear/bf16", 4, True), ("plain", 1, False), ("fair/fp8", 3, True), ("liar", 2, True)]
+
+
+def route(request):
+    (tag,) = request.body["provider"]["order"]
+    return StandIn(logprobs=tag != "liar")(request) | {"provider": tag.partition("/")[0].title()}
+
+
+@pytest.fixture(autouse=True)
+def router(server):
+    server.pages = openrouter_hosts("maker/model", *HOSTS)
+    server.handler = route
+
+
+def test_the_cheapest_host_with_working_logprobs_is_pinned(ready, server):
+    trial = ready(None, MODEL)
+    outcome = trial.ask()
+    assert trial.pins.upstream == "fair/fp8"
+    body = server.requests[0].body
+    pinned = {"order": ["fair/fp8"], "allow_fallbacks": False, "require_parameters": True}
+    assert body["provider"] == pinned
+    assert "top_k" in body and "min_p" not in body
+    assert outcome.answers.replies[0][0].upstream == "Fair"
+    assert outcome.notes == ()
+    assert trial.spent.cost == pytest.approx(41 * 3e-6)
+
+
+def test_sampling_pins_the_cheapest_of_all(ready):
+    assert ready(None, MODEL, mode="sample").pins.upstream == "plain"
+
+
+def test_the_users_host_is_pinned_by_its_full_name(ready):
+    assert ready(None, MODEL, upstream="Dear").pins.upstream == "dear/bf16"
+    pins = ready(None, MODEL, upstream="plain").pins
+    assert (pins.upstream, pins.mode) == ("plain", "sample")
+    with pytest.raises(InputError, match="Did you mean 'plain'"):
+        ready(None, MODEL, upstream="plane")
+
+
+@pytest.mark.parametrize("down", [refusal(404, "No endpoints found"), refusal(502, "down")])
+def test_a_host_that_is_down_is_passed_over(ready, server, down):
+    server.handler = lambda r: down if r.body["provider"]["order"] == ["fair/fp8"] else route(r)
+    assert ready(None, MODEL).pins.upstream == "dear/bf16"
+
+
+def test_an_unlisted_model_is_pinned_to_the_host_that_answers(ready, server):
+    server.handler = lambda request: StandIn()(request) | {"provider": "Somewhere"}
+    assert ready(None, "openrouter:maker/new").pins.request["provider"]["order"] == ["Somewhere"]
+
+
+def test_replies_from_another_host_are_recorded_and_warned_of(ready):
+    outcome = ready(lambda request: route(request) | {"provider": "Other"}, MODEL).ask(2)
+    assert outcome.answers.replies[1][0].upstream == "Other"
+    (note,) = outcome.notes
+    assert "'Other'" in note and "'Fair'" in note
+
+
+@pytest.mark.parametrize(
+    ("hosts", "says"), [(HOSTS[:2], "--edition LABEL.*plain, dear/bf16"), ([], "no longer offered")]
+)
+def test_a_host_or_model_that_is_gone_stops_before_spending(ready, server, hosts, says):
+    trial = ready(None, MODEL)
+    trial.model.confirm(trial.method, trial.pins)
+    server.pages = openrouter_hosts("maker/model", *hosts)
+    with pytest.raises(ModelError, match=says) as caught:
+        trial.model.confirm(trial.method, trial.pins)
+    assert caught.value.gone
+    assert server.requests == []
+
+
+def test_a_list_that_is_down_stops_a_preflight_but_not_a_resumed_run(ready, server):
+    trial = ready(None, MODEL)
+    server.pages = dict.fromkeys(server.pages, refusal(500, "down"))
+    trial.model.confirm(trial.method, trial.pins)
+    assert trial.quotes()["logprobs"].cost == pytest.approx(41 * 3e-6)
+    with pytest.raises(ModelError, match="list of its hosts") as caught:
+        trial.preflight()
+    assert caught.value.transient
+
+
+def test_a_quote_prices_each_mode_at_its_host_with_no_key(server, monkeypatch):
+    monkeypatch.delenv("OPENROUTER_API_KEY")
+    trial = Trial(server.url, MODEL)
+    assert trial.quotes()["sample"].cost == pytest.approx(4 * trial.quotes()["logprobs"].cost / 2)
+    assert server.requests == []
+    (fetched,) = server.gets
+    assert "authorization" not in fetched.headers

@@ -1,0 +1,108 @@
+import pytest
+
+from blind_earth.answer import Status
+from blind_earth.models.hosted.samples import read_choice, read_label
+from blind_earth.models.protocol import Allowance
+from tests.support.hosted import p_land
+from tests.support.server import Script, StandIn, refusal, reply
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Land.", 0),
+        ("water", 1),
+        ("\n**Land**", 0),
+        ("'WATER'", 1),
+        ("Land, not water", 0),
+        ("Water. Land is far away.", 1),
+        (" Land\n\nIf this location is over water", 0),
+        ("<think>Land? No.</think>\n\nWater", 1),
+        ("Land, I guess. No.</think>Water", 1),
+        ("<|channel|>analysis<|message|>Land?<|channel|>final<|message|>Water", 1),
+        ([{"type": "thinking", "thinking": ["Land?"]}, {"type": "text", "text": "Water"}], 1),
+        ("I cannot tell land from water", 2),
+        ("Land or Water?", 2),
+        ("Land/Water", 2),
+        ("Landlocked", 2),
+        ("Waterfall", 2),
+        ("<think>Land", 2),
+        ("", 2),
+        (None, 2),
+    ],
+)
+def test_a_sample_counts_by_its_first_word(text, expected):
+    said = read_choice({"message": {"content": text}})
+    assert read_label(said.answer, ("Land", "Water")) == expected
+
+
+@pytest.mark.parametrize(
+    ("labels", "text", "expected"),
+    [
+        (("Terre", "Eau"), "« eau »", 1),
+        (("Terre", "Eau"), "Terre ou eau", 2),
+        (("陆地", "水域"), "「陆地」。", 0),
+        (("陆地", "水域"), "水域中", 1),
+        (("陆地", "水域"), "陆地或水域", 2),
+        (("Île", "Mer"), "I\u0302le", 0),
+        (("Texas", "Not Texas"), "Not Texas.", 1),
+        (("1", "0"), "10", 2),
+        (("🌍", "🌊"), "**🌊**", 1),
+    ],
+)
+def test_labels_in_any_language(labels, text, expected):
+    assert read_label(text, labels) == expected
+
+
+def test_all_samples_come_in_one_request_where_n_works(ready, server):
+    outcome = ready(StandIn(lambda *_: 1), mode="sample").ask(draws=4)
+    assert outcome.answers.counts.tolist() == [[4, 0, 0]]
+    assert [request.body["n"] for request in server.requests] == [4]
+
+
+def test_samples_are_topped_up_when_n_is_ignored_and_invalid_ones_are_not_redrawn(ready, server):
+    trial = ready(Script(*map(reply, ["Land", "No idea", "Water", "land"])), mode="sample")
+    outcome = trial.ask(draws=4)
+    assert outcome.answers.counts.tolist() == [[2, 1, 1]]
+    assert p_land(outcome) == [pytest.approx(2 / 3)]
+    assert [kept.text for kept in outcome.answers.replies[0]] == [
+        "Land",
+        "No idea",
+        "Water",
+        "land",
+    ]
+    assert [request.body.get("n") for request in server.requests] == [4, 3, 2, None]
+    assert not any("seed" in request.body for request in server.requests)
+
+
+def test_sampling_turns_the_filters_off(ready, server):
+    ready(mode="sample").ask()
+    unfiltered = {"temperature": 1, "top_p": 1, "top_k": 0, "min_p": 0, "repetition_penalty": 1}
+    assert unfiltered.items() <= server.requests[0].body.items()
+    assert "logprobs" not in server.requests[0].body
+
+
+def test_no_valid_sample_is_neither(ready):
+    answers = ready(lambda _: reply("Sorry"), mode="sample").ask(draws=2).answers
+    assert answers.status.tolist() == [Status.NEITHER]
+    assert answers.counts.tolist() == [[0, 0, 2]]
+
+
+def test_samples_in_hand_survive_a_failure_and_a_spent_allowance(ready, server):
+    trial = ready(Script(reply("Land"), refusal(500, "oops")), mode="sample")
+    answers = trial.ask(draws=4).answers
+    assert (answers.status[0], answers.counts.tolist()) == (Status.MEASURED, [[1, 0, 0]])
+    server.handler = StandIn(n=False)
+    assert trial.ask(draws=4, allowance=Allowance(requests=3)).answers.counts.sum() == 3
+
+
+def test_a_reply_that_ran_out_while_thinking_is_a_failure_and_not_a_refusal(ready):
+    empty = {"choices": [{"finish_reason": "length"}]}
+    outcome = ready(lambda _: empty, mode="sample").ask(draws=2)
+    assert outcome.answers.status.tolist() == [Status.FAILED]
+    assert "max_tokens" in outcome.answers.replies[0][0].error
+
+
+def test_half_a_character_in_a_reply_can_be_stored(ready):
+    outcome = ready(lambda _: reply("Land \ud83c"), mode="sample").ask()
+    assert outcome.answers.replies[0][0].text == "Land ?"

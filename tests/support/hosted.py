@@ -1,0 +1,70 @@
+"""Asking a hosted model as the survey does, but without Dask or a ledger."""
+
+import numpy as np
+
+from blind_earth.experiment import ModelSettings
+from blind_earth.grid import Points
+from blind_earth.method import Method
+from blind_earth.models.hosted import HostedModel
+from blind_earth.models.protocol import Terms
+from blind_earth.question import Question
+
+KEY = "planted-0123456789-secret"
+
+
+class Trial:
+    """One model at a loopback address, with its method and, after the preflight, its pins."""
+
+    def __init__(self, url, id="compatible:test", question=None, **settings):
+        assert url.startswith("http://127.0.0.1:")
+        given = ModelSettings(id=id, base_url=url, **settings)
+        shared = ("upstream", "top_logprobs", "request", "reasoning_effort", "max_tokens")
+        method = Method(
+            model=id,
+            endpoint=url,
+            question=question or Question(),
+            mode=None if given.mode == "auto" else given.mode,
+            **{name: getattr(given, name) for name in shared},
+        )
+        self.model = HostedModel(given)
+        self.method = self.model.identify(method)
+        self.pins = None
+
+    def preflight(self, **terms):
+        self.terms = Terms(**terms)
+        self.pins = self.model.preflight(self.method, self.terms)
+        return self.pins
+
+    def quotes(self, samples=4):
+        return {quote.mode: quote for quote in self.model.quote(self.method, self.pins, samples)}
+
+    def ask(self, points=1, draws=1, **terms):
+        """Ask the points, or that many along 10° N."""
+        if isinstance(points, int):
+            points = Points.from_degrees([10] * points, np.arange(points))
+        self.terms = given = Terms(**terms)
+        return self.model.ask(self.method, self.pins, points, np.full(len(points), draws), given)
+
+    @property
+    def spent(self):
+        """By the last preflight or tile."""
+        return self.terms.allowance.spent
+
+
+def p_land(outcome):
+    return outcome.answers.bands()["probability"].tolist()
+
+
+def openrouter_hosts(model, *hosts):
+    """Pages that list a model's hosts, each as (tag, USD per million tokens, takes logprobs)."""
+    endpoints = [
+        {
+            "tag": tag,
+            "provider_name": tag.partition("/")[0].title(),
+            "pricing": {"prompt": f"{price / 1e6:.9f}", "completion": f"{price / 1e6:.9f}"},
+            "supported_parameters": ["max_tokens", "temperature", "top_p", "top_k"]
+            + ["logprobs", "top_logprobs"] * logprobs,
+        }
+        for tag, price, logprobs in hosts
+    ]
+    return {f"/v1/models/{model}/endpoints": {"data": {"endpoints": endpoints}}}
