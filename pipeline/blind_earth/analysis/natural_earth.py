@@ -43,9 +43,10 @@ def shapes(layer: str) -> Shapes:
     return np.asarray(shapely.from_wkb(_column(layer, "geometry")))
 
 
-def names(layer: str) -> list[str]:
+@cache
+def names(layer: str) -> tuple[str, ...]:
     """The names of the zones in `continents` or `oceans`, in the order of their shapes."""
-    return _column(layer, "name")
+    return tuple(_column(layer, "name"))
 
 
 def _column(layer: str, name: str) -> list[Any]:

@@ -1,0 +1,112 @@
+"""`blind-earth compare`."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from blind_earth_flows.cli.console import complain, say, say_json
+from blind_earth_flows.cli.figures import NONE, decimal, percent, printable, say_table, span
+
+if TYPE_CHECKING:
+    from blind_earth.analysis.comparison import Comparison
+
+
+def run(
+    *maps: Path,
+    json: bool = False,
+    out: Path | None = None,
+    truth: Path | None = None,
+    lakes_as_water: bool = False,
+    ice_as_land: bool = False,
+    majority: bool = False,
+    no_report: bool = False,
+) -> None:
+    """Compare two maps, or find what many share, and add the layers to their atlas.
+
+    Parameters
+    ----------
+    maps
+        Two maps or more, or an atlas. Default: atlas.
+    json
+        Print one object, with every pair of maps.
+    out
+        The atlas that gets the layers. Default: the first that holds one of the maps.
+    truth
+        Polygons to use in place of Natural Earth, for the difference in score.
+    lakes_as_water
+        Count lakes as water.
+    ice_as_land
+        Count ice shelves as land.
+    majority
+        Label a cell by most of its area, not its centre.
+    no_report
+        Leave the pictures, QGIS project and gallery as they are.
+    """
+    from blind_earth.analysis.comparing import write_comparison
+    from blind_earth.analysis.comparison import compare_sources
+    from blind_earth.analysis.maps import sources
+    from blind_earth.analysis.scores import truth_of
+    from blind_earth.atlas.folder import Atlas
+
+    given = sources(maps or Path("atlas"))
+    found = compare_sources(given, truth_of(truth, lakes_as_water, ice_as_land, majority))
+    homes = (Atlas.holding(source.path) for source in given if source.path)
+    atlas = Atlas(out) if out else next(filter(None, homes), None)
+    written = write_comparison(atlas, found) if atlas else []
+    for note in found.notes:
+        complain(printable(f"Warning: {note}"))
+    if json:
+        say_json({**found.summary(), "files": written})
+    else:
+        (_print_pair if len(given) == 2 else _print_many)(found)
+    for path in written:
+        complain(f"{'Written:':<15}{path}")
+    if atlas is None:
+        complain("Note: the maps are in no atlas, so no layer was written. Name one with --out.")
+    elif not no_report:
+        from blind_earth_flows.cli.report import refresh
+
+        refresh(atlas)
+
+
+def _print_pair(found: Comparison) -> None:
+    pair = found.pairs[0]
+    first, second = found.names
+    say(printable(f"{first} and {second}, on {pair['cells']:,} cells of {found.grid}, by area"))
+    say(f"Agreement         {percent(pair['agreement'])}")
+    say(f"Rank correlation  {decimal(pair['rank_correlation'])}")
+    say(f"P differs by      {decimal(pair['mean_absolute_difference'])} on average")
+    say()
+    say(printable(f"The first minus the second, against {found.truth.description}"))
+    table = []
+    for name, key in (("Accuracy, in points", "accuracy_difference"), ("AUC", "auc_difference")):
+        value, low, high = (pair[key + end] for end in ("", "_low", "_high"))
+        points = key.startswith("accuracy")
+        shown = NONE if value is None else f"{100 * value:+z.1f}" if points else f"{value:+z.3f}"
+        verdict = "no clear difference"
+        if low is not None and (low > 0 or high < 0):
+            verdict = f"{first if low > 0 else second} is better"
+        bounds = span(pair, f"{key}_low", f"{key}_high", as_percent=points)
+        table.append([name, shown, bounds, verdict])
+    say_table(["", "Difference", "95% interval", "Verdict"], table, left=[0, 3])
+
+
+def _print_many(found: Comparison) -> None:
+    numbers = [str(number) for number in range(1, len(found.names) + 1)]
+    say(f"{len(numbers)} maps at {found.grid}, weighted by area")
+    for heading, field, show in (
+        ("Rank correlation", "rank_correlation", decimal),
+        ("Agreement", "agreement", percent),
+    ):
+        table = [
+            [number, name, *(NONE if math.isnan(value) else show(value) for value in line)]
+            for number, name, line in zip(numbers, found.names, found.table(field), strict=True)
+        ]
+        say()
+        say_table(["#", heading, *numbers], table, left=[1])
+    if not math.isnan(found.consensus_auc):
+        say()
+        auc, truth = decimal(found.consensus_auc), found.truth.description
+        say(printable(f"Their consensus has an AUC of {auc} against {truth}."))

@@ -1,0 +1,90 @@
+"""Intervals from resampling blocks of cells, since neighbouring cells are not independent."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from blind_earth.analysis.metrics import Mask, Values, by_class
+from blind_earth.grid import Floats, Grid, Integers
+
+BLOCKS = 72
+"""On the globe, that is 30° by 30°."""
+RESAMPLES = 2000
+SEED = 0
+_AUC_BINS = 2048
+
+
+def blocks_of(grid: Grid) -> Integers:
+    """The number of each cell's block, as an array of the grid's shape."""
+    down = min(grid.rows, BLOCKS, max(1, round(math.sqrt(BLOCKS * grid.rows / grid.cols))))
+    across = min(grid.cols, max(1, round(BLOCKS / down)))
+    rows = np.arange(grid.rows) * down // grid.rows
+    return np.add.outer(rows * across, np.arange(grid.cols) * across // grid.cols)
+
+
+@dataclass(frozen=True, eq=False)
+class Bootstrap:
+    """Seeded resamples of some cells. Subtract two results of one Bootstrap to pair them.
+
+    >>> resampled = Bootstrap.of(blocks_of(grid)[known], weights)
+    >>> low, high = interval(resampled.auc(levels(scores), truth))
+    """
+
+    blocks: Integers
+    weights: Floats
+    draws: Floats
+    """How often each resample drew each block."""
+
+    @classmethod
+    def of(cls, blocks: Integers, weights: Floats) -> Bootstrap:
+        used = np.bincount(blocks) > 0
+        count = int(used.sum())
+        # One block resamples to itself, which would pass for certainty.
+        if count < 2:
+            return cls(np.zeros_like(blocks), weights, np.full((1, 1), np.nan))
+        picks = np.random.default_rng(SEED).integers(count, size=(RESAMPLES, count))
+        picks += np.arange(RESAMPLES)[:, None] * count
+        draws = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
+        return cls((np.cumsum(used) - 1)[blocks], weights, draws.astype(float))
+
+    def mean(self, values: Values) -> Floats:
+        """The weighted mean in each resample."""
+        return self._total(values * self.weights) / self._total(self.weights)
+
+    def auc(self, places: Integers, truth: Mask) -> Floats:
+        """The weighted AUC in each resample, from the scores' `levels`."""
+        bins, count = _bins(places, truth), self.draws.shape[1]
+        width = int(bins.max(initial=0)) + 1
+        cells = (self.blocks * width + bins) * 2 + truth
+        both = np.bincount(cells, self.weights, count * width * 2).reshape(count, width, 2)
+        false, true = both[..., 0], both[..., 1]
+        # Pairs won and lost between every two blocks, so that no resample needs a sort.
+        won, lost = (
+            (self.draws @ (true @ (beaten - false / 2).T) * self.draws).sum(axis=1)
+            for beaten in (false.cumsum(axis=1), false[:, ::-1].cumsum(axis=1)[:, ::-1])
+        )
+        with np.errstate(invalid="ignore"):
+            return np.asarray(won / (won + lost))
+
+    def _total(self, values: Floats) -> Floats:
+        return np.asarray(self.draws @ np.bincount(self.blocks, values, self.draws.shape[1]))
+
+
+def interval(resampled: Floats) -> tuple[float, float]:
+    """The middle 95% of the resamples in which the measure exists."""
+    defined = resampled[np.isfinite(resampled)]
+    if not len(defined):
+        return math.nan, math.nan
+    low, high = np.percentile(defined, [2.5, 97.5])
+    return float(low), float(high)
+
+
+def _bins(places: Integers, truth: Mask) -> Integers:
+    """Fewer levels. Joining a run of one class changes nothing, and the rest under 0.0005."""
+    true, false = by_class(places, truth, None)
+    kind = (true > 0) + 2 * (false > 0)
+    runs = np.cumsum((np.diff(kind, prepend=-1) != 0) | (kind == 3)) - 1
+    return np.asarray((runs * min(_AUC_BINS, runs[-1] + 1) // (runs[-1] + 1))[places])

@@ -1,0 +1,44 @@
+"""Where a map is right: by continent, by ocean, and on the coast or away from it."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blind_earth.analysis import natural_earth
+from blind_earth.analysis.burning import at_centres
+from blind_earth.analysis.metrics import Mask, Values, group_means
+from blind_earth.analysis.truth import Truth
+from blind_earth.grid import Floats, Grid
+
+SHORES = ("Coast", "Interior", "Open water")
+
+
+def key_of(place: str) -> str:
+    return f"accuracy_{place.lower().replace(' ', '_')}"
+
+
+def accuracy_by_place(
+    truth: Truth, grid: Grid, known: Mask, earned: Values, weights: Floats
+) -> dict[str, float]:
+    """A continent counts its land cells, and an ocean its water cells. NaN where there are none."""
+    fraction = truth.fraction(grid)[known]
+    shore = (fraction == 1) + np.uint8(2) * (fraction == 0)
+    found = dict(zip(SHORES, group_means(earned, shore, weights, len(SHORES)), strict=True))
+    zones = [*natural_earth.names("continents"), *natural_earth.names("oceans")]
+    by_zone = np.full(len(zones), np.nan)
+    if truth.is_natural_earth:
+        by_zone = group_means(earned, _zones(truth, grid)[known], weights, len(zones) + 1)[1:]
+    found.update(zip(zones, by_zone, strict=True))
+    return {key_of(place): float(accuracy) for place, accuracy in found.items()}
+
+
+@lru_cache(maxsize=4)
+def _zones(truth: Truth, grid: Grid) -> NDArray[np.uint8]:
+    """Each cell's continent or ocean, numbered from 1."""
+    continents, oceans = natural_earth.shapes("continents"), natural_earth.shapes("oceans")
+    coats = [(np.array([shape]), number) for number, shape in enumerate([*continents, *oceans], 1)]
+    on_land, at_sea = coats[: len(continents)], coats[len(continents) :]
+    return np.where(truth.mask(grid), at_centres(on_land, grid), at_centres(at_sea, grid))
