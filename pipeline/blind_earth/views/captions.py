@@ -32,6 +32,15 @@ def is_partial(tags: Tags) -> bool:
     return tags.cells.get("not_asked", 0) + tags.cells.get("failed", 0) > 0
 
 
+def origin(raster: Raster) -> str:
+    """A line for under the title: the model or source, the grid, and the note."""
+    tags, grid = raster.tags, raster.grid
+    is_globe = grid.wraps and grid.rows * grid.step > 179
+    source = tags.method.model if tags.method else tags.source
+    parts = (source, f"{grid.step:g}° grid" if is_globe else str(grid), tags.note)
+    return " · ".join(part for part in parts if part)
+
+
 def cautions(raster: Raster, filled: bool = False) -> list[str]:
     """What a reader must know so as not to take the colours for more than they are."""
     tags = raster.tags
@@ -76,6 +85,7 @@ def facts(raster: Raster) -> list[tuple[str, str]]:
         **{_heading(key): value for key, value in settings.items()},
         "System prompt": question and question.system,
         "Prompt": question.prompt if question else tags.prompt,
+        "For example": question and tags.prompt,
         "Labels": ", ".join(tags.labels) if question else None,
         "Notation": question and question.notation,
         "Form": question and question.form,

@@ -14,6 +14,7 @@ from blind_earth._version import __version__
 from blind_earth.atlas.files import replacing
 from blind_earth.atlas.folder import Atlas
 from blind_earth.method import digest
+from blind_earth.views.captions import origin
 from blind_earth.views.contents import Contents, Entry
 
 if TYPE_CHECKING:
@@ -93,11 +94,11 @@ def write_pictures(
 def _picture(entry: Entry, stretch: bool, coastline: bool) -> Canvas:
     from blind_earth.views.panels import Panel, draw_picture
 
-    tags = entry.raster.tags
-    parts = (tags.method and tags.method.model, str(entry.raster.grid), tags.note)
-    subtitle = " · ".join(part for part in parts if part)
     panel = Panel.of(
-        entry.surface(_PICTURE_CELLS), title=entry.title, subtitle=subtitle, stretch=stretch
+        entry.surface(_PICTURE_CELLS),
+        title=entry.title,
+        subtitle=origin(entry.raster),
+        stretch=stretch,
     )
     return draw_picture(panel, coastline)
 

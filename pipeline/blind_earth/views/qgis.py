@@ -39,7 +39,6 @@ def write_styles(entries: Sequence[Entry]) -> None:
         path = entry.raster.path.with_suffix(".qml")
         if not path.exists() or _is_sealed(path.read_text(encoding="utf-8", errors="replace")):
             style = Element("qgis", version=_VERSION)
-            _describe(style, entry)
             _pipe(style, Scale.of(entry.raster.tags))
             write_text(path, _sealed(style))
 

@@ -58,7 +58,7 @@ def _glance(raster: Raster) -> tuple[Values, bool]:
     if stride == 1 or fills(raster):
         surface = Surface.read(raster, stride)
         return surface.shown, surface.filled
-    shape = [math.ceil(length / stride / 2) for length in raster.grid.shape]
+    shape = tuple(math.ceil(length / stride / 2) for length in raster.grid.shape)
     with rasterio.open(raster.path.absolute()) as file:
         return file.read(1, out_shape=shape), False  # from an overview
 

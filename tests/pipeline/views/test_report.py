@@ -1,0 +1,131 @@
+import os
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from blind_earth.errors import StoppedError
+from blind_earth.views.contents import read_contents
+from blind_earth.views.report import build_report
+from tests.support.painted import noise, north_east, paint_layer, paint_map, paint_scores
+
+
+def dates(atlas):
+    files = [path for path in atlas.root.rglob("*.*") if path.name != ".lock"]
+    return {path.relative_to(atlas.root).as_posix(): path.stat().st_mtime_ns for path in files}
+
+
+def changed_by_report(atlas, **options):
+    for name in dates(atlas):
+        os.utime(atlas.root / name, ns=(0, 0))
+    build_report(atlas, **options)
+    return {name for name, date in dates(atlas).items() if date}
+
+
+def test_only_what_changed_is_written(atlas):
+    paint_map(atlas, "old", noise())
+    build_report(atlas)
+    assert changed_by_report(atlas) == set()
+    paint_map(atlas, "new", noise(seed=1))
+    assert changed_by_report(atlas) == {
+        "atlas.qgz",
+        "index.html",
+        "maps/new.png",
+        "maps/new.qml",
+        "pictures/contact-sheet.png",
+        "pictures/contact-sheet-stretched.png",
+        "pictures/stretched/new.png",
+    }
+
+
+def test_the_choice_of_coastline_is_remembered(atlas):
+    paint_map(atlas, "one", north_east())
+    build_report(atlas, coastline=True)
+    assert changed_by_report(atlas) == set()
+    assert "maps/one.png" in changed_by_report(atlas, coastline=False)
+
+
+def test_maps_come_by_group_in_the_order_of_their_experiment(atlas):
+    for position, (name, group) in enumerate([("z", "Ladder"), ("y", "Other"), ("x", "Ladder")]):
+        paint_map(atlas, name, noise(), position=position, group=group)
+    for name in ("theirs-32b", "theirs-7b"):
+        paint_map(atlas, name, noise(), kind="imported", title="Theirs")
+    titles = [entry.title for entry in read_contents(atlas).maps]
+    assert titles == ["z", "x", "y", "Theirs (theirs-7b)", "Theirs (theirs-32b)"]
+
+
+def test_damaged_and_foreign_files_are_named_and_kept_and_hide_nothing(atlas):
+    good = paint_map(atlas, "good", noise()).path.read_bytes()
+    (atlas.maps / "cut.tif").write_bytes(good[:-2000])
+    (atlas.maps / "text.tif").write_text("lat,lon")
+    Image.new("L", (4, 4)).save(atlas.maps / "photo.tif")
+    (atlas.maps / "good.png").write_text("damaged")
+    atlas.analysis.mkdir()
+    (atlas.analysis / "scores.json").write_text("[{")
+    warnings = build_report(atlas).warnings
+    for name, warning in zip(
+        ("cut.tif", "photo.tif", "text.tif", "scores.json"), warnings, strict=True
+    ):
+        assert name in warning
+    assert len(atlas.map_paths()) == 4
+    assert Image.open(atlas.maps / "good.png").width > 1000
+    assert "<h3>good</h3>" in atlas.gallery.read_text()
+
+
+def test_scores_and_errors_of_a_map_that_has_changed_are_not_shown(atlas):
+    for name in ("kept", "redrawn"):
+        paint_map(atlas, name, noise())
+    paint_scores(atlas, north_east(), kept=0.6, redrawn=0.5)
+    paint_map(atlas, "redrawn", noise(seed=1))
+    contents = read_contents(atlas)
+    assert list(contents.scores) == ["kept"]
+    assert {layer.title for layer in contents.layers} == {"truth", "kept-error", "kept-outcomes"}
+    (warning,) = contents.warnings
+    assert "redrawn" in warning and "blind-earth score" in warning
+
+
+def test_a_layer_that_is_not_featured_is_left_out(atlas):
+    paint_layer(atlas, "shown", noise())
+    paint_layer(atlas, "hidden", noise(), featured=False)
+    report = build_report(atlas)
+    assert [path.name for path in report.drawn] == ["shown.png"]
+    assert report.sheet is None
+    assert b"hidden.tif" not in zipfile.ZipFile(atlas.project).read("atlas.qgs")
+
+
+def test_the_pictures_of_a_deleted_map_go_and_a_users_copy_stays(atlas):
+    paint_map(atlas, "gone", noise())
+    build_report(atlas)
+    shutil.copy(atlas.maps / "gone.png", atlas.maps / "favourite.png")
+    atlas.map_path("gone").unlink()
+    build_report(atlas)
+    assert [path.name for path in atlas.root.rglob("*.png")] == ["favourite.png"]
+    assert "no maps yet" in atlas.gallery.read_text()
+
+
+def test_a_style_that_the_user_changed_is_kept(atlas):
+    paint_map(atlas, "one", np.ones((18, 36)))
+    build_report(atlas)
+    style = atlas.maps / "one.qml"
+    style.write_text(style.read_text().replace("#0c2747", "#000000"))
+    assert changed_by_report(atlas) == set()
+
+
+def test_a_locked_project_gets_advice_and_the_gallery_is_still_renewed(atlas, monkeypatch):
+    paint_map(atlas, "old", noise())
+    build_report(atlas)
+    paint_map(atlas, "new", noise())
+    replace = Path.replace
+
+    def as_on_windows(source, target):
+        if target == atlas.project:
+            raise PermissionError(13, "The file is being used by another process")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    with pytest.raises(StoppedError, match=r"atlas\.qgz.*QGIS.*Close the project"):
+        build_report(atlas)
+    assert "<h3>new</h3>" in atlas.gallery.read_text()
