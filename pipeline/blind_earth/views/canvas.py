@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from blind_earth.grid import Floats
 
-INK, MUTED = "#1b2430", "#5b6673"
+INK, MUTED, RULE = "#1b2430", "#5b6673", "#c4cad2"
 _FAMILY = "DejaVu Sans"
 _POINT = 72
 """Dots per inch at which a point is a pixel."""
@@ -33,7 +33,7 @@ class Canvas:
     """White at first. Places are pixels from the top left; text sits on its baseline."""
 
     def __init__(self, width: int, height: int) -> None:
-        self._renderer: Any = RendererAgg(width, height, _POINT)
+        self._renderer = _renderer(width, height)
         self.pixels: NDArray[np.uint8] = np.asarray(self._renderer.buffer_rgba())
         self.pixels[:] = 255
         self.missing: set[str] = set()
@@ -71,12 +71,13 @@ class Canvas:
         return pen
 
 
+@lru_cache(1024)
 def text_width(text: str, size: int, bold: bool = False) -> float:
     if not text:
         return 0
     with warnings.catch_warnings(action="ignore"):
         return float(
-            _ruler().get_text_width_height_descent(text, _font(text, size, bold), False)[0]
+            _renderer(1, 1).get_text_width_height_descent(text, _font(text, size, bold), False)[0]
         )
 
 
@@ -98,9 +99,8 @@ def wrapped(text: str, width: float, size: int, limit: int, bold: bool = False) 
     return lines
 
 
-@cache
-def _ruler() -> RendererAgg:
-    return RendererAgg(1, 1, _POINT)
+def _renderer(width: int, height: int) -> Any:
+    return RendererAgg(width, height, _POINT)  # type: ignore[no-untyped-call]
 
 
 def _font(text: str, size: int, bold: bool) -> font_manager.FontProperties:

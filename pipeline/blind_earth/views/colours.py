@@ -25,7 +25,7 @@ _BLANK = 0.25
 """Values that use less of a ramp than this are hard to tell apart."""
 _ROLE_CLASSES = {
     "truth": {0: WATER, 1: LAND},
-    "outcomes": {1: LAND, 2: "#5aa9e6", 3: "#c8501a", 4: WATER},
+    "outcomes": {1: LAND, 2: "#5aa9e6", 3: "#c8501a", 4: WATER, 5: "#9a9a9a"},
 }
 _DISTINCT = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#332288")
 
@@ -87,8 +87,10 @@ class Scale:
     def rescue(self, values: NDArray[Any]) -> Scale | None:
         """The stretched scale, if the values would look like one colour on this one."""
         stretched = self.stretch(values)
-        narrow = stretched.high - stretched.low < _BLANK * (self.high - self.low)
-        return stretched if narrow else None
+        if stretched is self or stretched.high - stretched.low >= _BLANK * (self.high - self.low):
+            return None
+        # A few cells at the far end are no blank: they are Texas on a map of the world.
+        return stretched if np.ptp(self.shares(values[~np.isnan(values)])) < 1 - _BLANK else None
 
     def number(self, value: float) -> str:
         """A value with just enough digits to tell the ends apart."""
@@ -106,7 +108,8 @@ class Scale:
 
     def shares(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """How far along the ramp each value lies, from 0 to 1."""
-        return np.clip((values.astype(float) - self.low) / ((self.high - self.low) or 1), 0, 1)
+        along = (np.asarray(values, np.float64) - self.low) / ((self.high - self.low) or 1)
+        return along.clip(0, 1)
 
     def paint(self, values: NDArray[Any]) -> NDArray[np.uint8]:
         """RGBA for each value. Nodata is transparent."""

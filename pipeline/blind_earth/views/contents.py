@@ -6,15 +6,16 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.tags import Tags
 from blind_earth.errors import InputError
-from blind_earth.views.captions import one_line
+from blind_earth.views.captions import one_line, printable
 from blind_earth.views.surface import Surface, stride_for
 
 PER_MAP_ROLES = ("error", "outcomes")
@@ -29,10 +30,6 @@ class Entry:
     """Up to the globe at 0.5° whole; thinned beyond."""
     title: str
     sha256: str
-
-    @classmethod
-    def open(cls, path: Path) -> Entry:
-        return cls.of(Raster.open(path))
 
     @classmethod
     def of(cls, raster: Raster) -> Entry:
@@ -78,8 +75,7 @@ class Contents:
 
 def read_contents(atlas: Atlas) -> Contents:
     warnings: list[str] = []
-    maps = _open_all(atlas.map_paths(), warnings)
-    layers = _open_all(atlas.layer_paths(), warnings)
+    maps = _told_apart(_in_order(_open_all(atlas.map_paths(), warnings), _place_of_map))
     hashes = {entry.raster.name: entry.sha256 for entry in maps}
 
     scored = _read_scores(atlas.analysis / "scores.json", warnings)
@@ -89,22 +85,27 @@ def read_contents(atlas: Atlas) -> Contents:
     if changed := [name for name in scored if name in hashes and name not in scores]:
         warnings.append(
             f"The scores and error layers of {', '.join(changed)} are left out: they are older "
-            f"than the maps. Run `blind-earth score {atlas.root}` to renew them."
+            "than the maps. Run `blind-earth score` on the atlas to renew them."
         )
 
-    def current(layer: Entry) -> bool:
+    layers = []
+    for layer in _open_all(atlas.layer_paths(), warnings):
         tags = layer.raster.tags
-        return tags.role not in PER_MAP_ROLES or all(name in scores for name in tags.of)
+        if _is_outdated(tags, hashes):
+            warnings.append(
+                f"{layer.raster.path} is left out: a map that it was made from has changed. "
+                "Run the command that made it again, or delete it."
+            )
+        elif tags.role not in PER_MAP_ROLES or all(name in scores for name in tags.of):
+            layers.append(layer)
+    places = {name: place for place, name in enumerate(hashes)}
 
-    maps = _told_apart(_in_order(maps))
-    place = {(entry.raster.name,): index for index, entry in enumerate(maps)}
-    layers = _in_order(filter(current, layers))
-    layers.sort(
-        key=lambda layer: (
-            place.get(layer.raster.tags.of, -1) if layer.raster.tags.role in PER_MAP_ROLES else -1
-        )
-    )
-    return Contents(maps, layers, scores, warnings)
+    def place_of_layer(layer: Entry) -> tuple[Any, ...]:
+        tags = layer.raster.tags
+        sources = [places.get(name, len(places)) for name in tags.of]
+        return tags.role != "truth", len(sources), sources, tags.position
+
+    return Contents(maps, _in_order(layers, place_of_layer), scores, warnings)
 
 
 def by_group(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
@@ -119,28 +120,46 @@ def _open_all(paths: Sequence[Path], warnings: list[str]) -> list[Entry]:
     entries = []
     for path in paths:
         try:
-            if (raster := Raster.open(path)).tags.featured:
+            if (raster := _open(path)).tags.featured:
                 entries.append(Entry.of(raster))
         except InputError as error:
-            warnings.append(f"Left out of the report: {error}")
+            warnings.append(f"Left out of the report: {printable(str(error))}")
     return entries
 
 
-def _in_order(entries: Iterable[Entry]) -> list[Entry]:
-    def place(entry: Entry) -> tuple[Any, ...]:
-        tags = entry.raster.tags
-        # Numbers count by value, so that 7b comes before 32b.
-        name = re.sub(r"\d+", lambda digits: digits[0].zfill(12), entry.raster.name)
-        # An import has no place in an experiment, and must not cut into its ladder.
-        return (
-            tags.kind == "imported",
-            tags.role != "truth",
-            tags.position,
-            tags.created or "",
-            name,
+def _open(path: Path) -> Raster:
+    if printable(path.name) != path.name:
+        raise InputError(f"{path} has unreadable characters in its name. Rename it.")
+    raster = Raster.open(path)
+    # A copy that a GIS has reprojected keeps our tags.
+    west, south, east, north = raster.grid.bounds
+    if not (-540 <= west < east <= 720 and -180 <= south < north <= 180):
+        raise InputError(
+            f"{path} is not in degrees of latitude and longitude. Move it out of the atlas."
         )
+    return raster
 
-    return [entry for group in by_group(sorted(entries, key=place)).values() for entry in group]
+
+def _is_outdated(tags: Tags, hashes: dict[str, str]) -> bool:
+    """A layer may record the SHA-256 of each map that it was made from."""
+    recorded = tags.details.get("map_sha256")
+    pairs = zip(tags.of, recorded if isinstance(recorded, list) else [], strict=False)
+    return any(hashes.get(name, sha256) != sha256 for name, sha256 in pairs)
+
+
+def _place_of_map(entry: Entry) -> tuple[Any, ...]:
+    tags = entry.raster.tags
+    # An import has no place in an experiment, and must not cut into its ladder.
+    return tags.kind != "drawn", tags.position, tags.created or ""
+
+
+def _in_order(entries: list[Entry], place: Callable[[Entry], tuple[Any, ...]]) -> list[Entry]:
+    def name(entry: Entry) -> str:
+        """Numbers count by value, so that 7b comes before 32b."""
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(12), entry.raster.name)
+
+    ordered = sorted(entries, key=lambda entry: (place(entry), name(entry)))
+    return [entry for group in by_group(ordered).values() for entry in group]
 
 
 def _told_apart(entries: list[Entry]) -> list[Entry]:

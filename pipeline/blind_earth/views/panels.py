@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
-from numpy.typing import NDArray
 
-from blind_earth.views.canvas import INK, MUTED, Canvas, text_width, wrapped
+from blind_earth.views.canvas import INK, MUTED, RULE, Canvas, wrapped
 from blind_earth.views.captions import one_line, remarks
 from blind_earth.views.coast import coast_within, is_region
 from blind_earth.views.colours import COAST, Scale
+from blind_earth.views.legends import draw_gap_key, draw_legend, hatching
 from blind_earth.views.surface import Surface
 
 _MARGIN, _GAP = 40, 28
-_RULE, _CAUTION = "#c4cad2", "#9a4a0b"
-_HATCH = np.array([[246, 246, 246, 255], [196, 196, 196, 255]], np.uint8)
+_CAUTION = "#9a4a0b"
 _SHEET_COLUMNS = 5
 
 
@@ -100,26 +100,38 @@ def _draw(rows: list[list[Panel]], style: _Style, coastline: bool) -> Canvas:
     panels = [panel for row in rows for panel in row]
     pitch = style.width + _GAP
     inner = max(map(len, rows)) * pitch - _GAP
-    # A stretched ramp belongs to its panel. Fixed ones are shared, at the foot.
-    shared = list(dict.fromkeys(panel.scale for panel in panels if not panel.scale.stretched))
+    # A legend that serves one panel lies under it. The others, and long ones, lie at the foot.
+    uses = Counter(panel.scale for panel in panels)
+    shared = [
+        scale
+        for scale, count in uses.items()
+        if not scale.stretched and (count > 1 or len(scale.classes) > 6)
+    ]
     gaps = any(np.isnan(panel.surface.shown).any() for panel in panels)
 
     def lay_out(canvas: Canvas | None) -> int:
         y, above = _MARGIN, None
         for row in rows:
             y += _headings(canvas, row, above, y, style)
-            head = max(_head(None, panel, 0, 0, style) for panel in row)
-            bottom = 0
-            for column, panel in enumerate(row):
-                x = _MARGIN + column * pitch
-                _head(canvas, panel, x, y, style)
+            heads = [_head(None, panel, 0, 0, style) for panel in row]
+            top = bottom = y + max(heads)
+            for column, (panel, head) in enumerate(zip(row, heads, strict=True)):
+                x, foot = _MARGIN + column * pitch, top + _size(panel, style)[1]
+                _head(canvas, panel, x, top - head, style)
                 if canvas:
-                    _map(canvas, panel, x, y + head, style, coastline)
-                foot = y + head + _size(panel, style)[1]
-                bottom = max(bottom, foot + _foot(canvas, panel, x, foot, style))
+                    _map(canvas, panel, x, top, style, coastline)
+                if panel.scale not in shared:
+                    foot += 12 + draw_legend(
+                        canvas, panel.scale, x, foot + 12, style.width, style.small
+                    )
+                bottom = max(bottom, foot + _remarks(canvas, panel, x, foot, style))
             y, above = bottom + _GAP, row[-1].group
         y -= _GAP
-        return y + _legends(canvas, shared, gaps, y, inner, style.small)
+        for scale in shared:
+            y += 20 + draw_legend(canvas, scale, _MARGIN, y + 20, inner, style.small)
+        if gaps:
+            y += 12 + draw_gap_key(canvas, _MARGIN, y + 12, style.small)
+        return y
 
     canvas = Canvas(inner + 2 * _MARGIN, lay_out(None) + _MARGIN - 8)
     lay_out(canvas)
@@ -139,7 +151,7 @@ def _headings(
             height = style.title + 32
             if canvas:
                 _paragraph(canvas, group, x, y, width, style.title, MUTED, limit=1)
-                canvas.box(x, y + style.title + 16, width, 2, _RULE)
+                canvas.box(x, y + style.title + 16, width, 2, RULE)
         x += width + _GAP
     return height
 
@@ -150,18 +162,13 @@ def _head(canvas: Canvas | None, panel: Panel, x: int, y: int, style: _Style) ->
     return height + 8
 
 
-def _foot(canvas: Canvas | None, panel: Panel, x: int, y: int, style: _Style) -> int:
-    height = 0
-    if panel.scale.stretched:
-        height = 10 + _ramp(canvas, panel.scale, x, y + 10, min(style.width, 720), style.small)
+def _remarks(canvas: Canvas | None, panel: Panel, x: int, y: int, style: _Style) -> int:
     rescued = panel.scale.rescue(panel.surface.values)
     narrow = [f"nearly all values lie from {rescued.span}"] if rescued else []
-    if said := "; ".join(narrow + remarks(panel.surface)):
-        said = said[0].upper() + said[1:]
-        height += 6 + _paragraph(
-            canvas, said, x, y + height + 6, style.width, style.small, _CAUTION, limit=4
-        )
-    return height
+    if not (said := "; ".join(narrow + remarks(panel.surface))):
+        return 0
+    said = said[0].upper() + said[1:]
+    return 6 + _paragraph(canvas, said, x, y + 6, style.width, style.small, _CAUTION, limit=4)
 
 
 def _paragraph(
@@ -200,8 +207,8 @@ def _map(canvas: Canvas, panel: Panel, x: int, y: int, style: _Style, coastline:
     )
     pixels = panel.scale.paint(panel.surface.shown).take(down, axis=0).take(across, axis=1)
     if (empty := pixels[..., 3] == 0).any():
-        pixels[empty] = _hatching(height, width)[empty]
-    canvas.box(x - 1, y - 1, width + 2, height + 2, _RULE)
+        pixels[empty] = hatching(height, width)[empty]
+    canvas.box(x - 1, y - 1, width + 2, height + 2, RULE)
     canvas.paste(x, y, pixels)
     if coastline:
         corner = np.array([grid.west, grid.north])
@@ -210,64 +217,3 @@ def _map(canvas: Canvas, panel: Panel, x: int, y: int, style: _Style, coastline:
         canvas.lines(
             [(line - corner) * zoom + (x, y) for line in coast], COAST, 1.6 if width > 800 else 1.2
         )
-
-
-def _hatching(height: int, width: int) -> NDArray[np.uint8]:
-    return _HATCH[(np.add.outer(np.arange(height), np.arange(width)) % 8 == 0).astype(int)]
-
-
-def _legends(
-    canvas: Canvas | None, scales: list[Scale], gaps: bool, y: int, width: int, size: int
-) -> int:
-    height = 0
-    for scale in scales:
-        height += 20
-        if scale.classes:
-            height += _swatches(canvas, scale, y + height, width, size)
-        else:
-            height += _ramp(canvas, scale, _MARGIN, y + height, min(width, 720), size)
-    if gaps:
-        if canvas:
-            canvas.box(_MARGIN - 1, y + height + 11, size + 2, size + 2, _RULE)
-            canvas.paste(_MARGIN, y + height + 12, _hatching(size, size))
-            canvas.text(_MARGIN + size + 10, y + height + 9 + size, "No value", size, MUTED)
-        height += size + 16
-    return height
-
-
-def _ramp(canvas: Canvas | None, scale: Scale, x: int, y: int, width: int, size: int) -> int:
-    bar = 14
-    if canvas:
-        ramp = scale.paint(np.linspace(scale.low, scale.high, width))
-        canvas.paste(x, y, np.broadcast_to(ramp, (bar, width, 4)))
-        low, high = (
-            "".join(wrapped(one_line(text), width * 0.3, size, 1))
-            for text in (
-                f"{scale.number(scale.low)} {scale.words[0]}",
-                f"{scale.words[1]} {scale.number(scale.high)}",
-            )
-        )
-        room = width - 2 * max(text_width(low, size), text_width(high, size)) - 2 * size
-        suffix = ", stretched" if scale.stretched else ""
-        label = (
-            "".join(wrapped(one_line(scale.label), room - text_width(suffix, size), size, 1))
-            + suffix
-        )
-        baseline = y + bar + size + 5
-        canvas.text(x, baseline, low, size)
-        canvas.text(x + (width - text_width(label, size)) / 2, baseline, label, size, MUTED)
-        canvas.text(x + width - text_width(high, size), baseline, high, size)
-    return bar + size + 12
-
-
-def _swatches(canvas: Canvas | None, scale: Scale, y: int, width: int, size: int) -> int:
-    size = size if len(scale.classes) <= 16 else round(size * 0.75)
-    names = ["".join(wrapped(one_line(one.name), width / 2.5, size, 1)) for one in scale.classes]
-    pitch = round(max(text_width(name, size) for name in names)) + 2 * size + 10
-    columns, leading = max(1, width // pitch), size + 10
-    if canvas:
-        for index, (swatch, name) in enumerate(zip(scale.classes, names, strict=True)):
-            left, top = _MARGIN + index % columns * pitch, y + index // columns * leading
-            canvas.box(left, top, size, size, swatch.colour)
-            canvas.text(left + size + 8, top + size - 3, name, size)
-    return math.ceil(len(names) / columns) * leading

@@ -37,8 +37,7 @@ def had_coastline(atlas: Atlas) -> bool:
 
 def charts(atlas: Atlas) -> list[Path]:
     """The analysis's pictures that are not the report's own."""
-    found = sorted(atlas.analysis.glob("**/[!.]*.png"))
-    return [path for path in found if _SHOWS not in _texts(path)]
+    return sorted(filter(_is_chart, atlas.analysis.glob("**/[!.]*.png")))
 
 
 def save_picture(path: Path, canvas: Canvas, texts: dict[str, str] | None = None) -> None:
@@ -71,6 +70,9 @@ def write_pictures(
                 maps + truth,
                 partial(_sheet, maps, truth, stretch, coastline),
             )
+
+    for chart in charts(atlas):
+        wanted.pop(chart, None)
 
     written, missing = [], set()
     for path, (entries, draw) in wanted.items():
@@ -121,14 +123,19 @@ def _sheet(maps: list[Entry], truth: list[Entry], stretch: bool, coastline: bool
 
 
 def _truth(contents: Contents, maps: list[Entry]) -> list[Entry]:
-    """The truth on the grid that most of the maps use, if they were scored."""
+    """The truth that most maps were scored against, on the grid that most of them use."""
     grids = [entry.raster.grid for entry in maps]
+    used = [score.get("truth") for score in contents.scores.values()]
+
+    def fitness(layer: Entry) -> tuple[int, int]:
+        return used.count(layer.raster.tags.details.get("truth")), grids.count(layer.raster.grid)
+
     layers = [
         one
         for one in contents.layers
         if one.raster.tags.role == "truth" and one.raster.grid in grids
     ]
-    return sorted(layers, key=lambda one: -grids.count(one.raster.grid))[:1]
+    return [max(layers, key=fitness)] if layers else []
 
 
 def _remove_outdated(atlas: Atlas, wanted: set[Path]) -> None:
@@ -143,9 +150,16 @@ def _place(atlas: Atlas, path: Path) -> str:
     return path.relative_to(atlas.root).as_posix()
 
 
+def _is_chart(path: Path) -> bool:
+    texts = _texts(path)
+    return bool(texts) and _SHOWS not in texts
+
+
 def _texts(path: Path) -> dict[Any, Any]:
+    """What a PNG says of itself: nothing, if it is missing or damaged."""
     try:
         with Image.open(path, formats=["PNG"]) as picture:
-            return dict(picture.info)
-    except (OSError, ValueError, Image.DecompressionBombError):
+            picture.verify()
+            return {"size": picture.size, **picture.info}
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
         return {}

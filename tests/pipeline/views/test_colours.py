@@ -50,6 +50,12 @@ def test_nothing_to_stretch(values):
     assert scale().stretch(np.array(values)) == scale()
 
 
+def test_a_small_island_in_a_sure_sea_does_not_look_blank():
+    sea = np.linspace(0, 0.01, 1000)
+    assert scale().rescue(sea).stretched
+    assert scale().rescue(np.append(sea, 0.99)) is None
+
+
 def test_zero_stays_in_the_middle_of_a_diverging_ramp():
     fixed = scale(ramp="diverging", low=-0.2, high=1)
     for one in (fixed, fixed.stretch(np.linspace(0.1, 0.3))):

@@ -110,6 +110,7 @@ def test_letters_that_no_font_has_are_reported_until_one_is_installed(atlas, mon
         folder = Path(matplotlib.get_data_path(), "fonts", "ttf")
         monkeypatch.setattr(canvas, "_system_fonts", lambda: [str(folder / name) for name in names])
         canvas._family_for.cache_clear()
+        canvas.text_width.cache_clear()
         return build_report(atlas).warnings, (atlas.maps / "kana.png").read_bytes()
 
     paint_map(atlas, "kana", noise(), question=Question(labels=("の", "b")))

@@ -1,3 +1,4 @@
+import hashlib
 import os
 import shutil
 import zipfile
@@ -8,6 +9,7 @@ import pytest
 from PIL import Image
 
 from blind_earth.errors import StoppedError
+from blind_earth.grid import Grid
 from blind_earth.views.contents import read_contents
 from blind_earth.views.report import build_report
 from tests.support.painted import noise, north_east, paint_layer, paint_map, paint_scores
@@ -85,6 +87,28 @@ def test_scores_and_errors_of_a_map_that_has_changed_are_not_shown(atlas):
     assert {layer.title for layer in contents.layers} == {"truth", "kept-error", "kept-outcomes"}
     (warning,) = contents.warnings
     assert "redrawn" in warning and "blind-earth score" in warning
+
+
+def test_a_comparison_of_a_map_that_has_changed_is_not_shown(atlas):
+    sha256 = hashlib.sha256(paint_map(atlas, "one", noise()).path.read_bytes()).hexdigest()
+    paint_layer(atlas, "minus", noise(), of=("one",), details={"map_sha256": [sha256]})
+    assert len(read_contents(atlas).layers) == 1
+    paint_map(atlas, "one", noise(seed=1))
+    contents = read_contents(atlas)
+    assert not contents.layers and "minus.tif" in contents.warnings[0]
+
+
+def test_a_reprojected_copy_is_left_out(atlas):
+    paint_map(atlas, "mercator", noise(), Grid(-2e7, 1e7, 1e6, 18, 36), kind="imported")
+    contents = read_contents(atlas)
+    assert not contents.maps and "not in degrees" in contents.warnings[0]
+
+
+def test_a_chart_named_like_a_layer_is_not_drawn_over(atlas):
+    paint_layer(atlas, "probe", noise())
+    Image.new("RGB", (3, 2)).save(atlas.analysis / "probe.png")
+    assert build_report(atlas).drawn == ()
+    assert 'alt="Chart: probe"' in atlas.gallery.read_text()
 
 
 def test_a_layer_that_is_not_featured_is_left_out(atlas):

@@ -1,7 +1,8 @@
 // The switches, the cards and the table. The state is kept in the address, so a view can be linked.
 
 const cards = [...document.querySelectorAll(".card")];
-const allBlank = items.every((item) => !item.isMap || item.views.value.looksBlank) && items[0].isMap;
+const allBlank =
+  items.every((item) => !item.isMap || item.views.value.looksBlank) && items[0].isMap;
 const state = {};
 const viewer = new Viewer(state);
 
@@ -21,8 +22,19 @@ function readAddress() {
 
 function writeAddress() {
   const { a, b, mode, view, stretch, coast } = state;
-  const said = { a: a.id, b: b?.id, mode: b && mode, view: view !== "value" && view, stretch: stretch !== allBlank && String(+stretch), coast: +coast };
-  history.replaceState(null, "", `#${new URLSearchParams(Object.entries(said).filter(([, value]) => value))}`);
+  const said = {
+    a: a.id,
+    b: b?.id,
+    mode: b && mode,
+    view: view !== "value" && view,
+    stretch: stretch !== allBlank && String(+stretch),
+    coast: +coast,
+  };
+  history.replaceState(
+    null,
+    "",
+    `#${new URLSearchParams(Object.entries(said).filter(([, value]) => value))}`,
+  );
 }
 
 function change(changes) {
@@ -36,7 +48,9 @@ function change(changes) {
   }
   viewer.update();
   const wasOpen = Boolean(document.querySelector("#made details[open]"));
-  const made = viewer.shown.map((item) => cards[items.indexOf(item)].querySelector("template").content);
+  const made = viewer.shown.map(
+    (item) => cards[items.indexOf(item)].querySelector("template").content,
+  );
   byId("made").replaceChildren(...made.map((content) => content.cloneNode(true)));
   for (const details of byId("made").children) details.open = wasOpen;
   cards.forEach((card, i) => card.classList.toggle("chosen", viewer.shown.includes(items[i])));
@@ -75,7 +89,9 @@ function sortBy(heading) {
     const [one, other] = pair.map((row) => row.cells[heading.cellIndex]);
     const [first, second] = [one.dataset.value, other.dataset.value];
     if (first === "" || second === "") return (first === "") - (second === "");
-    const order = first ? first - second : one.textContent.localeCompare(other.textContent, undefined, { numeric: true });
+    const order = first
+      ? first - second
+      : one.textContent.localeCompare(other.textContent, undefined, { numeric: true });
     return falling ? -order : order;
   });
   body.append(...rows);
@@ -98,7 +114,8 @@ for (const card of cards) {
   card.querySelector(".versus").hidden = items.length < 2;
   resizing.observe(card.querySelector("canvas"));
 }
-for (const heading of document.querySelectorAll("thead th")) heading.onclick = () => sortBy(heading);
+for (const heading of document.querySelectorAll("thead th"))
+  heading.onclick = () => sortBy(heading);
 for (const link of document.querySelectorAll("tbody button")) {
   link.onclick = () => show({ a: items[link.dataset.index] });
 }

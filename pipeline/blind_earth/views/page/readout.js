@@ -7,7 +7,8 @@ function figure(value, exact) {
   if (Number.isInteger(value)) return String(value);
   if (Math.abs(value) < 0.001) return value.toExponential(2);
   // A probability just short of 1 must not read as 1.
-  if (exact && value > 0.999 && value < 1) return value.toFixed(1 - Math.floor(Math.log10(1 - value)));
+  if (exact && value > 0.999 && value < 1)
+    return value.toFixed(1 - Math.floor(Math.log10(1 - value)));
   return value.toFixed(exact ? 4 : 3);
 }
 
@@ -23,7 +24,9 @@ function statusText(item, cell) {
   if (status === NOT_ASKED && !item.isDrawn) return "missing from the source";
   const shown = pool[item.views.value.shown]?.[cell.index] ?? NaN;
   const filled = status === NOT_ASKED && !Number.isNaN(shown);
-  return (payload.statuses[status] ?? "unknown") + (filled ? "; coloured by the nearest answer" : "");
+  return (
+    (payload.statuses[status] ?? "unknown") + (filled ? "; coloured by the nearest answer" : "")
+  );
 }
 
 function placeText(item, cell) {
@@ -80,11 +83,16 @@ function legend(item, state) {
   } else {
     const bar = element("div", "bar");
     bar.style.background = `linear-gradient(to right, ${scale.stops})`;
-    const texts = [scale.ends[0], scale.label + (scale.stretched ? ", stretched" : ""), scale.ends[1]];
+    const texts = [
+      scale.ends[0],
+      scale.label + (scale.stretched ? ", stretched" : ""),
+      scale.ends[1],
+    ];
     block.append(bar, element("div", "ends", ...texts.map((text) => element("span", "", text))));
   }
   const remarks = [...item.remarks];
-  if (view?.looksBlank && !state.stretch) remarks.push(`nearly all values lie from ${view.stretched.span}: try Stretch`);
+  if (view?.looksBlank && !state.stretch)
+    remarks.push(`nearly all values lie from ${view.stretched.span}: try Stretch`);
   if (remarks.length) block.append(element("p", "caution", remarks.join("; ")));
   return block;
 }

@@ -64,7 +64,8 @@ class Viewer {
 
     const legends = this.shown.map((item) => legend(item, this.state));
     const alike = legends.length > 1 && legends[0].isEqualNode(legends[1]);
-    if (b && !alike) legends.forEach((one, i) => one.prepend(element("h3", "", this.shown[i].title)));
+    if (b && !alike)
+      legends.forEach((one, i) => one.prepend(element("h3", "", this.shown[i].title)));
     byId("legends").replaceChildren(...legends.slice(alike ? 1 : 0));
     this.read(this.place);
   }
@@ -118,7 +119,10 @@ class Viewer {
     const cell = this.place && cellAt(this.itemAt(toX(camera, this.place.lon)), this.place);
     if (cell) {
       const [x, y, width, height] = rectangle(camera, cell.bounds);
-      for (const [colour, out] of [["#000", 2.5], ["#fff", 1]]) {
+      for (const [colour, out] of [
+        ["#000", 2.5],
+        ["#fff", 1],
+      ]) {
         Object.assign(pen, { strokeStyle: colour, lineWidth: 1.5 });
         pen.strokeRect(x - out, y - out, width + 2 * out, height + 2 * out);
       }
@@ -134,7 +138,8 @@ class Viewer {
     const cells = place ? this.shown.map((item) => describeCell(item, place)) : [];
     byId("readout").replaceChildren(...cells);
     // A completion's own question comes after its examples.
-    for (const prompt of document.querySelectorAll(".prompt")) prompt.scrollTop = prompt.scrollHeight;
+    for (const prompt of document.querySelectorAll(".prompt"))
+      prompt.scrollTop = prompt.scrollHeight;
     this.draw();
   }
 
@@ -199,7 +204,9 @@ class Viewer {
       this.fingers.set(event.pointerId, this.pointOf(event));
       if (this.fingers.size === 1) this.hover(event);
     });
-    on("pointermove", (event) => (this.fingers.has(event.pointerId) ? this.drag(event) : this.hover(event)));
+    on("pointermove", (event) =>
+      this.fingers.has(event.pointerId) ? this.drag(event) : this.hover(event),
+    );
     on("lostpointercapture", (event) => this.fingers.delete(event.pointerId));
     on("pointerup", (event) => this.fingers.delete(event.pointerId));
     on("pointerleave", () => (byId("tip").hidden = true));
@@ -220,7 +227,8 @@ class Viewer {
     };
     this.divider.onpointerdown = (event) => this.divider.setPointerCapture(event.pointerId);
     this.divider.onpointermove = (event) => {
-      if (this.divider.hasPointerCapture(event.pointerId)) move(this.pointOf(event)[0] / this.camera.width);
+      if (this.divider.hasPointerCapture(event.pointerId))
+        move(this.pointOf(event)[0] / this.camera.width);
     };
     this.divider.onkeydown = (event) => {
       const [x, y] = { ...ARROWS, Home: [-100, 0], End: [100, 0] }[event.key] ?? [0, 0];
@@ -245,7 +253,12 @@ class Viewer {
     const { camera } = this;
     const from = this.place ?? { lon: camera.lon, lat: camera.lat };
     const item = this.itemAt(toX(camera, from.lon));
-    const [left, bottom, right, top] = cellAt(item, from)?.bounds ?? [from.lon, from.lat, from.lon, from.lat];
+    const [left, bottom, right, top] = cellAt(item, from)?.bounds ?? [
+      from.lon,
+      from.lat,
+      from.lon,
+      from.lat,
+    ];
     const place = {
       lon: (left + right) / 2 + (east * (right - left + item.step / 2)) / 2,
       lat: (bottom + top) / 2 + (north * (top - bottom + item.step / 2)) / 2,

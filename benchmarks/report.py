@@ -1,0 +1,72 @@
+"""How long the report takes, and how large its page is.
+
+    python -m benchmarks.report
+
+The maps are pure noise, which compresses worst, and all are scored. Times are of whole commands.
+"""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from pathlib import Path
+
+from blind_earth.atlas.folder import Atlas
+from blind_earth.grid import Grid
+from tests.support.painted import noise, north_east, paint_map, paint_scores
+from tests.support.programs import blind_earth
+
+MAPS = 50
+USUAL, FINE = Grid.from_bbox(step=2), Grid.from_bbox(step=0.1)
+
+
+def report(atlas: Atlas) -> tuple[float, float, list[str]]:
+    """Seconds, the page's megabytes, and the pictures that were drawn."""
+    before = {path: path.stat().st_mtime_ns for path in atlas.root.rglob("*.png")}
+    start = time.perf_counter()
+    blind_earth("report", atlas.root).check_returncode()
+    seconds = time.perf_counter() - start
+    drawn = [
+        path.relative_to(atlas.root).as_posix()
+        for path in sorted(atlas.root.rglob("*.png"))
+        if before.get(path) != path.stat().st_mtime_ns
+    ]
+    return seconds, atlas.gallery.stat().st_size / 1e6, drawn
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        atlas = Atlas(Path(folder))
+        names = [f"model-{number}" for number in range(MAPS)]
+        for number, name in enumerate(names):
+            paint_map(
+                atlas,
+                name,
+                noise(USUAL, number),
+                USUAL,
+                position=number,
+                group=f"Family {number // 5}",
+            )
+        paint_scores(atlas, north_east(USUAL), **dict.fromkeys(names, 0.5))
+
+        seconds, size, drawn = report(atlas)
+        print(f"{MAPS} maps at 2°: {seconds:.1f} s for {len(drawn)} pictures (target: under 30 s)")
+        print(f"  page: {size:.1f} MB (target: under 15 MB)")
+        seconds, _, drawn = report(atlas)
+        print(f"Nothing changed: {seconds:.1f} s, {len(drawn)} pictures drawn (target: 0)")
+
+        paint_map(atlas, "one-more", noise(USUAL, MAPS), USUAL, position=MAPS)
+        seconds, size, drawn = report(atlas)
+        print(f"One more map: {seconds:.1f} s (target: only its pictures and the sheets are drawn)")
+        print(f"  drawn: {', '.join(drawn)}")
+
+        fine = paint_map(atlas, "fine", noise(FINE), FINE, position=MAPS + 1)
+        seconds, larger, _ = report(atlas)
+        print(
+            f"A map at 0.1°, {fine.path.stat().st_size / 1e6:.0f} MB as a GeoTIFF: {seconds:.1f} s"
+        )
+        print(f"  page: {larger:.1f} MB, {larger - size:.1f} MB more (target: still under 15 MB)")
+
+
+if __name__ == "__main__":
+    main()
