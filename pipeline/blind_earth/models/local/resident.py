@@ -63,10 +63,12 @@ def engine(checkpoint: Checkpoint, device: str, seat: Seat) -> Iterator[Engine]:
 
 def _load(checkpoint: Checkpoint, device: str, seat: Seat) -> _Resident:
     from blind_earth.models.local.engine import Engine
+    from blind_earth.models.local.tuning import tune
 
     size = checkpoint.size(device)
     found = machine.room(checkpoint.model.name, size, checkpoint.dtype, device)
     network = checkpoint.network(machine.place(size, device, seat.index))
+    tune(network)
     machine.return_freed_memory()
     machine.keep_freed_memory()
     return _Resident(checkpoint, device, found, Engine(network, checkpoint.tokenizer()))

@@ -1,0 +1,89 @@
+"""The local engine with nothing round it: one process for each core, as the product runs it."""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from blind_earth.answer import Answers
+from blind_earth.experiment import DEFAULT_MODEL, ModelSettings
+from blind_earth.grid import Grid, Points
+from blind_earth.method import Method, Pins
+from blind_earth.models.local import LocalModel
+from blind_earth.models.local.machine import cores
+from blind_earth.models.protocol import Seat, Terms
+from blind_earth.question import Question
+
+GRID = Grid.from_bbox(step=2)
+MODEL = LocalModel(ModelSettings(id=DEFAULT_MODEL))
+ONE_THREAD = Terms(Seat(threads=1))
+
+
+def row(number: int, grid: Grid = GRID) -> Points:
+    return grid.points(grid.cells_of(range(number, number + 1)))
+
+
+def spread_rows(count: int, grid: Grid = GRID) -> list[int]:
+    """Rows from pole to pole, in an order that keeps neighbours apart."""
+    return [(7 + 37 * turn) % grid.rows for turn in range(count)]
+
+
+@cache
+def settled(question: Question) -> tuple[Method, Pins]:
+    method = Method(model=DEFAULT_MODEL, question=question)
+    return method, MODEL.preflight(method, ONE_THREAD)
+
+
+def ask(points: Points, question: Question) -> Answers:
+    outcome = MODEL.ask(*settled(question), points, np.ones(len(points), np.int64), ONE_THREAD)
+    if outcome.error or outcome.notes:
+        raise RuntimeError(outcome.error or outcome.notes)
+    return outcome.answers
+
+
+def _timed(job: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = job(*arguments)
+    return time.perf_counter() - start, result
+
+
+class Processes:
+    def __init__(self, pools: Sequence[ProcessPoolExecutor]) -> None:
+        self._pools = pools
+
+    def __len__(self) -> int:
+        return len(self._pools)
+
+    def run(self, job: Callable[..., Any], each: Sequence[Any], *more: Any) -> list[Any]:
+        """Give each process one item at the same time. Returns (seconds, result) for each."""
+        pairs = zip(self._pools, each, strict=True)
+        futures = [pool.submit(_timed, job, item, *more) for pool, item in pairs]
+        return [future.result() for future in futures]
+
+    def rate(self, job: Callable[..., Any], tiles: Sequence[Points], *more: Any) -> float:
+        """Cells a second, when each process does one tile."""
+        timings = self.run(job, tiles, *more)
+        return sum(len(tile) / seconds for tile, (seconds, _) in zip(tiles, timings, strict=True))
+
+    def warm(self, job: Callable[..., Any], *more: Any) -> None:
+        self.run(job, [row(0)[:30]] * len(self), *more)
+
+
+def _one_thread() -> None:
+    os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+
+@contextlib.contextmanager
+def processes() -> Iterator[Processes]:
+    spawn = multiprocessing.get_context("spawn")
+    with contextlib.ExitStack() as stack:
+        pools = [ProcessPoolExecutor(1, spawn, _one_thread) for _ in range(cores())]
+        yield Processes([stack.enter_context(pool) for pool in pools])

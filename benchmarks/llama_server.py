@@ -1,0 +1,78 @@
+"""llama.cpp's server as a rival: the same weights in float32, asked the same tokens."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+import os
+import shutil
+import socket
+import subprocess
+import time
+import urllib.request
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from blind_earth.models.local.labels import Label
+from blind_earth.models.local.machine import cores
+
+ROOT = Path(__file__).parents[1]
+TOP = 200
+"""The small model's "Water" is far down the list."""
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def find() -> str | None:
+    return shutil.which("llama-server") or shutil.which(
+        "llama-server", path=ROOT / ".tools/llama/bin"
+    )
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    slots: int
+
+    def ask(self, prompts: list[list[int]], labels: list[Label]) -> list[float]:
+        """P(first label) for each prompt, with every slot kept busy."""
+        with ThreadPoolExecutor(2 * self.slots) as pool:
+            return list(pool.map(lambda prompt: self._ask(prompt, labels), prompts))
+
+    def _ask(self, prompt: list[int], labels: list[Label]) -> float:
+        body = {"prompt": prompt, "n_predict": 1, "n_probs": TOP, "temperature": 0}
+        with DIRECT.open(f"{self.url}/completion", json.dumps(body).encode(), 120) as reply:
+            top = json.load(reply)["completion_probabilities"][0]["top_logprobs"]
+        first, second = (
+            sum(math.exp(entry["logprob"]) for entry in top if entry["id"] in label.first)
+            for label in labels
+        )
+        return first / (first + second)
+
+
+@contextlib.contextmanager
+def serve(program: str, gguf: Path, slots: int, flags: str) -> Iterator[Server]:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    fixed = f"--host 127.0.0.1 --port {port} -t {cores()} -np {slots} -c {256 * slots} -cram 0"
+    process = subprocess.Popen(
+        [program, "-m", gguf, *fixed.split(), *flags.split()],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={name: value for name, value in os.environ.items() if "_NUM_THREADS" not in name},
+    )
+    try:
+        server = Server(f"http://127.0.0.1:{port}", slots)
+        while True:
+            if process.poll() is not None:
+                raise RuntimeError(f"llama-server ended with status {process.returncode}")
+            with contextlib.suppress(OSError), DIRECT.open(f"{server.url}/health", timeout=5):
+                break
+            time.sleep(0.1)
+        yield server
+    finally:
+        process.kill()
+        process.wait()
