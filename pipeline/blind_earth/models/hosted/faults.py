@@ -31,9 +31,6 @@ class Kind(Enum):
     MOVED = "the address redirects elsewhere"
 
 
-FATAL = (Kind.KEY, Kind.CREDIT, Kind.QUOTA, Kind.GONE, Kind.MOVED)
-
-
 @dataclass(frozen=True)
 class Fault:
     kind: Kind
@@ -84,8 +81,9 @@ def find_fault(
     succeeded = 200 <= status < 300
     if succeeded and not error:
         if not choices or not all(choices):
-            shown = _tidy(raw[:4000].decode(errors="replace"), key) or "nothing"
-            return Fault(Kind.PASSING, f"the reply holds no answer, but {shown}", billed=True)
+            shown = _tidy(raw[:4000].decode(errors="replace"), key)
+            detail = f"the reply holds no answer: {shown}" if shown else "the reply is empty"
+            return Fault(Kind.PASSING, detail, billed=True)
         if any(choice.get("finish_reason") == "error" for choice in choices):
             return Fault(Kind.PASSING, "the reply broke off with an error", billed=True)
         return None

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from blind_earth.errors import ModelError
 from blind_earth.experiment import ModelSettings
 from blind_earth.models.hosted import loose
-from blind_earth.models.hosted.faults import FATAL, LONGEST_WAIT, Fault, Kind
+from blind_earth.models.hosted.faults import LONGEST_WAIT, Fault, Kind
 from blind_earth.models.hosted.keys import address, key_name, read_key
 from blind_earth.models.hosted.prices import Price, Usage, read_usage
 from blind_earth.models.hosted.providers import PROVIDERS, Fields
@@ -27,8 +27,6 @@ ATTEMPTS = 4
 FIRST_DELAY = 0.5
 THROTTLED_ROUNDS = 10
 """With no answer in between, after which the service is given up for now."""
-THROTTLED_ATTEMPTS = 30
-"""For one request, while others do get answers."""
 DEADLINE = 120.0
 DEADLINE_PER_TOKEN = 0.1
 GRACE = 2.0
@@ -50,6 +48,7 @@ class Line:
     def __init__(self, runner: Runner, settings: ModelSettings, terms: Terms) -> None:
         self.settings, self.terms = settings, terms
         self.pace = runner.pace(terms.seat)
+        self.last_fault: Fault | None = None
         headers = PROVIDERS[settings.provider].headers
         self._client = runner.client(address(settings), read_key(settings), headers)
         self._in_flight: set[asyncio.Task[Any] | None] = set()
@@ -77,7 +76,7 @@ class Line:
         self, recipe: Recipe, price: Price | None, point: tuple[float, float], n: int, ticket: int
     ) -> Received | Fault | None:
         """A reply, or the fault that retries did not mend. None if the terms allow no attempt."""
-        failures = throttles = 0
+        failures = 0
         fault = None
         while True:
             await self.pace.enter(ticket, self.terms.signal)
@@ -90,10 +89,10 @@ class Line:
                 return fault
             if not isinstance(result, Fault):
                 return result
-            fault = result
+            fault = self.last_fault = result
             if fault.kind is Kind.THROTTLED:
-                throttles += 1
-                if self.pace.refusals >= THROTTLED_ROUNDS or throttles >= THROTTLED_ATTEMPTS:
+                if self.pace.refusals >= THROTTLED_ROUNDS:
+                    self.pace.refusals = 0
                     return fault
             elif fault.kind in (Kind.PASSING, Kind.UNREACHABLE) and failures + 1 < ATTEMPTS:
                 delay = FIRST_DELAY * 2**failures * random.uniform(0.75, 1.25)
@@ -135,11 +134,9 @@ class Line:
 
     def is_fatal(self, fault: Fault) -> bool:
         """Whether every other cell would meet the same."""
-        if fault.kind is Kind.THROTTLED:
-            return self.pace.refusals >= THROTTLED_ROUNDS
         if fault.kind is Kind.REFUSED:
             return "logprob" in fault.detail.lower()
-        return fault.kind in FATAL or fault.kind is Kind.UNREACHABLE
+        return fault.kind is not Kind.PASSING
 
     def error(self, fault: Fault, upstream: str | None = None) -> ModelError:
         """A fault as the reason to stop, with the way on."""
@@ -159,7 +156,9 @@ class Line:
             Kind.UNREACHABLE: f"Check that {address(self.settings)} is up, and {again}.",
         }.get(fault.kind, f"Wait a little, and {again}.")
         transient = fault.kind in (Kind.THROTTLED, Kind.PASSING, Kind.UNREACHABLE)
-        return ModelError(f"{self.settings.id}: {fault}. {fix}", transient, fault.kind is Kind.GONE)
+        reason = str(fault)
+        message = f"{reason[0].upper()}{reason[1:]}. {fix}"
+        return ModelError(message, transient, gone=fault.kind is Kind.GONE)
 
 
 def _spending(usage: Usage, price: Price | None, otherwise: Spending) -> Spending:

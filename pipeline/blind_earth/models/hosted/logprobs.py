@@ -61,8 +61,8 @@ def read_logprobs(choice: Fields, said: Said, labels: tuple[str, str], asked: in
     for index, position in enumerate(positions):
         if index and not position.top:
             raise UnreadableError(
-                "the reply lists no alternatives after the first token. If the server uses speculative "
-                "decoding, turn that off"
+                "the reply lists no alternatives after the first token. If the server uses "
+                "speculative decoding, turn that off"
             )
         listed, lowest, collided = _candidates(position, asked)
         likeliest = max(listed, key=lambda entry: entry[1], default=(position.token, 0))[0]

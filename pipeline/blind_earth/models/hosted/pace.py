@@ -59,9 +59,11 @@ class Pace:
             self._slowed_at = time.monotonic()
             self._share = max(self._share / 2, 1 / self.seat.concurrency)
             self.refusals += 1
-        if wait is not None:
+        # The server's own figure is trusted until it has twice proved too short.
+        if wait is not None and self.refusals <= 2:
             return wait
-        return min(FIRST_PAUSE * 2.0 ** min(self.refusals - 1, 10), LONGEST_PAUSE)
+        backoff = FIRST_PAUSE * 2.0 ** min(self.refusals - (1 if wait is None else 3), 10)
+        return max(wait or 0, min(backoff, LONGEST_PAUSE))
 
     @property
     def _limit(self) -> int:

@@ -206,8 +206,8 @@ class Preflight:
             more = max(2048, 4 * recipe.max_tokens)
             raise InputError(
                 f"{self._id} used up its {recipe.max_tokens} tokens before it answered, and its "
-                f"thinking is not off. Give it an allowance, such as max_tokens: {more} in the "
-                "model's entry of an experiment file. Thinking is billed as output."
+                f"thinking is not off. Give it an allowance, such as --max-tokens {more}. "
+                "Thinking is billed as output."
             )
 
     def _wants_completion(self, fault: Fault) -> bool:
@@ -224,10 +224,14 @@ class Preflight:
 
     def _cut_off(self) -> ModelError:
         if self._line.terms.signal.stopped:
-            return ModelError(f"{self._id}: the preflight was stopped. Run the same command again.")
+            return ModelError("The preflight was stopped. Run the same command again.")
+        fault = self._line.last_fault
+        troubled = fault is not None and fault.kind in (Kind.THROTTLED, Kind.PASSING)
+        after = f", after {fault}" if troubled else ""
         return ModelError(
-            f"{self._id}: the preflight needs more than the limits leave. Raise --budget or "
-            "--max-requests."
+            f"The preflight used up what the limits allow it{after}. Run the same "
+            "command again, with a higher --budget or --max-requests if either is nearly spent.",
+            transient=troubled,
         )
 
 

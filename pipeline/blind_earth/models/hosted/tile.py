@@ -26,7 +26,7 @@ class Tile:
         self._notes: dict[str, None] = {}
         self._ran_out = (
             f"the allowance of {recipe.max_tokens} tokens ran out before any answer. "
-            "Raise max_tokens"
+            "Raise --max-tokens"
         )
 
     async def ask(self, draws: Integers) -> Outcome:

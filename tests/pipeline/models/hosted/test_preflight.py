@@ -184,7 +184,7 @@ def test_thinking_is_turned_off(server, switch):
 def test_thinking_that_uses_up_the_tokens_names_the_allowance_and_is_paid_for(server):
     server.handler = thinker(lambda _: False)
     trial = Trial(server.url, "gemini:test", price=(0, 1e6))
-    with pytest.raises(InputError, match="max_tokens: 2048"):
+    with pytest.raises(InputError, match="--max-tokens 2048"):
         trial.preflight()
     assert trial.spent.cost == 16 * len(server.requests)
 

@@ -100,7 +100,7 @@ def test_a_reply_that_ran_out_while_thinking_is_a_failure_and_not_a_refusal(read
     empty = {"choices": [{"finish_reason": "length"}]}
     outcome = ready(lambda _: empty, mode="sample").ask(draws=2)
     assert outcome.answers.status.tolist() == [Status.FAILED]
-    assert "max_tokens" in outcome.answers.replies[0][0].error
+    assert "--max-tokens" in outcome.answers.replies[0][0].error
 
 
 def test_half_a_character_in_a_reply_can_be_stored(ready):

@@ -1,0 +1,76 @@
+"""The same small model, through a real server and in the local engine."""
+
+import re
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+from blind_earth.answer import Status
+from blind_earth.experiment import DEFAULT_MODEL, ModelSettings
+from blind_earth.grid import Points
+from blind_earth.method import Method
+from blind_earth.models import open_model
+from blind_earth.models.protocol import Seat, Terms
+from blind_earth.question import DEFAULT_EXAMPLES, Question
+from tests.support.hosted import Trial, p_land
+from tests.support.llama import llama
+from tests.support.programs import needs
+
+POINTS = Points.from_degrees([75, 15, -45], [-165, 105, 15])
+COMPLETION = Question(form="completion", examples=DEFAULT_EXAMPLES[:2])
+
+
+@pytest.fixture(scope="module")
+def url():
+    needs(find_spec("torch") and find_spec("gguf"), "the extras local and dev are not installed")
+    with llama(DEFAULT_MODEL.removeprefix("hf:")) as address:
+        yield address
+
+
+@pytest.fixture(scope="module")
+def locally(url):
+    model = open_model(ModelSettings(id=DEFAULT_MODEL, dtype="float32", device="cpu"))
+
+    def ask(question):
+        method = model.identify(Method(model=DEFAULT_MODEL, question=question, dtype="float32"))
+        pins = model.preflight(method, Terms())
+        return model.ask(method, pins, POINTS, np.ones(len(POINTS), int), Terms(Seat(threads=1)))
+
+    yield ask
+    model.release()
+
+
+@pytest.mark.parametrize("question", [Question(), COMPLETION], ids=["chat", "completion"])
+def test_logprobs_match_the_local_engine(url, locally, question):
+    trial = Trial(url, question=question, top_logprobs=500, max_tokens=2)
+    assert trial.preflight().mode == "logprobs"
+    served, local = trial.ask(POINTS), locally(question)
+    assert (served.answers.status == Status.MEASURED).all()
+    assert p_land(served) == pytest.approx(p_land(local), abs=0.002)
+    assert np.exp(served.answers.logprobs) == pytest.approx(
+        np.exp(local.answers.logprobs), abs=0.002
+    )
+    assert ".gguf" not in trial.pins.model_dump_json()
+
+
+def test_a_top_list_of_20_gives_bounded_cells_whose_bound_holds(url, locally):
+    trial = Trial(url, max_tokens=2)
+    trial.preflight()
+    served, local = trial.ask(POINTS).answers, locally(Question()).answers
+    bounded = served.status == Status.BOUNDED
+    assert bounded.any()
+    assert (served.logprobs[bounded, 1] > local.logprobs[bounded, 1]).all()
+    assert all(len(replies[0].top) in (20, 21) for replies in served.replies.values())
+
+
+def test_sampling_gives_valid_counts(url):
+    trial = Trial(url, question=COMPLETION, mode="sample", max_tokens=2)
+    assert trial.preflight().details["n"] == 2, "the server has two slots"
+    answers = trial.ask(POINTS[:1], draws=21).answers
+    land, water, neither = answers.counts[0]
+    assert (land + water + neither, trial.spent.requests) == (21, 11)
+    said = [re.findall(r"\w+", reply.text.lower())[:1] for reply in answers.replies[0]]
+    assert (land, water) == (said.count(["land"]), said.count(["water"]))
+    # After the examples most replies are a label, so that none at all is no accident.
+    assert land + water > 0
