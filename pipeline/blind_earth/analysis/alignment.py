@@ -10,7 +10,7 @@ import numpy as np
 
 from blind_earth.analysis.maps import Map
 from blind_earth.analysis.metrics import Mask, Values
-from blind_earth.analysis.subjects import LAND, WATER, is_about_land, is_reversed, meanings
+from blind_earth.analysis.subjects import LAND, WATER, meanings
 from blind_earth.errors import InputError
 from blind_earth.grid import Grid, Integers, Points
 
@@ -55,11 +55,8 @@ class Aligned:
 
 def align(maps: Sequence[Map], land_first: bool) -> tuple[list[Aligned], list[str]]:
     """Maps on the coarsest of their grids, cut to what all cover, with notes for the user."""
-    wanted = maps[0].labels
-    if land_first and is_reversed(wanted):
-        wanted = wanted[1], wanted[0]
-    if land_first and any(is_about_land(one.facing((LAND, WATER)).labels) for one in maps):
-        wanted = wanted if is_about_land(wanted) else (LAND, WATER)
+    on_land = any(LAND in meanings(one.labels) or WATER in meanings(one.labels) for one in maps)
+    wanted = (LAND, WATER) if land_first and on_land else maps[0].labels
     faced = [one.facing(wanted) for one in maps]
     notes = [
         f"{one.name} has the labels {','.join(one.labels)}, so it was read as P({new.labels[0]})."

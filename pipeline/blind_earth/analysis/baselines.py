@@ -16,7 +16,7 @@ _CLOSE = 1e-9
 def quadrants(grid: Grid) -> Integers:
     """Each cell's pair of hemispheres, from 0 to 3. Zero is north and east, as prompts have it."""
     west = grid.lons % 360 > 180
-    return np.add.outer(2 * (grid.lats < 0), west).astype(np.int64)
+    return np.asarray(np.add.outer(2 * (grid.lats < 0), west), np.int64)
 
 
 def against_baselines(

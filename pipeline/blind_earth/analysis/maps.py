@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -12,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from blind_earth.analysis.metrics import Mask, Values
 from blind_earth.analysis.subjects import Labels, is_reversed
@@ -155,12 +158,16 @@ def _sources(given: Any) -> Iterator[Source]:
 
 
 def _from_file(raster: Raster, name: str) -> Map:
-    def read(band: str) -> Values | None:
-        if band in raster.bands:
-            return raster.read(band)
-        return raster.read() if band == "probability" else None
-
-    return Map.of(name, raster.grid, raster.tags, read)
+    numbers = {"probability": 1} | {band: number for number, band in enumerate(raster.bands, 1)}
+    try:
+        # One opening for all bands, since they share their compressed blocks.
+        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+            file = rasterio.open(raster.path.absolute(), driver="GTiff")
+        with file:
+            bands = {band: file.read(numbers[band]) for band in BANDS if band in numbers}
+    except RasterioError as error:
+        raise InputError(f"{raster.path} is damaged. Draw or import it again.") from error
+    return Map.of(name, raster.grid, raster.tags, bands.get)
 
 
 def _from_xarray(given: Any, name: str) -> Map:

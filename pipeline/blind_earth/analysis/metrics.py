@@ -48,7 +48,7 @@ def auc(scores: Values, truth: Mask, weights: Floats | None = None) -> float:
     return auc_of_levels(*by_class(levels(scores), truth, weights))
 
 
-def auc_of_levels(true: Floats, false: Floats) -> float:
+def auc_of_levels(true: Values, false: Values) -> float:
     """The AUC, from each class's weight at each score, lowest first."""
     below = np.cumsum(false) - false / 2
     won, lost = (true * below).sum(), (true * (np.cumsum(false[::-1])[::-1] - false / 2)).sum()
@@ -59,7 +59,7 @@ def auc_of_levels(true: Floats, false: Floats) -> float:
 def percentiles(places: Integers, weights: Floats | None = None) -> Floats:
     """The share of all weight below each of some `levels`, with ties as a half."""
     at_level = np.bincount(places, weights).astype(float, copy=False)
-    return ((np.cumsum(at_level) - at_level / 2) / (at_level.sum() or 1))[places]
+    return np.asarray((np.cumsum(at_level) - at_level / 2) / (at_level.sum() or 1))[places]
 
 
 def correlation(one: Values, other: Values, weights: Floats | None = None) -> float:

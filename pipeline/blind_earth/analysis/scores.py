@@ -57,7 +57,7 @@ def score(
     import pandas as pd
 
     chosen = truth_of(truth, lakes_as_water, ice_as_land, majority)
-    rows = ranked(score_source(source, chosen)[0] for source in sources(maps))
+    rows = ranked(score_source(source, chosen) for source in sources(maps))
     if not rows:
         raise InputError("There is nothing to score. Give at least one map.")
     if isinstance(maps, str | os.PathLike):
@@ -94,8 +94,8 @@ def facing_truth(map_: Map, truth: Truth) -> tuple[Map, list[str]]:
     return map_, []
 
 
-def score_source(source: Source, truth: Truth) -> tuple[Row, Map]:
-    """A map's row, not yet ranked, and the map as it was scored."""
+def score_source(source: Source, truth: Truth) -> Row:
+    """A map's row, not yet ranked."""
     digest = file_digest(source.path) if source.path else None
     map_, notes = facing_truth(source.read(), truth)
     grid, known = map_.grid, map_.known
@@ -125,7 +125,7 @@ def score_source(source: Source, truth: Truth) -> tuple[Row, Map]:
         "notes": " ".join(notes) or None,
         "map_sha256": digest,
     }
-    return without_nan(row), map_
+    return without_nan(row)
 
 
 def without_nan(row: Row) -> Row:

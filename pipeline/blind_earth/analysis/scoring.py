@@ -8,7 +8,7 @@ from pathlib import Path
 from blind_earth.analysis.layers import write_errors, write_truth
 from blind_earth.analysis.maps import file_digest, map_files, sources
 from blind_earth.analysis.ranking import Row, ranked
-from blind_earth.analysis.scores import score_source
+from blind_earth.analysis.scores import facing_truth, score_source
 from blind_earth.analysis.tables import read_table, write_table
 from blind_earth.analysis.truth import Truth
 from blind_earth.atlas.folder import Atlas
@@ -28,16 +28,18 @@ def score_atlas(
     if not paths:
         return []
     with atlas.lock():
-        grids = {path: Raster.open(path).grid for path in paths}
-        waiting = {source.path: source for source in sources(list(grids))}
-        fresh = {}
         # Grid by grid, so that each truth is burnt once.
-        for grid in dict.fromkeys(grids.values()):
-            write_truth(atlas, truth, grid)
-            for path in (path for path in grids if grids[path] == grid):
-                fresh[path.stem], map_ = score_source(waiting[path], truth)
-                write_errors(atlas, map_, truth)
-                del map_
+        grids = {path: Raster.open(path).grid for path in paths}
+        maps = sources(sorted(grids, key=lambda path: repr(grids[path])))
+        # All are scored before any layer is written, so that a damaged map changes nothing.
+        fresh = {source.name: score_source(source, truth) for source in maps}
+        written = set()
+        for source in maps:
+            map_, _ = facing_truth(source.read(), truth)
+            write_errors(atlas, map_, truth)
+            if map_.grid not in written:
+                write_truth(atlas, truth, map_.grid)
+                written.add(map_.grid)
         stem = atlas.analysis / "scores"
         kept = [
             row
@@ -64,7 +66,7 @@ def score_paths(
             homes.setdefault(atlas.root.resolve(), (atlas, {}))[1][file.stem] = source.name
         else:
             loose.append((source, file))
-    rows = [score_source(source, truth)[0] for source, _ in loose]
+    rows = [score_source(source, truth) for source, _ in loose]
     for atlas, shown in homes.values():
         scored = score_atlas(atlas, settings, list(shown))
         rows += [{**row, "name": shown[row["name"]]} for row in scored]

@@ -22,7 +22,7 @@ def meanings(labels: Labels) -> Labels:
 
 def is_about_land(labels: Labels) -> bool:
     """Whether the probability is surely that of land."""
-    return meanings(labels)[0] == LAND and meanings(labels)[1] != LAND
+    return meanings(labels)[0] == LAND
 
 
 def is_reversed(labels: Labels, wanted: Labels = (LAND, WATER)) -> bool:

@@ -116,7 +116,7 @@ def _stamp(path: Path) -> tuple[object, ...]:
             f"The truth {path} does not exist. Name a file of polygons, such as GeoJSON, "
             "or leave it out to use Natural Earth."
         )
-    files = [file for file in (path, path.with_suffix(".prj")) if file.exists()]
+    files = [file for file in (path, path.parent / f"{path.stem}.prj") if file.exists()]
     return path.resolve(), *((file.stat().st_mtime_ns, file.stat().st_size) for file in files)
 
 

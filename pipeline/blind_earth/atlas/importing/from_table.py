@@ -58,7 +58,7 @@ def _one_row_per_cell(records: Records, cells: Integers, notes: list[str]) -> In
             f"{records.lat[other]:.10g}, {records.lon[other]:.10g}, where row {records.rows[one]} "
             f"gave {probability[one]:.6g}. These duplicates conflict: remove one of them."
         )
-    return kept
+    return np.asarray(kept)
 
 
 def _extent(grid: Grid, filled: int, options: Options, records: Records) -> tuple[Grid, int, int]:

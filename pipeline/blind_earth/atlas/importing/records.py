@@ -49,7 +49,7 @@ def read_records(table: Table, roles: dict[str, int], options: Options) -> Recor
     headers = {role: table.columns[at] for role, at in roles.items()}
     models: dict[str, int] = {}
     skipped: list[int] = []
-    parts = []
+    parts: list[dict[str, NDArray[Any]]] = []
     for rows, cells in table.read(list(roles.values())):
         batch = _Batch(rows, dict(zip(roles, cells, strict=True)), headers, options)
         skipped += batch.drop_what_is_no_point()
@@ -89,7 +89,7 @@ class _Batch:
         for role, hemispheres in (("lat", "ns"), ("lon", "ew")):
             unplaced &= np.isnan(self._parse(role, hemispheres)[0])
         notes = []
-        for at in np.flatnonzero(unplaced):
+        for at in np.flatnonzero(unplaced).tolist():
             row = {role: word(cells[at]) for role, cells in self.cells.items()}
             if not any(row.values()) or column_key(row["lat"]) == column_key(self.headers["lat"]):
                 continue
@@ -112,9 +112,13 @@ class _Batch:
 
     def places(self) -> dict[str, Floats]:
         lat, lon = self._numbers("lat", "ns"), self._numbers("lon", "ew")
+        for role, degrees in (("lat", lat), ("lon", lon)):
+            self._refuse(
+                role, np.isnan(degrees), "is no coordinate. Fill it in, or remove the row."
+            )
         swapped = "If the columns are swapped, use --lat-column and --lon-column."
-        self._refuse("lat", ~(np.abs(lat) <= 90.0001), f"is no latitude within ±90. {swapped}")
-        self._refuse("lon", ~(np.abs(lon) <= 360.0001), "is no longitude. Give degrees, to ±360.")
+        self._refuse("lat", np.abs(lat) > 90.0001, f"is no latitude within ±90. {swapped}")
+        self._refuse("lon", np.abs(lon) > 360.0001, "is no longitude. Give degrees, to ±360.")
         return {"lat": lat, "lon": lon}
 
     def bands(self) -> dict[str, NDArray[np.float32]]:
@@ -156,7 +160,7 @@ class _Batch:
 
     def _statuses(self) -> NDArray[Any]:
         def status(cell: Any) -> int:
-            said = word(cell).removesuffix(".0")
+            said = word(cell).removesuffix(".0").rstrip(".!")
             if said in tuple("012345") and "samples" in self.cells:
                 return int(said)  # Our own bands, saved as a table.
             return _STATUSES.get(said or "ok", Status.FAILED)

@@ -21,6 +21,7 @@ from blind_earth.grid import Integers
 BATCH = 100_000
 HEADER_WITHIN = 200
 _DELIMITERS = ",;\t| "
+_REMARKS = ("#", "//", "```")
 
 Batch = tuple[Integers, list[Sequence[Any]]]
 """Row numbers, and the cells of each column asked for."""
@@ -43,11 +44,11 @@ def open_table(path: Path, is_header: Callable[[Sequence[str]], bool]) -> Table:
         raise InputError("It is a workbook or a zip archive. Save the table in it as CSV.")
     encoding = _encoding(start)
     opening = start.decode(encoding, errors="replace").lstrip("\ufeff \t\r\n")
-    if "\0" in opening:
+    if opening.count("\0") > 2:
         raise InputError("It is not text. Give CSV, JSON Lines, Parquet or a GeoTIFF.")
     if re.match(r"<(!doctype|html|\?xml)", opening, re.IGNORECASE):
         raise InputError("It is a web page, not a table. On GitHub, use the file's Raw address.")
-    if re.match(r"((#|//).*\s+)*(\[\s*)?\{", opening):
+    if re.match(r"((#|//|```).*\n\s*)*(\[\s*)?\{", opening):
         return _json(path, encoding, whole=opening.startswith("["))
     return _delimited(path, encoding, is_header)
 
@@ -113,7 +114,7 @@ def _delimited(path: Path, encoding: str, is_header: Callable[[Sequence[str]], b
         try:
             for cells in reader:
                 row, ended = ended + 1, above + 1 + reader.line_num
-                if not cells or (cells[0].startswith("#") and not _has_numbers(cells[1:])):
+                if not cells or (cells[0].startswith("#") and _is_comment(cells)):
                     continue
                 if ended > row and _swallows_rows(cells, delimiter, width):
                     raise csv.Error
@@ -135,6 +136,11 @@ def _delimited(path: Path, encoding: str, is_header: Callable[[Sequence[str]], b
 
 def _has_numbers(cells: Sequence[str]) -> bool:
     return sum(bool(re.match(r"\W{0,2}\d", cell)) for cell in cells) >= 2
+
+
+def _is_comment(cells: Sequence[str]) -> bool:
+    """Unlike a row that begins with #DIV/0! or with a number such as #12."""
+    return not (re.match(r"#[A-Z][A-Z/0]*[!?]|#N/A", cells[0]) or _has_numbers(cells[1:]))
 
 
 def _width(delimiter: str, cells: Sequence[str]) -> int:
@@ -162,7 +168,7 @@ def _json(path: Path, encoding: str, whole: bool) -> Table:
             yield from enumerate(parse("".join(_lines(path, encoding)), 1), 1)
             return
         for row, line in enumerate(_lines(path, encoding), 1):
-            if (bare := line.strip("\ufeff\x1a \t\n")) and not bare.startswith(("#", "//")):
+            if (bare := line.strip("\ufeff\x1a \t\n")) and not bare.startswith(_REMARKS):
                 yield row, parse(bare, row)
 
     spellings: dict[str, dict[str, None]] = {}

@@ -1,0 +1,87 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from blind_earth.analysis.truth import truth_mask
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.geotiff import Raster
+from blind_earth.experiment import AnalysisSettings
+from tests.support.painted import COARSE, HOSTILE, noise, paint_map
+
+
+@pytest.fixture
+def atlas(cli):
+    atlas, earth = Atlas(Path("atlas")), truth_mask(COARSE, AnalysisSettings())
+    paint_map(atlas, "[bold]noise", noise(), title=HOSTILE, labels=("Land", "Water"))
+    paint_map(atlas, "perfect", earth.astype(float))
+    return atlas
+
+
+def test_import_then_score_leaves_the_atlas_ready_to_open(cli):
+    Path("a.csv").write_text("lat,lon,p_land\n25,15,0.9\n25,5,0.8\n35,15,0.1\n35,5,0.7\n")
+    assert cli("import", "a.csv", "--name", "=sahara", "--no-report").status == 0
+    assert not Path("atlas/index.html").exists()
+    done = cli("score", "--json")
+    (row,) = json.loads(done.out)
+    assert (row["name"], row["coverage"], row["accuracy"], row["auc"]) == ("=sahara", 1, 1, 1)
+    assert [row] == json.loads(Path("atlas/analysis/scores.json").read_text())
+    assert Path("atlas/index.html").exists() and "index.html" in done.err
+
+
+def test_a_bad_table_changes_nothing(cli):
+    Path("a.csv").write_text("lat,lon,p_land\n25,15,0.9\n25,5,80\n")
+    done = cli("import", "a.csv", "--name", "a")
+    assert done.status == 2 and "Row 3" in done.err and not Path("atlas").exists()
+    assert "4 numbers" in cli("import", "a.csv", "--name", "a", "--bbox", "1,2").err
+
+
+def test_the_table(cli, atlas):
+    done = cli("score", "atlas", "--no-report")
+    first, second = done.out.split("\n")[2:4]
+    assert first.split()[:3] == ["1", "perfect", "100.0%"] and "beats the baselines" in first
+    assert second.split()[:2] == ["2", "[bold]noise"] and "no better than always Water" in second
+    assert all(word in done.out for word in ("71.5%", "Antarctica", "Pacific", "N-S mirror"))
+
+
+def test_maps_from_several_places(cli, atlas):
+    shutil.copytree("atlas", "copy")
+    shutil.copy("atlas/maps/perfect.tif", "loose.tif")
+    maps = "loose.tif", "atlas/maps", "atlas/maps/perfect.tif", "copy/maps/perfect.tif"
+    done = cli("score", *maps, "--json", "--no-report")
+    ranks = {row["name"]: row["rank"] for row in json.loads(done.out)}
+    assert ranks == {"atlas/perfect": 1, "copy/perfect": 1, "loose": 1, "[bold]noise": 4}
+    assert "nothing was written" in done.err and Path("copy/analysis/error-perfect.tif").exists()
+
+
+def test_bad_input_writes_nothing(cli, atlas):
+    whole = atlas.map_path("perfect").read_bytes()
+    for arguments in (["absent"], ["--truth", "absent.shp"], ["."]):
+        assert cli("score", *arguments).status == cli("compare", *arguments).status == 2
+    atlas.map_path("z-cut").write_bytes(whole[:-300])
+    done = cli("score")
+    assert done.status == 2 and "z-cut.tif is damaged" in done.err
+    assert not atlas.analysis.exists()
+
+
+def test_compare_two(cli, atlas):
+    done = cli("compare", "atlas", "--no-report")
+    assert done.out.count("perfect is better") == 2 and "\x1b" not in done.out + done.err
+    maps = atlas.map_paths()[::-1]
+    found = json.loads(cli("compare", *maps, "--json", "--no-report").out)
+    assert found["maps"] == ["perfect", "[bold]noise"] and found["accuracy_difference_low"] > 0.4
+    layer = Raster.open(found["files"][0])
+    assert layer.read() == pytest.approx(Raster.open(maps[0]).read() - noise(), abs=1e-6)
+    assert (layer.tags.role, layer.tags.legend.ramp) == ("difference", "diverging")
+    assert len(atlas.layer_paths()) == 2
+
+
+def test_compare_many(cli, atlas):
+    paint_map(atlas, "flat", noise() * 0)
+    done = cli("compare", "--out", "elsewhere", "--no-report")
+    assert done.status == 0 and "Rank correlation" in done.out and "nan" not in done.out
+    roles = [Raster.open(path).tags.role for path in Atlas(Path("elsewhere")).layer_paths()]
+    assert roles == ["consensus", "disagreement"]
+    (table,) = Path("elsewhere/analysis").glob("similarity-*.csv")
+    assert len(table.read_text().splitlines()) == 4

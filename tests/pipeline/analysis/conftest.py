@@ -1,0 +1,22 @@
+import pytest
+
+from blind_earth.analysis.truth import truth_mask
+from blind_earth.atlas.folder import Atlas
+from blind_earth.experiment import AnalysisSettings
+from tests.support.painted import COARSE, noise
+
+
+@pytest.fixture
+def atlas(tmp_path):
+    return Atlas(tmp_path / "atlas")
+
+
+@pytest.fixture
+def earth():
+    return truth_mask(COARSE, AnalysisSettings()).astype(float)
+
+
+@pytest.fixture
+def guess(earth):
+    """The Earth under noise. A skill of 0.5 is the least that gets every cell right."""
+    return lambda skill, seed=0: skill * earth + (1 - skill) * noise(seed=seed)
