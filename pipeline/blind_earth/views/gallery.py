@@ -46,7 +46,8 @@ def write_gallery(atlas: Atlas, contents: Contents, charts: Sequence[Path]) -> l
             cards = []
             for entry in members:
                 try:
-                    cards.append(_card(entry, payload.add(entry), len(payload.items) - 1, contents))
+                    score = contents.scores.get(payload.add(entry)["id"], {})
+                    cards.append(_card(entry, len(payload.items) - 1, score))
                 except InputError as error:
                     warnings.append(f"Left out of the gallery: {error}")
             made.append({"name": name or others, "cards": cards})
@@ -90,17 +91,15 @@ def _cells_each(entries: list[Entry]) -> int:
     return cells
 
 
-def _card(entry: Entry, item: dict[str, Any], index: int, contents: Contents) -> dict[str, Any]:
+def _card(entry: Entry, index: int, score: dict[str, Any]) -> dict[str, Any]:
     tags = entry.raster.tags
-    score = contents.scores.get(item["id"], {})
     return {
         "index": index,
         "title": entry.title,
         "note": tags.note,
         "step": f"{entry.raster.grid.step:g}°",
         "badge": "fitted" if tags.kind == "fitted" else "partial" if is_partial(tags) else None,
-        "remarks": item["remarks"],
-        "accuracy": _figure(score, "accuracy", ".1%"),
+        "accuracy": _figure(score, "accuracy", ".1%") if score.get("rank") else "",
         "facts": facts(entry.raster),
     }
 

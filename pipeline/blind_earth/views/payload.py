@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import json
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,7 @@ class Payload:
             "isMap": entry in self._contents.maps,
             "isDrawn": raster.tags.kind == "drawn",
             "remarks": remarks(surface),
+            "remarksUnfilled": remarks(replace(surface, shown=surface.values)),
             "bounds": grid.bounds,
             "step": grid.step * stride,
             "stride": stride,

@@ -68,7 +68,7 @@ def _resized(values: Values, rows: int, cols: int) -> Values:
         ((np.arange(new) + 0.5) * old / new).astype(int)
         for new, old in zip((rows, cols), values.shape, strict=True)
     )
-    return values.take(down, axis=0).take(across, axis=1)
+    return np.asarray(values[np.ix_(down, across)])
 
 
 def _shades(values: Values, scale: Scale) -> Text:

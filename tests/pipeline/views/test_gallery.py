@@ -205,6 +205,7 @@ def test_a_box_across_the_antimeridian_alone_and_beside_the_globe(visit, atlas):
 def test_a_filled_cell_has_a_colour_but_no_value(visit):
     page = visit("a=stopped")
     assert colour_at(page, 55, 95) == near(LAND)
+    expect(page.locator(".chosen")).to_contain_text("89% not asked, filled from the nearest answer")
     cell = hover(page, 55, 95)
     assert cell.locator(".value").text_content() == "no value"
     assert cell.locator(".status").text_content() == "not asked; coloured by the nearest answer"
@@ -227,6 +228,9 @@ def test_swipe(visit):
     assert (colour_at(page, 45, 95), colour_at(page, 45, 155)) == (near(LAND), near(WATER))
     page.get_by_role("slider").press("End")
     assert colour_at(page, 45, 155) == near(LAND)
+    hover(page, 45, 95)
+    assert page.locator(".prompt").all_text_contents() == [Question().render(45, 95)]
+    assert page.locator(".cell .value").all_text_contents() == ["1", "0.9600"]
     assert page.url.endswith("#a=quarter&b=small&mode=swipe&stretch=1")
 
 
@@ -317,10 +321,21 @@ def test_scores_sort_by_number_with_the_missing_last(visit):
 
 def test_on_a_phone_nothing_overflows_and_a_tap_reads_a_cell(visit):
     page = visit("a=noise&b=hostile", width=340)
+    page.get_by_role("slider").press("End")
     page.touchscreen.tap(*pixel_of(page, -25, 135))
     assert page.locator(".place").all_text_contents() == ["25° S, 135° E"] * 2
     page.locator("summary").last.click()
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
+
+
+def test_a_pinch_zooms(visit):
+    page = visit("a=noise", width=340)
+    x, y = pixel_of(page, 0, 0)
+    touch = page.context.new_cdp_session(page)
+    for kind, apart in (("touchStart", 30), ("touchMove", 60), ("touchMove", 90), ("touchEnd", 0)):
+        fingers = [{"x": x + side * apart, "y": y} for side in (-1, 1) if apart]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    assert hover(page, 3, 135).locator(".place").text_content() == "5° N, 45° E"
 
 
 def test_a_first_map_that_would_look_blank_opens_stretched_and_without_scores(browser, tmp_path):

@@ -73,7 +73,8 @@ function drawCard(card) {
   const camera = fit(item.bounds, canvas.clientWidth, canvas.clientHeight);
   if (!camera.width) return;
   drawItem(prepare(canvas, camera), camera, item.bounds, item, state);
-  const scale = look(item, state)?.scale;
+  const { view, scale } = look(item, state) ?? {};
+  card.querySelector(".caution").textContent = remarksOn(item, view).join("; ");
   const range = scale?.stretched ? `Stretched: ${scale.span}` : "";
   card.querySelector(".range").textContent = scale ? range : `No ${VIEW_NAMES[state.view]}`;
 }

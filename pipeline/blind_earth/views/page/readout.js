@@ -62,10 +62,24 @@ function describeCell(item, place) {
   return block;
 }
 
+/** A prompt that two maps share comes once, above both. */
+function describeCells(shown, place) {
+  const blocks = shown.map((item) => describeCell(item, place));
+  const [first, second] = blocks.map((block) => block.querySelector(".prompt"));
+  if (!second?.isEqualNode(first)) return blocks;
+  second.remove();
+  return [first, ...blocks];
+}
+
 function tipText(item, place, state) {
   const [cell, seen] = [cellAt(item, place), look(item, state)];
   if (!cell || !seen) return "";
   return `${placeText(item, cell)}\n${seen.scale.label}: ${valueText(item, seen.view, cell)}`;
+}
+
+/** Only the probabilities are ever filled. */
+function remarksOn(item, view) {
+  return [...(view === item.views.value ? item.remarks : item.remarksUnfilled)];
 }
 
 function legend(item, state) {
@@ -90,7 +104,7 @@ function legend(item, state) {
     ];
     block.append(bar, element("div", "ends", ...texts.map((text) => element("span", "", text))));
   }
-  const remarks = [...item.remarks];
+  const remarks = remarksOn(item, view);
   if (view?.looksBlank && !state.stretch)
     remarks.push(`nearly all values lie from ${view.stretched.span}: try Stretch`);
   if (remarks.length) block.append(element("p", "caution", remarks.join("; ")));

@@ -135,8 +135,7 @@ class Viewer {
 
   read(place) {
     this.place = place;
-    const cells = place ? this.shown.map((item) => describeCell(item, place)) : [];
-    byId("readout").replaceChildren(...cells);
+    byId("readout").replaceChildren(...(place ? describeCells(this.shown, place) : []));
     // A completion's own question comes after its examples.
     for (const prompt of document.querySelectorAll(".prompt"))
       prompt.scrollTop = prompt.scrollHeight;
