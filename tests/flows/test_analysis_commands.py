@@ -42,6 +42,7 @@ def test_the_table(cli, atlas):
     first, second = done.out.split("\n")[2:4]
     assert first.split()[:3] == ["1", "perfect", "100.0%"] and "beats the baselines" in first
     assert second.split()[:2] == ["2", "[bold]noise"] and "no better than always Water" in second
+    assert "[bold]{{7*7}}" in second and "\x1b" not in done.out
     assert all(word in done.out for word in ("71.5%", "Antarctica", "Pacific", "N-S mirror"))
 
 

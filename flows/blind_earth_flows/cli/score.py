@@ -140,10 +140,13 @@ def _print_ranking(rows: Sequence[Row]) -> None:
             percent(row["land_share"]),
             percent(row["coverage"]),
             row["verdict"],
+            row["title"] if row["title"] != row["name"] else "",
         ]
         for row in rows
     ]
-    say_table([*header, "Coverage", "Verdict"], table, left=[1, 9])
+    # The names of a sweep differ only by a hash, so the titles say which wording is which.
+    header += ["Coverage", "Verdict", "Title" if any(line[-1] for line in table) else ""]
+    say_table(header, table, left=[1, 9, 10])
 
 
 def _print_baselines(rows: Sequence[Row]) -> None:

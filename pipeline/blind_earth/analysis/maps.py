@@ -108,7 +108,9 @@ def sources(given: Any) -> list[Source]:
     for source in found:
         name = source.name
         if uses[name] > 1 and source.path and (atlas := Atlas.holding(source.path)):
-            elsewhere = any(one.name == name and one.path != source.path for one in found)
+            elsewhere = any(
+                one.name == name and one.path not in (None, source.path) for one in found
+            )
             name = f"{atlas.root.resolve().name}/{name}" if elsewhere else name
         stem, count = name, 1
         while name in named:

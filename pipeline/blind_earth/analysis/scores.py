@@ -17,7 +17,7 @@ from blind_earth.analysis.maps import Map, Source, areas, file_digest, sources
 from blind_earth.analysis.metrics import mean
 from blind_earth.analysis.places import accuracy_by_place
 from blind_earth.analysis.ranking import Row, ranked, region_of, why_unranked
-from blind_earth.analysis.subjects import LAND, WATER, is_about_land, meanings
+from blind_earth.analysis.subjects import LAND, WATER, is_about_land, is_reversed, meanings
 from blind_earth.analysis.truth import Truth
 from blind_earth.errors import InputError
 from blind_earth.experiment import AnalysisSettings
@@ -85,7 +85,8 @@ def facing_truth(map_: Map, truth: Truth) -> tuple[Map, list[str]]:
     """The map with its probability that of the truth's inside, and what to say about that."""
     first, second = map_.labels
     if not truth.is_natural_earth:
-        return map_, []
+        surprising = is_reversed(map_.labels)
+        return map_, [f"{first!r} was taken to lie inside the truth's polygons."] * surprising
     turned = map_.facing((LAND, WATER))
     if turned is not map_:
         return turned, [f"Its labels are {first},{second}, so it was read as P({second})."]

@@ -82,6 +82,6 @@ def test_each_artefact_is_found_where_it_is_and_not_in_noise(name):
 def test_the_earths_own_artefacts():
     earth = artefacts(truth_mask(GRID, AnalysisSettings()).astype(float), GRID)
     assert earth["confidence"] == 1
-    assert earth["mirror_north_south"] == pytest.approx(-0.18, abs=0.01)
-    assert earth["hemisphere_share"] == pytest.approx(0.09, abs=0.01)
+    assert earth["mirror_north_south"] == pytest.approx(-0.17, abs=0.005)
+    assert earth["hemisphere_share"] == pytest.approx(0.10, abs=0.005)
     assert max(earth["streaks_rows"], earth["streaks_columns"], abs(earth["cross"])) < 0.03

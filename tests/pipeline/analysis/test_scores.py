@@ -130,6 +130,8 @@ def test_labels_in_the_other_order(atlas, earth, labels):
     (row,) = score_atlas(atlas, DEFAULT)
     assert row["accuracy"] == row["auc"] == 1 and "read as" in row["notes"]
     assert not Raster.open(atlas.analysis / "error-turned.tif").read().any()
+    (row,) = score_atlas(atlas, AnalysisSettings(truth=TEXAS))
+    assert row["subject"] == "water" and "inside the truth's polygons" in row["notes"]
 
 
 def test_only_like_is_ranked_with_like(atlas, earth, guess):

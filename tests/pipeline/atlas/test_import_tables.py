@@ -185,6 +185,12 @@ def test_a_meridian_asked_twice(read):
     assert np.array_equal(found.bands["probability"], noise(grid)[:, :12].astype("f4"))
 
 
+def test_a_missing_column_does_not_move_the_map(read):
+    grid = Grid.from_bbox(step=10)
+    table = points(grid, noise(grid)).query("lon != 5")
+    assert read(table.assign(lon=table.lon % 360).to_csv()).grid == grid
+
+
 def test_the_extent_of_a_subset(read):
     sample = TABLE[(TABLE.lat < 70) & (TABLE.lon > -160)]
     assert read(sample.to_csv()).grid == Grid(-157.5, 67.5, 22.5, 7, 15)

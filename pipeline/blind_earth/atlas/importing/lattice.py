@@ -122,9 +122,9 @@ def _unwrapped(lon: Floats) -> Floats:
     gaps = np.diff(lines, prepend=lines[-1] - 360)
     widest = int(gaps.argmax())
     # Round the globe, the widest gap is about the usual one, or is a few missing columns.
-    is_edge = gaps[widest] > 1.5 * gaps[0] and (
-        gaps[widest] > 360 * (1 - NEARLY_ALL) or np.ptp(lon) < 360 - 0.999 * gaps[widest]
-    )
+    written_as_edge = np.ptp(lon) < 360 - 0.999 * gaps[widest]
+    least = 30 if written_as_edge else 360 * (1 - NEARLY_ALL)
+    is_edge = gaps[widest] > max(1.5 * gaps[0], least)
     return np.where(wrapped < lines[widest], wrapped + 360, wrapped) if is_edge else wrapped
 
 
