@@ -6,8 +6,9 @@ import re
 
 from blind_earth.errors import InputError
 from blind_earth.method import Method
+from blind_earth.models.hosted.catalogue import Host
 from blind_earth.models.hosted.providers import Provider
-from blind_earth.models.hosted.recipe import LENGTH_FIELDS, Recipe, may_silence
+from blind_earth.models.hosted.recipe import LENGTH_FIELDS, Mode, first_recipe, may_silence
 
 _STANDARD = ("temperature", "top_p")
 
@@ -15,18 +16,24 @@ _STANDARD = ("temperature", "top_p")
 class Adapter:
     """Each change is tried once, and what the user set is never changed."""
 
-    def __init__(self, provider: Provider, method: Method, recipe: Recipe) -> None:
-        self.recipe = recipe
+    def __init__(self, provider: Provider, method: Method, mode: Mode, host: Host | None) -> None:
+        self._provider = provider
+        self._start(method, mode, host)
+
+    def _start(self, method: Method, mode: Mode, host: Host | None) -> None:
+        self._method = method
+        self.recipe = first_recipe(self._provider, method, mode, host)
         self.notes: list[str] = []
-        self._provider, self._method = provider, method
         self._tried: set[str] = set()
-        switches = provider.quiet if may_silence(method) else ()
-        self._switch = next((s for s in switches if s.items() <= recipe.request.items()), {})
+        switches = self._provider.quiet if may_silence(method) else ()
+        self._switch = next((s for s in switches if s.items() <= self.recipe.request.items()), {})
         self._switches = [switch for switch in switches if switch != self._switch]
 
     def after_refusal(self, reason: str) -> bool:
         """Make the change that the server's words call for. False if there is none."""
         said = reason.lower()
+        if re.search("chat template|not a chat model", said) and self._to_completion():
+            return True
         if "logprob" in said and self.recipe.mode == "logprobs":
             return self._other_logprobs(said)
         if re.search(r"max_(completion_|output_|new_)?tokens", said) and self._other_length(said):
@@ -58,6 +65,14 @@ class Adapter:
         old = self.recipe.length_field
         (new,) = set(LENGTH_FIELDS) - {old}
         self.recipe = self.recipe.changed((old,), **{new: self.recipe.max_tokens})
+        return True
+
+    def _to_completion(self) -> bool:
+        if self._method.question.form or not self._provider.completions:
+            return False
+        question = self._method.question.in_form("completion")
+        self._start(self._method.model_copy(update={"question": question}), self.recipe.mode, None)
+        self.notes.append("it has no chat template, so it is asked in the completion form.")
         return True
 
     def _set_switch(self, switch: dict[str, object] | None = None) -> None:

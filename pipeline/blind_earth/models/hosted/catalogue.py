@@ -15,6 +15,7 @@ from blind_earth.models.hosted.prices import Price
 LOOPBACK = ("all://localhost", "all://127.0.0.1", "all://[::1]")
 """Never reached through a proxy, which would see the key and miss the server."""
 FRESH_SECONDS = 300
+USUAL_PARAMETERS = frozenset({"temperature", "top_p", "logprobs"})
 
 _lists: dict[str, tuple[float, list[Host] | None]] = {}
 
@@ -26,11 +27,8 @@ class Host:
     tag: str
     name: str = ""
     price: Price | None = None
-    parameters: frozenset[str] | None = None
-    """The request fields that it takes, if known."""
-
-    def takes(self, name: str) -> bool:
-        return self.parameters is None or name in self.parameters
+    parameters: frozenset[str] = USUAL_PARAMETERS
+    """The request fields that it takes."""
 
     def is_called(self, upstream: str) -> bool:
         return upstream.lower() in (self.tag.lower(), self.tag.partition("/")[0], self.name.lower())
@@ -78,7 +76,7 @@ def _host(entry: Any) -> Host:
         price = Price(prompt, max(completion, reasoning or 0), request or 0)
     name = loose.text(given.get("provider_name"))
     parameters = frozenset(map(loose.text, loose.items(given.get("supported_parameters"))))
-    return Host(loose.text(given.get("tag")) or name, name, price, parameters or None)
+    return Host(loose.text(given.get("tag")) or name, name, price, parameters or USUAL_PARAMETERS)
 
 
 def ollama_digest(url: str, model: str, key: str | None) -> str:

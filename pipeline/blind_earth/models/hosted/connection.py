@@ -1,9 +1,10 @@
-"""A process's one event loop and pool of connections, and one attempt at a request."""
+"""A process's one event loop, its connections, and one attempt at a request."""
 
 from __future__ import annotations
 
 import asyncio
 import json
+import ssl
 import threading
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, TypeVar
@@ -51,13 +52,13 @@ class Client(openai.AsyncOpenAI):
     def default_headers(self) -> dict[str, str | openai.Omit]:
         return self._headers
 
-    async def attempt(self, path: str, body: Fields, deadline: float) -> tuple[Any, Fault | None]:
+    async def attempt(self, url: str, body: Fields, deadline: float) -> tuple[Any, Fault | None]:
         """The reply's JSON, and what is wrong with it. No error of the SDK's gets past here."""
         try:
             # A server that trickles blank lines would defeat a timeout on each read.
             async with asyncio.timeout(deadline):
                 content = json.dumps(body).encode()
-                response = await self.post(path, content=content, cast_to=httpx2.Response)
+                response = await self.post(url, content=content, cast_to=httpx2.Response)
         except openai.APIStatusError as error:
             response = error.response
         except TimeoutError:
@@ -78,28 +79,57 @@ class Client(openai.AsyncOpenAI):
         return reply, find_fault(response.status_code, response.headers, raw, reply, self._secret)
 
 
+class Endpoint:
+    """The clients of one address and key, each with one connection.
+
+    One pool for all would look through every connection twice per request, which at 64 in flight
+    is a quarter of all the work.
+    """
+
+    def __init__(
+        self, url: str, key: str | None, headers: Mapping[str, str], tls: ssl.SSLContext
+    ) -> None:
+        self._url, self._key, self._headers, self._tls = url, key, headers, tls
+        self._idle: list[Client] = []
+
+    async def attempt(self, path: str, body: Fields, deadline: float) -> tuple[Any, Fault | None]:
+        client = self._idle.pop() if self._idle else self._open()
+        try:
+            return await client.attempt(self._url + path, body, deadline)
+        finally:
+            self._idle.append(client)
+
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().close()
+
+    def _open(self) -> Client:
+        http = httpx2.AsyncClient(
+            verify=self._tls,
+            follow_redirects=False,
+            timeout=httpx2.Timeout(None, connect=15),
+            mounts=dict.fromkeys(LOOPBACK),
+        )
+        return Client(self._url, self._key, self._headers, http)
+
+
 class Runner:
     """The event loop that all tiles of a process share, on a thread of its own."""
 
     def __init__(self) -> None:
         self.users = 0
         self._loop = asyncio.new_event_loop()
-        self._http = httpx2.AsyncClient(
-            follow_redirects=False,
-            timeout=httpx2.Timeout(None, connect=15),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-            mounts=dict.fromkeys(LOOPBACK),
-        )
-        self._clients: dict[object, Client] = {}
+        self._tls = httpx2.create_ssl_context()
+        self._endpoints: dict[object, Endpoint] = {}
         self._paces: dict[str, Pace] = {}
         self._thread = threading.Thread(target=self._loop.run_forever, name="hosted", daemon=True)
         self._thread.start()
 
-    def client(self, url: str, key: str | None, headers: Mapping[str, str]) -> Client:
+    def endpoint(self, url: str, key: str | None, headers: Mapping[str, str]) -> Endpoint:
         index = (url, key, *headers.items())
-        if index not in self._clients:
-            self._clients[index] = Client(url, key, headers, self._http)
-        return self._clients[index]
+        if index not in self._endpoints:
+            self._endpoints[index] = Endpoint(url, key, headers, self._tls)
+        return self._endpoints[index]
 
     def pace(self, seat: Seat) -> Pace:
         if seat.id not in self._paces:
@@ -116,7 +146,8 @@ class Runner:
             future.cancel()
 
     def close(self) -> None:
-        self.wait_for(self._http.aclose())
+        for endpoint in self._endpoints.values():
+            self.wait_for(endpoint.close())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()

@@ -93,10 +93,13 @@ def find_fault(
         status = int(code) if code and 400 <= code < 600 else 502
     whole = (json.dumps(body) if body is not None else raw.decode(errors="replace"))[:20000]
     detail = _tidy(_describe(error or body or whole), key) or "no reason given"
-    inner = loose.fields(loose.fields(loose.fields(error).get("metadata")).get("headers"))
+    metadata = loose.fields(loose.fields(error).get("metadata"))
+    inner = loose.fields(metadata.get("headers"))
     headers = {name.lower(): str(value) for name, value in {**inner, **headers}.items()}
     wait = _wait(headers, whole)
-    kind = _classify(status, headers, whole.lower(), wait)
+    # What an upstream says of its quota or its bill is about the router's account, not the user's.
+    relayed = status == 429 and "raw" in metadata
+    kind = Kind.THROTTLED if relayed else _classify(status, headers, whole.lower(), wait)
     if kind is Kind.THROTTLED and (wait or 0) > LONGEST_WAIT:
         kind = Kind.QUOTA
     if kind is Kind.QUOTA and (reset := _reset(headers, wait)):
@@ -123,7 +126,7 @@ def _classify(status: int, headers: Mapping[str, str], said: str, wait: float | 
         return Kind.CREDIT
     if status == 401 or (status < 500 and _BAD_KEY.search(said)):
         return Kind.KEY
-    if (status < 500 or status == 503) and _NO_MODEL.search(said):
+    if status < 500 and _NO_MODEL.search(said):
         return Kind.GONE
     if status in (403, 404, 410) and not _ABOUT_THE_REQUEST.search(said):
         return Kind.KEY if status == 403 else Kind.GONE

@@ -50,7 +50,7 @@ class Line:
         self.pace = runner.pace(terms.seat)
         self.last_fault: Fault | None = None
         headers = PROVIDERS[settings.provider].headers
-        self._client = runner.client(address(settings), read_key(settings), headers)
+        self._endpoint = runner.endpoint(address(settings), read_key(settings), headers)
         self._in_flight: set[asyncio.Task[Any] | None] = set()
 
     async def run(self, jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
@@ -115,7 +115,7 @@ class Line:
         self._in_flight.add(task := asyncio.current_task())
         try:
             deadline = DEADLINE + DEADLINE_PER_TOKEN * recipe.max_tokens
-            reply, fault = await self._client.attempt(recipe.path, body, deadline)
+            reply, fault = await self._endpoint.attempt(recipe.path, body, deadline)
             usage = read_usage(reply)
             spent = _spending(usage, price, spent if not fault or fault.billed else Spending(1))
         finally:
@@ -142,16 +142,16 @@ class Line:
         """A fault as the reason to stop, with the way on."""
         name = key_name(self.settings)
         again = "run the same command again"
-        anew = "Draw a new edition with --edition LABEL"
+        anew = "draw a new edition with --edition LABEL"
         fix = {
             Kind.KEY: f"Check {name}." if name else "Name the key's variable with --api-key-env.",
             Kind.CREDIT: f"Add credit or raise the limit in the provider's billing, then {again}.",
             Kind.QUOTA: f"Raise the quota or wait for it, then {again}.",
-            Kind.GONE: f"It is pinned to {upstream}. {anew} to choose a host afresh."
+            Kind.GONE: f"It is pinned to {upstream}. If that host does not return, {anew}."
             if upstream
             else "Check its name and address: it may have been retired.",
             Kind.MOVED: "No key follows a redirect: give the final address with --base-url.",
-            Kind.REFUSED: f"One map cannot mix methods. {anew}, or use --mode sample.",
+            Kind.REFUSED: f"One map cannot mix methods: {anew}, or use --mode sample.",
             Kind.THROTTLED: f"Lower --concurrency or set --rpm, and {again}.",
             Kind.UNREACHABLE: f"Check that {address(self.settings)} is up, and {again}.",
         }.get(fault.kind, f"Wait a little, and {again}.")

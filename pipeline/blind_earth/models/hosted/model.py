@@ -42,10 +42,8 @@ class HostedModel:
 
     def quote(self, method: Method, pins: Pins | None, samples: int) -> list[Quote]:
         if pins:
-            recipe = Recipe.thaw(pins)
-            listed = [host for host in self._hosts() or () if host.tag == recipe.upstream]
-            if listed and listed[0].price:
-                recipe = replace(recipe, listed_price=listed[0].price)
+            today = {host.tag: host.price for host in self._hosts() or ()}
+            recipe = Recipe.thaw(pins).at_least_priced(today.get(pins.upstream or ""))
             return [recipe.quote(self._price(recipe), samples)]
         hosts = self._chosen(self._hosts() or [])
         quotes = []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean, median
@@ -43,7 +42,7 @@ def modes_for(provider: Provider, method: Method) -> list[Mode]:
 
 def hosts_for(mode: Mode, hosts: list[Host]) -> list[Host]:
     """The hosts worth trying, in the order given."""
-    return [host for host in hosts if mode == "sample" or host.takes("logprobs")][:MOST_HOSTS]
+    return [h for h in hosts if mode == "sample" or "logprobs" in h.parameters][:MOST_HOSTS]
 
 
 def batch_size(samples: int) -> int:
@@ -57,6 +56,7 @@ class Preflight:
         self._line, self._method, self._price_of = line, method, price_of
         self._id = line.settings.id
         self._provider = PROVIDERS[line.settings.provider]
+        self._routed = line.settings.provider == "openrouter"
         self._pins: Pins | None = None
 
     async def run(self, hosts: list[Host]) -> Pins:
@@ -110,8 +110,6 @@ class Preflight:
             notes.append("no trial reply began with a label, so many cells may stay empty.")
         if any(_overran(recipe, reply) for reply in replies):
             notes.append("it exceeds its token limit, so a reply may cost more than is set aside.")
-        if recipe.question.form == "completion" and not self._method.question.form:
-            notes.append("it has no chat template, so it is asked in the completion form.")
         recipe = replace(recipe, measured=_measure(replies))
         if mode == "sample" and self._provider.n is not False:
             recipe = await self._probe_n(recipe)
@@ -123,42 +121,35 @@ class Preflight:
 
     async def _probe(self, mode: Mode, host: Host | None) -> tuple[Adapter, list[Received]]:
         """Adapt the request until it has been answered, unchanged, at each probe."""
-        method = self._method
-        adapter = Adapter(self._provider, method, first_recipe(self._provider, method, mode, host))
+        adapter = Adapter(self._provider, self._method, mode, host)
         replies: list[Received] = []
+        refusals = [Kind.REFUSED]
         while len(replies) < (len(PROBES) if mode == "logprobs" else SAMPLE_PROBES):
-            recipe = adapter.recipe
-            reply = await self._send(recipe, PROBES[len(replies)], 1)
+            reply = await self._send(adapter.recipe, PROBES[len(replies)], 1)
             if isinstance(reply, Fault):
-                if self._wants_completion(reply):
-                    question = method.question.in_form("completion")
-                    completing = method.model_copy(update={"question": question})
-                    first = first_recipe(self._provider, completing, mode, host)
-                    adapter = Adapter(self._provider, completing, first)
-                    if first.path == recipe.path:
-                        raise UnfitError(str(reply), reply)
-                elif not (reply.kind is Kind.REFUSED and adapter.after_refusal(reply.detail)):
+                if not (reply.kind in refusals and adapter.after_refusal(reply.detail)):
                     raise self._failure(reply)
                 replies = []
                 continue
-            if (
-                self._line.settings.provider == "openrouter"
-                and not recipe.upstream
-                and reply.upstream
-            ):
-                adapter.recipe = recipe.pinned_to(Host(reply.upstream, reply.upstream))
+            # A router says that it has no such model when it has none that takes a new field.
+            refusals = [Kind.REFUSED, Kind.GONE]
+            if self._adapt_to(reply, adapter):
                 replies = []
-            elif (_thinks(reply) and adapter.silence()) or (
-                _overran(recipe, reply) and not _thinks(reply) and adapter.swap_length_field()
-            ):
-                replies = []
-            else:
-                replies.append(reply)
-                self._check_room(recipe, replies)
-                bare = sum(not reply.choices[0].get("logprobs") for reply in replies)
-                if mode == "logprobs" and (bare > 1 or (_thinks(reply) and not method.mode)):
-                    break
+                continue
+            replies.append(reply)
+            self._check_room(adapter.recipe, replies)
+            bare = sum(not reply.choices[0].get("logprobs") for reply in replies)
+            if mode == "logprobs" and (bare > 1 or (_thinks(reply) and not self._method.mode)):
+                break
         return adapter, replies
+
+    def _adapt_to(self, reply: Received, adapter: Adapter) -> bool:
+        if self._routed and reply.upstream and not adapter.recipe.upstream:
+            adapter.recipe = adapter.recipe.pinned_to(Host(reply.upstream, reply.upstream))
+            return True
+        if _thinks(reply):
+            return adapter.silence()
+        return _overran(adapter.recipe, reply) and adapter.swap_length_field()
 
     async def _probe_n(self, recipe: Recipe) -> Recipe:
         single = recipe.measured.most_input if recipe.measured else None
@@ -210,15 +201,9 @@ class Preflight:
                 "Thinking is billed as output."
             )
 
-    def _wants_completion(self, fault: Fault) -> bool:
-        asked = fault.kind is Kind.REFUSED and not self._method.question.form
-        base_model = re.search(r"chat template|not a chat model", fault.detail, re.I)
-        return asked and self._provider.completions and bool(base_model)
-
     def _failure(self, fault: Fault) -> Exception:
-        routed = self._line.settings.provider == "openrouter"
         of_one_host = fault.kind in (Kind.GONE, Kind.PASSING, Kind.THROTTLED)
-        if fault.kind is Kind.REFUSED or (routed and of_one_host):
+        if fault.kind is Kind.REFUSED or (self._routed and of_one_host):
             return UnfitError(str(fault), fault)
         return self._line.error(fault)
 

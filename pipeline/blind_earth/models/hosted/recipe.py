@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from blind_earth.method import Method, Pins
-from blind_earth.models.hosted.catalogue import Host
+from blind_earth.models.hosted.catalogue import USUAL_PARAMETERS, Host
 from blind_earth.models.hosted.prices import Price
 from blind_earth.models.hosted.providers import Fields, Provider
 from blind_earth.models.protocol import Quote
@@ -94,6 +94,19 @@ class Recipe:
         return replace(
             recipe, upstream=host.tag, upstream_name=host.name or None, listed_price=host.price
         )
+
+    def at_least_priced(self, today: Price | None) -> Recipe:
+        """With its host's price of today if that has risen. Workers keep to the pinned one."""
+        before, usual = self.listed_price, self._usual_tokens
+        if not (before and today and today.of(*usual) > before.of(*usual)):
+            return self
+        price = Price(*map(max, astuple(before), astuple(today)))
+        seen, was = self.measured, before.of(*usual)
+        if seen:
+            seen = replace(
+                seen, cost=seen.cost * price.of(*usual) / was if seen.cost and was else None
+            )
+        return replace(self, listed_price=price, measured=seen)
 
     @property
     def path(self) -> str:
@@ -186,12 +199,14 @@ def first_recipe(
     label_room = max(len(label.encode()) for label in question.labels) + 6
     limit = method.max_tokens or (THINKING_TOKENS if thinks else max(ANSWER_TOKENS, label_room))
     request: Fields = {provider.length if chat else "max_tokens": limit}
-    request |= {k: v for k, v in provider.sampler.items() if not host or host.takes(k)}
+    routed = method.model.startswith("openrouter:")
+    # OpenRouter finds no host for a request with a field that its hosts lack.
+    taken = host.parameters if host else USUAL_PARAMETERS
+    request |= {k: v for k, v in provider.sampler.items() if not routed or k in taken}
     if mode == "logprobs":
         top = method.top_logprobs or min(TOP_LOGPROBS, provider.top_cap or TOP_LOGPROBS)
         counted = provider.counted_logprobs or not chat
         request |= {"logprobs": top} if counted else {"logprobs": True, "top_logprobs": top}
-    routed = method.model.startswith("openrouter:")
     if thinks:
         effort = method.reasoning_effort
         request |= {"reasoning": {"effort": effort}} if routed else {"reasoning_effort": effort}

@@ -2,7 +2,7 @@ import pytest
 
 from blind_earth.errors import InputError, ModelError
 from tests.support.hosted import Trial, openrouter_hosts
-from tests.support.server import StandIn, refusal
+from tests.support.server import Script, StandIn, refusal, reply
 
 MODEL = "openrouter:maker/model"
 HOSTS = [("dear/bf16", 4, True), ("plain", 1, False), ("fair/fp8", 3, True), ("liar", 2, True)]
@@ -92,3 +92,36 @@ def test_a_quote_prices_each_mode_at_its_host_with_no_key(server, monkeypatch):
     assert server.requests == []
     (fetched,) = server.gets
     assert "authorization" not in fetched.headers
+
+
+@pytest.mark.parametrize(("today", "charged"), [(1, 3), (6, 6)])
+def test_a_quote_follows_a_price_rise_and_never_undercuts_the_workers(server, today, charged):
+    server.handler = lambda request: (
+        route(request) | {"usage": StandIn(cost=41 * 3e-6)(request)["usage"]}
+    )
+    trial = Trial(server.url, MODEL)
+    trial.preflight()
+    before = trial.quotes()["logprobs"]
+    server.pages = openrouter_hosts("maker/model", ("fair/fp8", today, True))
+    trial.model.confirm(trial.method, trial.pins)
+    after = trial.quotes()["logprobs"]
+    assert after.cost == pytest.approx(41e-6 * charged)
+    assert after.worst == pytest.approx(before.worst * charged / 3)
+
+
+def test_an_upstreams_own_quota_is_only_throttling(ready):
+    busy = refusal(429, "Provider returned error", metadata={"raw": "insufficient_quota"})
+    outcome = ready(Script(busy, route), MODEL).ask()
+    assert outcome.error is None
+    assert outcome.answers.answered.all()
+
+
+def test_a_host_that_cannot_turn_thinking_off_is_not_taken_for_gone(ready, server):
+    def thinking(request):
+        if "reasoning" in request.body:
+            return refusal(404, "No endpoints found that take these parameters")
+        return reply("<think>Hm.</think>Land")
+
+    server.handler = thinking
+    pins = ready(None, MODEL, max_tokens=500).pins
+    assert (pins.mode, pins.upstream) == ("sample", "plain")

@@ -108,3 +108,10 @@ def test_a_stop_ends_a_long_pause_and_frees_the_seat(ready):
     assert not trial.ask(3, signal=signal).answers.status.any()
     assert signal.paused_for > 0 or trial.spent.requests == 0
     assert trial.ask(3).answers.answered.all()
+
+
+def test_a_retry_after_that_keeps_proving_too_short_is_lengthened(monkeypatch):
+    monkeypatch.setattr("blind_earth.models.hosted.pace.FIRST_PAUSE", 1)
+    pace = Pace(Seat())
+    pauses = [pace.throttled(time.monotonic() + 1, 0.1) for _ in range(10)]
+    assert pauses == [0.1, 0.1, 1, 2, 4, 8, 16, 32, 60, 60]
