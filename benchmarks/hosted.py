@@ -1,6 +1,6 @@
 """A 2° map from a loopback server with 200 ms of latency, beside the bare SDK.
 
-    python -m benchmarks.hosted [--step 2]
+    python -m benchmarks.hosted [--step 2] [--workers N]
 
 Rates are taken at the server, which has a process of its own, from the requests' arrival times.
 """
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import json
 import multiprocessing
 import tempfile
 from multiprocessing.connection import Connection
@@ -18,13 +19,13 @@ import numpy as np
 
 import blind_earth
 from blind_earth.question import Question
-from tests.support.server import Request, Server, position, reply
+from tests.support.server import Response, Server, position, reply
 
 LATENCY = 0.2
 CONCURRENCY = 64
 LIMIT = CONCURRENCY / LATENCY
 TARGET = 0.85
-BARE_REQUESTS = 4800
+BARE_REQUESTS = 3200
 # As a real model replies: the word and a full stop, each with twenty alternatives.
 OTHERS = {f"other{index}": 0.001 for index in range(18)}
 REPLY = reply(
@@ -36,11 +37,9 @@ REPLY = reply(
 
 def serve(pipe: Connection) -> None:
     """Send the address, and then, each time that it is asked, the arrivals since the last."""
-
-    def answer(request: Request) -> object:
-        return REPLY
-
-    with Server(answer, latency=LATENCY) as server:
+    # Encoded once: the server shares the machine with what is being measured.
+    response = Response(json.dumps(REPLY).encode())
+    with Server(lambda _: response, latency=LATENCY) as server:
         pipe.send(server.url)
         while pipe.recv():
             pipe.send(([request.time for request in server.requests], server.peak))
@@ -62,7 +61,7 @@ async def bare(url: str) -> None:
         await asyncio.gather(*(ask_in_turn() for _ in range(CONCURRENCY)))
 
 
-def draw(url: str, step: float) -> int:
+def draw(url: str, step: float, workers: int | None) -> int:
     with tempfile.TemporaryDirectory() as folder:
         experiment = blind_earth.Experiment(
             models=[{"id": "compatible:stand-in", "base_url": url}],
@@ -70,6 +69,7 @@ def draw(url: str, step: float) -> int:
             limits={"concurrency": CONCURRENCY},
             out=Path(folder) / "atlas",
             report=False,
+            workers=workers,
         )
         (drawn,) = blind_earth.draw(experiment).maps
     assert drawn.cells["measured"] == drawn.size, drawn
@@ -87,7 +87,8 @@ def rates(arrivals: list[float]) -> tuple[float, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--step", type=float, default=2)
-    step = parser.parse_args().step
+    parser.add_argument("--workers", type=int)
+    options = parser.parse_args()
     pipe, far_end = multiprocessing.Pipe()
     server = multiprocessing.get_context("spawn").Process(
         target=serve, args=(far_end,), daemon=True
@@ -106,7 +107,8 @@ def main() -> None:
 
     asyncio.run(bare(url))
     report("bare SDK", BARE_REQUESTS)
-    report(f"blind_earth.draw at {step:g}°", draw(url, step), f"   (target: {TARGET:.0%}, no dips)")
+    cells = draw(url, options.step, options.workers)
+    report(f"blind_earth.draw at {options.step:g}°", cells, f"   (target: {TARGET:.0%}, no dips)")
     pipe.send(False)
     server.join()
 
