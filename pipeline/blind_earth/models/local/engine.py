@@ -32,6 +32,9 @@ class Recorder(Protocol):
     outputs: dict[str, bool]
     """What transformers must return for it."""
 
+    def attached(self, network: Any) -> contextlib.AbstractContextManager[None]:
+        """Entered for the time of one tile."""
+
     def positions(self, prompts: Prompts, points: Points, tokens: list[Tokens]) -> list[list[int]]:
         """Which tokens of each prompt to watch."""
 
@@ -71,7 +74,8 @@ class Engine:
         answers, notes = Answers.unasked(points), tuple[str, ...]()
         if not len(points):
             return answers, notes
-        with torch.inference_mode(), self._stoppable(signal):
+        listening = recorder.attached(self.network) if recorder else contextlib.nullcontext()
+        with torch.inference_mode(), listening, self._stoppable(signal):
             asking = self._prepare(question, date)
             notes = asking.notes
             prompts = self._tokens(asking.prompts, points)

@@ -8,7 +8,8 @@ from datetime import datetime
 from typing import Any
 
 from blind_earth.errors import InputError
-from blind_earth.question import Question
+from blind_earth.notation import NOTATIONS
+from blind_earth.question import PLACEHOLDER, Question
 
 TEMPLATE_DATE = "2025-01-01"
 """Some chat templates write today's date, which would give each day another prompt."""
@@ -31,18 +32,29 @@ def settle_form(question: Question, tokenizer: Any, name: str) -> Question:
     return question.in_form(question.form or ("chat" if tokenizer.chat_template else "completion"))
 
 
+def _clock(date: str) -> str:
+    """A macro that hides the templates' own clock. Only plain data can be passed to them."""
+    day = datetime.fromisoformat(date)
+    fields = {f"%{code}": day.strftime(f"%{code}") for code in "aAbBdHIjmMpSyY"}
+    fields |= {"%-d": str(day.day), "%e": f"{day.day:2}", "%-m": str(day.month), "%F": date}
+    filled = "".join(f"|replace('{code}', '{text}')" for code, text in fields.items())
+    return "{% macro strftime_now(format) %}{{ format" + filled + " }}{% endmacro %}\n"
+
+
 class Prompts:
     """Whole prompts are tokenised, since a tokenizer may merge across any seam."""
 
     def __init__(self, tokenizer: Any, question: Question, date: str = TEMPLATE_DATE) -> None:
         self.tokenizer = tokenizer
         self.question = question
-        self._date = datetime.fromisoformat(date)
+        self._template = (
+            _clock(date) + tokenizer.get_chat_template() if question.form == "chat" else None
+        )
         bare, dressed = self.encode(["a"])[0], tokenizer("a")["input_ids"]
         self._start: Tokens = dressed[: dressed.index(bare[0])] if bare[0] in dressed else []
 
     def text(self, lat: float, lon: float) -> str:
-        if self.question.form == "completion":
+        if self._template is None:
             return self.question.completion(lat, lon)
         from jinja2 import TemplateError
 
@@ -53,7 +65,7 @@ class Prompts:
                 add_generation_prompt=True,
                 enable_thinking=False,
                 thinking=False,
-                strftime_now=self._date.strftime,
+                chat_template=self._template,
             )
         except TemplateError as error:
             raise InputError(
@@ -67,11 +79,35 @@ class Prompts:
         return list(encoded["input_ids"])
 
     def tokens(self, points: Iterable[tuple[float, float]]) -> list[Tokens]:
-        """Each prompt, with the tokenizer's start token once: templates write it or don't."""
-        start = self._start
+        return list(map(self._started, self.encode([self.text(lat, lon) for lat, lon in points])))
+
+    def _started(self, tokens: Tokens) -> Tokens:
+        """With the tokenizer's start token once: some templates write it, and some don't."""
+        return tokens if tokens[: len(self._start)] == self._start else self._start + tokens
+
+    def coordinate_positions(self, lat: float, lon: float) -> list[int]:
+        """Where in its prompt the tokens are that spell a point's coordinates."""
+        text, asked = self.text(lat, lon), self.question.render(lat, lon)
+        # Templates trim a message, and examples come before it.
+        found = text.rfind(asked.strip())
+        if found < 0 or not self.tokenizer.is_fast:
+            raise InputError(
+                "This model's template or tokenizer does not show which tokens are the "
+                "coordinates. Use --at answer."
+            )
+        shift = found - (len(asked) - len(asked.lstrip()))
+        written = NOTATIONS[self.question.notation].write(lat, lon)
+        spans = []
+        for match in PLACEHOLDER.finditer(self.question.prompt):
+            length = len(written[match[1]])
+            spans.append((shift + match.start(), shift + match.start() + length))
+            shift += length - len(match[0])
+        encoded = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
+        added = len(self._started(encoded["input_ids"])) - len(encoded["input_ids"])
         return [
-            tokens if tokens[: len(start)] == start else start + tokens
-            for tokens in self.encode([self.text(lat, lon) for lat, lon in points])
+            position
+            for position, (first, last) in enumerate(encoded["offset_mapping"], added)
+            if any(first < end and last > begin for begin, end in spans)
         ]
 
     def continuation(self, label: str) -> Tokens:

@@ -1,0 +1,169 @@
+"""Recording hidden states or routing while a local model answers. This runs on workers."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blind_earth.errors import InputError
+from blind_earth.grid import Points
+from blind_earth.method import Method, Pins
+from blind_earth.models.local.model import LocalModel
+from blind_earth.models.local.prompts import Prompts, Tokens
+from blind_earth.models.protocol import Outcome, Terms
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from blind_earth.models.local.passes import Seen
+
+Kind = Literal["states", "routing"]
+Where = Literal["answer", "coordinates"]
+Arrays = dict[str, NDArray[np.float32]]
+"""By name, each as (layer, cell) or (layer, cell, unit)."""
+
+_ROUTING_PARTS = ("experts", "router")
+_EXPERT_COUNTS = ("num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts")
+
+
+@dataclass(frozen=True)
+class Watch:
+    """What to record. Layers count from 0, as in the model's own list."""
+
+    kind: Kind
+    at: Where = "answer"
+    layers: tuple[int, ...] = ()
+    random_seed: int | None = None
+    """If set, the network has random weights in place of its own."""
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    layers: tuple[int, ...]
+    """Those that can be recorded."""
+    width: int
+    """The hidden units or the experts of each."""
+
+
+def anatomy(model: LocalModel, method: Method, pins: Pins | None, kind: Kind) -> Anatomy:
+    """Found without loading any weights."""
+    return _anatomy(model.checkpoint(method, pins).skeleton(), kind, method.model)
+
+
+def record(
+    model: LocalModel, method: Method, pins: Pins, watch: Watch, points: Points, terms: Terms
+) -> tuple[Outcome, Arrays]:
+    """Answer the points. The arrays are NaN wherever the outcome has no answer."""
+    checkpoint = replace(model.checkpoint(method, pins), random_seed=watch.random_seed)
+    recorder = _Recorder(watch, len(points), method.model)
+    return model.run(checkpoint, pins, points, terms, recorder), recorder.arrays
+
+
+def _anatomy(network: Any, kind: Kind, name: str) -> Anatomy:
+    from blind_earth.models.local.passes import decoder_layers
+
+    config, layers = network.config.get_text_config(), decoder_layers(network)
+    if kind == "states":
+        return Anatomy(tuple(range(config.num_hidden_layers)), config.hidden_size)
+    experts = next(filter(None, (getattr(config, key, None) for key in _EXPERT_COUNTS)), 0)
+    routed = tuple(
+        number
+        for number, layer in enumerate(layers)
+        if any(name.rpartition(".")[2] in _ROUTING_PARTS for name, _ in layer.named_modules())
+    )
+    if not (routed and isinstance(experts, int) and experts > 1):
+        raise InputError(
+            f"{name} is a dense model: every token passes through all of its weights, so it has "
+            "no routing to map. Name a mixture of experts, such as "
+            "hf:ibm-granite/granite-3.1-1b-a400m-instruct, or try `blind-earth probe`."
+        )
+    recordable = getattr(network.get_decoder(), "_can_record_outputs", None) or {}
+    flags = inspect.signature(network.forward).parameters
+    if "router_logits" not in recordable and "output_router_logits" not in flags:
+        raise InputError(
+            f"{name} has experts, but does not report its routing (output_router_logits). "
+            "Try a newer transformers, or another model."
+        )
+    return Anatomy(routed, experts)
+
+
+class _Recorder:
+    def __init__(self, watch: Watch, cells: int, name: str) -> None:
+        self._watch, self._cells, self._name = watch, cells, name
+        self._routed: tuple[int, ...] = ()
+        self._top = 1
+        self._choices: dict[int, tuple[Tensor, Tensor]] = {}
+        flag = "output_hidden_states" if watch.kind == "states" else "output_router_logits"
+        self.outputs = {flag: True}
+        self.arrays: Arrays = {}
+
+    @contextlib.contextmanager
+    def attached(self, network: Any) -> Iterator[None]:
+        """Listen to what the experts are told: routers differ in how logits become a choice."""
+        from blind_earth.models.local.passes import decoder_layers
+
+        with contextlib.ExitStack() as hooks:
+            if self._watch.kind == "routing":
+                self._routed = _anatomy(network, "routing", self._name).layers
+                self._top = getattr(network.config.get_text_config(), "num_experts_per_tok", 1)
+                layers = decoder_layers(network)
+                for number in self._watch.layers:
+                    for name, part in layers[number].named_modules():
+                        if name.rpartition(".")[2] == "experts":
+                            hook = partial(self._hear, number)
+                            hooks.enter_context(
+                                part.register_forward_pre_hook(hook, with_kwargs=True)
+                            )
+            yield
+
+    def _hear(self, layer: int, _: Any, given: tuple[Any, ...], named: dict[str, Any]) -> None:
+        told = [*given, *named.values()][1:]
+        if len(told) == 2 and told[0].shape == told[1].shape and not told[0].is_floating_point():
+            self._choices[layer] = told[0].flatten(0, -2), told[1].flatten(0, -2)
+
+    def positions(self, prompts: Prompts, points: Points, tokens: list[Tokens]) -> list[list[int]]:
+        if self._watch.at == "answer":
+            return [[len(prompt) - 1] for prompt in tokens]
+        return [prompts.coordinate_positions(lat, lon) for lat, lon in points]
+
+    def take(self, cells: list[int], counts: list[int], seen: Seen) -> None:
+        starts, sizes = np.cumsum([0, *counts[:-1]]), np.array(counts, np.float32)
+        for index, layer in enumerate(self._watch.layers):
+            for name, tensor in self._read(layer, seen).items():
+                values = tensor.float().cpu().numpy()
+                if name not in self.arrays:
+                    shape = (len(self._watch.layers), self._cells, *values.shape[1:])
+                    self.arrays[name] = np.full(shape, np.nan, np.float32)
+                if len(values) > len(cells):
+                    values = (np.add.reduceat(values, starts).T / sizes).T
+                self.arrays[name][index, cells] = values
+
+    def _read(self, layer: int, seen: Seen) -> dict[str, Tensor]:
+        """One row for each watched token."""
+        if self._watch.kind == "states":
+            # The first entry is the embeddings.
+            return {"state": seen.output.hidden_states[layer + 1].flatten(0, -2)[seen.rows]}
+        reported = getattr(seen.output, "router_logits", None) or ()
+        if len(reported) != len(self._routed):
+            raise InputError(
+                f"{self._name} reports {len(reported)} routers for {len(self._routed)} layers of "
+                "experts, so they cannot be matched. Try another model."
+            )
+        shares = reported[self._routed.index(layer)].flatten(0, -2)[seen.rows].float().softmax(-1)
+        if layer in self._choices:
+            chosen, weights = (part[seen.rows] for part in self._choices[layer])
+        else:
+            weights, chosen = shares.topk(self._top)
+        weights = weights.float() / weights.float().sum(-1, keepdim=True)
+        return {
+            "weight": shares.new_zeros(shares.shape).scatter_add_(1, chosen.long(), weights),
+            "entropy": -shares.xlogy(shares).sum(-1) / math.log(2),
+        }
