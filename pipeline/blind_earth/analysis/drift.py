@@ -9,11 +9,12 @@ from typing import Literal
 
 import numpy as np
 
+from blind_earth.analysis.layers import reach, write_layer
 from blind_earth.answer import Status
 from blind_earth.atlas.files import write_text
 from blind_earth.atlas.folder import Atlas
-from blind_earth.atlas.geotiff import Raster, write_raster
-from blind_earth.atlas.tags import Legend, Tags
+from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.tags import Legend
 from blind_earth.grid import Floats, Integers
 
 NEGLIGIBLE = 0.01
@@ -71,18 +72,21 @@ def judge(new: Raster, old: Raster, repeated: Integers, again: Floats) -> Drift:
 
 
 def write_difference(atlas: Atlas, new: Raster, old: Raster, drift: Drift) -> None:
-    tags = Tags(
-        kind="derived",
+    difference = new.read() - old.read()
+    top, label = reach(difference, 1), f"Change in P({new.tags.labels[0]})"
+    write_layer(
+        atlas,
+        "drift",
+        new.name,
+        new.grid,
+        difference,
         title=f"{new.tags.title}: {drift.verdict}",
         group="Drift",
         note=f"Minus {old.tags.title}. {drift.detail}",
         labels=new.tags.labels,
-        role="drift",
         of=(new.name, old.name),
-        legend=Legend(ramp="diverging", label=f"Change in P({new.tags.labels[0]})", low=-1),
+        legend=Legend(ramp="diverging", label=label, low=-top, high=top),
     )
-    bands = {"difference": new.read() - old.read()}
-    write_raster(atlas.analysis / "drift" / f"{new.name}.tif", new.grid, bands, tags)
 
 
 def write_verdicts(atlas: Atlas, drifts: Sequence[Drift]) -> None:

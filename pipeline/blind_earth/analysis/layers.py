@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from blind_earth.analysis.maps import Map
+from blind_earth.analysis.maps import Map, file_digest
 from blind_earth.analysis.metrics import Values
 from blind_earth.analysis.subjects import Labels, is_about_land
 from blind_earth.analysis.truth import Truth
@@ -15,7 +15,7 @@ from blind_earth.atlas.files import slug
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import write_raster
 from blind_earth.atlas.tags import Legend, Tags
-from blind_earth.grid import GLOBE, Grid
+from blind_earth.grid import Grid
 from blind_earth.method import digest
 
 _NAME_BYTES = 150
@@ -29,6 +29,10 @@ def write_layer(
     if len(name.encode(errors="replace")) > _NAME_BYTES:
         name = layer_name(name, name)
     path = atlas.analysis / f"{role.replace('_', '-')}-{name}.tif"
+    if "of" in tags and "details" not in tags:
+        # So that the report can tell when one of the maps has changed since.
+        sources = [atlas.maps / f"{source}.tif" for source in tags["of"]]
+        tags["details"] = {"map_sha256": [file_digest(s) if s.is_file() else "" for s in sources]}
     write_raster(path, grid, {role: values}, Tags(kind="derived", role=role, **tags))
     return path
 
@@ -43,7 +47,8 @@ def write_truth(atlas: Atlas, truth: Truth, grid: Grid) -> None:
     name = layer_name(f"{truth.key}-{grid.step:g}deg", truth.key, grid.bounds, grid.shape)
     labels = ("Land", "Water") if truth.is_natural_earth else ("Inside", "Outside")
     source = truth.description.replace("Natural Earth 1:10m land", "Natural Earth")
-    where = f"{grid.step:g}°" if grid.bounds == GLOBE else str(grid)
+    is_global = grid.wraps and grid.north - grid.south >= 180
+    where = f"{grid.step:g}°" if is_global else str(grid)
     shared = {"group": "Truth", "labels": labels, "details": {"truth": truth.description}}
     write_layer(
         atlas,

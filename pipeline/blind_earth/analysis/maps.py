@@ -206,7 +206,7 @@ def _from_xarray(given: Any, name: str) -> Map:
 
 
 def _tags(given: Any, name: str) -> Tags:
-    written = given["tags"].item() if "tags" in given.coords else given.attrs.get("tags")
+    written = given["tags"].item() if "tags" in given.coords else None
     try:
         return Tags.model_validate_json(written or "")
     except ValueError:

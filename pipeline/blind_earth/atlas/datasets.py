@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from typing import Any
 
-import dask
 import dask.array
 import numpy as np
 import rioxarray  # noqa: F401  (adds the .rio accessor)
 import xarray as xr
+from dask.delayed import delayed
 
 from blind_earth.answer import BANDS
 from blind_earth.atlas.folder import Atlas
@@ -23,16 +23,13 @@ def open_map(path: str | os.PathLike[str]) -> xr.Dataset:
 
     >>> open_map("atlas/maps/smollm2-135m-instruct.tif").probability.sel(lat=41, lon=-73)
 
-    `attrs` holds the name, title and kind, and under `tags` all the tags as JSON.
+    `attrs` holds the name, title and kind. All the tags are JSON in the coordinate `tags`, which
+    stays with each band, so that a band alone is still scored by the right label.
     """
     raster = Raster.open(path)
     bands = {band: (("lat", "lon"), raster.read(band)) for band in raster.bands}
-    return on_grid(bands, raster.grid).assign_attrs(
-        name=raster.name,
-        title=raster.tags.title,
-        kind=raster.tags.kind,
-        tags=raster.tags.model_dump_json(exclude_none=True),
-    )
+    dataset = on_grid(bands, raster.grid).assign_coords(tags=_tags(raster))
+    return dataset.assign_attrs(name=raster.name, title=raster.tags.title, kind=raster.tags.kind)
 
 
 def open_atlas(path: str | os.PathLike[str], *, like: str | None = None) -> xr.Dataset:
@@ -58,7 +55,9 @@ def open_atlas(path: str | os.PathLike[str], *, like: str | None = None) -> xr.D
         for band in BANDS
     }
     return on_grid(bands, grid).assign_coords(
-        map=[one.name for one in chosen], title=("map", [one.tags.title for one in chosen])
+        map=[one.name for one in chosen],
+        title=("map", [one.tags.title for one in chosen]),
+        tags=("map", [_tags(one) for one in chosen]),
     )
 
 
@@ -74,5 +73,9 @@ def on_grid(variables: dict[str, Any], grid: Grid) -> xr.Dataset:
     return dataset
 
 
+def _tags(raster: Raster) -> str:
+    return raster.tags.model_dump_json(exclude_none=True)
+
+
 def _lazy(raster: Raster, band: str) -> Any:
-    return dask.array.from_delayed(dask.delayed(raster.read)(band), raster.grid.shape, np.float32)
+    return dask.array.from_delayed(delayed(raster.read)(band), raster.grid.shape, np.float32)
