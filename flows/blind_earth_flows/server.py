@@ -9,14 +9,14 @@ import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import suppress
+from contextlib import chdir, suppress
 from importlib import import_module, metadata
 from pathlib import Path
 
 import psutil
 from filelock import FileLock
 
-from blind_earth.errors import StoppedError
+from blind_earth.errors import InputError, StoppedError
 from blind_earth.home import home
 from blind_earth_flows import NO_TELEMETRY
 
@@ -37,6 +37,7 @@ def connect() -> None:
     # The command tells its own story; the run's log still reaches the server.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     if url := os.environ.get("PREFECT_API_URL"):
+        _import_prefect()
         _check_reachable(url)
         return
     folder = home() / f"prefect-{metadata.version('prefect')}"
@@ -46,6 +47,8 @@ def connect() -> None:
         server = start_server(folder, port, "--no-ui")
         # Registered before Prefect's own exit handlers, so it runs after they have sent the logs.
         atexit.register(stop, server, patience=0)
+        # While the server starts, which takes longer.
+        _import_prefect()
         import_module("blind_earth_flows.drawing")
         wait_until_healthy(server, folder)
 
@@ -120,6 +123,20 @@ def stop(process: subprocess.Popen[bytes], patience: float) -> None:
         with suppress(psutil.NoSuchProcess):
             one.kill()
     process.wait()
+
+
+def _import_prefect() -> None:
+    """Prefect reads ./.env too, and crashes unless it is UTF-8. PowerShell saves it as UTF-16."""
+    try:
+        Path(".env").read_text(encoding="utf-8")
+    except UnicodeDecodeError:
+        with chdir(Path(__file__).parent):
+            sources = import_module("prefect.settings.sources")
+        if not hasattr(sources, "_read_dotenv_file"):
+            raise InputError("Prefect cannot read .env. Save it with the encoding UTF-8.") from None
+        vars(sources)["_read_dotenv_file"] = lambda *arguments: {}
+    except OSError:
+        return
 
 
 def _free_port() -> int:

@@ -52,8 +52,7 @@ def as_task(stage: str, subject: str | None, work: Callable[[], T]) -> T:
         return work()
 
     name = " ".join(filter(None, [stage, subject]))
-    return task(
-        run,
+    as_prefect_task = task(
         name=stage,
         # A function, as Prefect would take braces in a string for a template.
         task_run_name=lambda: name,
@@ -62,10 +61,11 @@ def as_task(stage: str, subject: str | None, work: Callable[[], T]) -> T:
         retries=0 if caller.get().progress else len(RETRY_SECONDS),
         retry_delay_seconds=RETRY_SECONDS,
         retry_condition_fn=_is_transient,
-    )()
+    )
+    return as_prefect_task(run)()
 
 
-def _is_transient(task: Any, run: Any, state: Any) -> bool:
+def _is_transient(task: Any, task_run: Any, state: Any) -> bool:
     error = state.result(raise_on_failure=False)
     return isinstance(error, ModelError) and error.transient
 

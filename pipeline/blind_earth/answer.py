@@ -98,7 +98,7 @@ class Answers:
     @property
     def answered(self) -> NDArray[np.bool_]:
         """Where the model replied, if only with neither label."""
-        return (self.status != Status.NOT_ASKED) & (self.status != Status.FAILED)
+        return ~np.isin(self.status, (Status.NOT_ASKED, Status.FAILED))
 
     def lacking(self, samples: int) -> Integers:
         """How many more draws each point needs. Logprobs are whole after one."""

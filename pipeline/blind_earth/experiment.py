@@ -238,7 +238,12 @@ class Experiment(Settings):
         return [{"id": entry} if isinstance(entry, str) else entry for entry in entries]
 
     @model_validator(mode="after")
-    def _grids_work(self) -> Self:
+    def _can_run(self) -> Self:
+        if self.workers and self.scheduler:
+            raise InputError(
+                f"workers starts a cluster here, and scheduler names one at {self.scheduler}. "
+                "Give only one of them."
+            )
         for model in self.models:
             step = self.grid_of(model).step
             for question in self.questions:

@@ -140,7 +140,7 @@ class _Reader:
         if node.tag.endswith(":null"):
             return None
         if typed and node.tag.endswith((":int", ":float", ":bool")):
-            return self._loader.construct_object(node)  # type: ignore[no-untyped-call]
+            return self._loader.construct_object(node)
         return node.value
 
     def _refuse_repeats(self, node: yaml.MappingNode) -> None:

@@ -27,7 +27,7 @@ Floats = NDArray[np.float64]
 
 def to_micro(degrees: ArrayLike) -> Integers:
     # Two roundings, so that float noise cannot tip a centre that ends in half a millionth.
-    return np.rint(np.round(np.asarray(degrees, dtype=float) * MICRO, 3)).astype(np.int64)
+    return np.asarray(np.rint(np.round(np.asarray(degrees, float) * MICRO, 3)), np.int64)
 
 
 def wrap_micro(lon: Integers) -> Integers:
@@ -139,7 +139,7 @@ class Grid:
     def row_areas(self) -> Floats:
         """The relative area of one cell of each row, clipped at the poles."""
         edges = np.clip(self.north - np.arange(self.rows + 1) * self.step, -90, 90)
-        return -np.diff(np.sin(np.radians(edges)))
+        return np.asarray(-np.diff(np.sin(np.radians(edges))))
 
     def points(self, cells: ArrayLike) -> Points:
         """The centres of cells, which are numbered `row * cols + col`."""

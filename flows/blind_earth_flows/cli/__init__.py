@@ -1,5 +1,6 @@
 """The `blind-earth` command. Each subcommand is the function `run` of its own module."""
 
+import io
 import os
 import signal
 import sys
@@ -31,6 +32,7 @@ def build_app() -> App:
         version=__version__,
         default_parameter=Parameter(negative=()),
         result_action="return_value",
+        suppress_keyboard_interrupt=False,
     )
     for position, (name, (module, summary)) in enumerate(COMMANDS.items()):
         # Named by a string, so that a command's imports wait until it is chosen.
@@ -66,5 +68,9 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 
 def main() -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A terminal that lacks ° or a label's script must not end a run.
+            stream.reconfigure(errors="replace")
     signal.signal(signal.SIGTERM, _interrupt)
     return run(sys.argv[1:])

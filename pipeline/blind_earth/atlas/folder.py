@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,6 +70,7 @@ class Atlas:
     def lock(self) -> Iterator[None]:
         """Make the folder if need be, and be its only writer. One thread may nest this."""
         path = self.root.resolve() / ".lock"
+        is_new = not os.path.lexists(self.root)
         try:
             self.root.mkdir(parents=True, exist_ok=True)
             # The system drops the lock with its process, so kill -9 leaves none behind.
@@ -90,6 +91,11 @@ class Atlas:
                 self._sweep()
             yield
         finally:
+            # A run that was refused leaves no empty atlas behind.
+            if is_new and list(path.parent.glob("*")) == [path]:
+                with suppress(OSError):
+                    path.unlink()
+                    path.parent.rmdir()
             lock.release()
 
     def _sweep(self) -> None:

@@ -84,6 +84,7 @@ def write_windows(
                 driver="COG",
                 compress="deflate",
                 level=4,
+                blocksize=256,
                 predictor="yes",
                 overview_resampling="nearest",
                 bigtiff="if_safer",

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, astuple, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -145,7 +145,7 @@ class Ledger:
         if not len(asked):
             return
         lat, lon = answers.points.lat, answers.points.lon
-        columns = (lat, lon, answers.status, *answers.logprobs.T, *answers.counts.T)
+        columns: list[Any] = [lat, lon, answers.status, *answers.logprobs.T, *answers.counts.T]
         rows = zip([method_id] * len(asked), *(c[asked].tolist() for c in columns), strict=True)
         replies = [
             (method_id, int(lat[index]), int(lon[index]), _compact(replies))

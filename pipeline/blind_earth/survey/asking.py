@@ -46,6 +46,7 @@ class Asking:
     """Cells that got anything: an answer, some samples or a failure."""
     answered: int = 0
     """Cells that now need nothing more."""
+    failed: int = 0
     failure: str | None = None
     """Why the latest failed cell failed."""
     _error: BlindEarthError | None = None
@@ -76,7 +77,7 @@ class Asking:
             # Some room for retries, and more for a tile that has run out of it before.
             wanted = math.ceil(needed[-1] * 1.25 + 1) * 2 ** min(tile.attempt, 3)
             claim = self.budget.claim(self.method_id, wanted, quote.worst)
-            covered = max(1, int((needed <= claim.grant.requests).sum())) if claim else 0
+            covered = max(1, int((needed <= claim.covered).sum())) if claim else 0
             tile, rest = tile.split(covered)
             queue.put_back(rest)
             if claim is None:
@@ -120,15 +121,21 @@ class Asking:
 
     def _count_failures(self, answers: Answers) -> None:
         failed = answers.status == Status.FAILED
+        self.failed += int(failed.sum())
         self._recent.extend(failed[answers.status != Status.NOT_ASKED].tolist())
         for index in np.flatnonzero(failed):
             errors = [reply.error for reply in answers.replies.get(int(index), ()) if reply.error]
             self.failure = errors[-1] if errors else self.failure
         if sum(self._recent) > FAILURE_WINDOW / 2:
-            self._stop_on(ModelError(f"Most cells are failing. {self.why_failed}", transient=True))
+            self._stop_on(ModelError(f"Most cells are failing. {self._why_failed}", transient=True))
+
+    def raise_failures(self) -> None:
+        """Some cells failed, if only for part of their samples, so the map is incomplete."""
+        if self.failed:
+            raise ModelError(f"{self.failed:,} of its cells failed. {self._why_failed}", True)
 
     @property
-    def why_failed(self) -> str:
+    def _why_failed(self) -> str:
         cause = f"The last failure: {self.failure.rstrip('.')}. " if self.failure else ""
         return f"{cause}The same command asks them again."
 

@@ -19,6 +19,9 @@ class Claim:
     id: int | None
     method_id: int
     grant: Grant
+    worst_case: Spending
+    covered: int
+    """The requests that are paid for even if each costs its worst."""
 
 
 class Budget:
@@ -37,19 +40,21 @@ class Budget:
         if method_id not in self._dearest:
             self._dearest[method_id] = self._ledger.dearest(method_id)
         worst = max(quoted or 0, self._dearest[method_id])
-        affordable = self._money / worst + 1e-9 if worst else math.inf
-        granted = int(min(requests, self._requests, affordable))
-        if granted < 1:
+        requests = int(min(requests, self._requests))
+        covered = int(min(requests, self._money / worst + 1e-9)) if worst else requests
+        if covered < 1:
             return None
-        claimed = Spending(granted, cost=granted * worst, unpriced=granted if quoted is None else 0)
+        cost = min(requests * worst, self._money) if worst else 0.0
+        claimed = Spending(requests, cost=cost, unpriced=requests if quoted is None else 0)
         number = self._ledger.claim(method_id, claimed)
-        self._money -= claimed.cost
-        self._requests -= granted
-        return Claim(number, method_id, Grant(claimed.cost if worst else math.inf, granted, worst))
+        self._money -= cost
+        self._requests -= requests
+        grant = Grant(cost if worst else math.inf, requests, worst)
+        return Claim(number, method_id, grant, claimed, covered)
 
     def settle(self, claim: Claim, result: Result | None) -> None:
         """Return what a job did not spend. A lost job is taken to have spent it all."""
-        claimed = Spending(int(claim.grant.requests), cost=claim.grant.requests * claim.grant.worst)
+        claimed = claim.worst_case
         if result is None:
             self.spent += claimed
             return

@@ -110,7 +110,8 @@ class Crew:
             return 0
         if self._workers is None and wanted > self._size:
             self._size = wanted
-            self.client.cluster.scale(wanted)
+            ours: Any = self.client.cluster
+            ours.scale(wanted)
         return self._size
 
     def shift(

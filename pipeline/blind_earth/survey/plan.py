@@ -17,7 +17,7 @@ from blind_earth.models import open_model
 from blind_earth.models.protocol import Model, Quote
 from blind_earth.question import Question
 from blind_earth.spending import Spending
-from blind_earth.survey import adaptive
+from blind_earth.survey.adaptive import MAX_CELLS, Refinement
 from blind_earth.survey.tiles import by_rows
 
 ModelOpener = Callable[[ModelSettings, bool], Model]
@@ -78,9 +78,9 @@ class MapPlan:
         if self.lacking or self.spent.unpriced:
             self.quotes = self.model.quote(self.method, self.pins, samples)
 
-    def refinement(self, ledger: Ledger) -> adaptive.Refinement:
+    def refinement(self, ledger: Ledger) -> Refinement:
         grid = self.grid
-        return adaptive.Refinement(grid, lambda at: ledger.read(self.method_id, grid.points(at)))
+        return Refinement(grid, lambda at: ledger.read(self.method_id, grid.points(at)))
 
     def _is_refined(self, ledger: Ledger) -> bool:
         refinement = self.refinement(ledger)
@@ -143,9 +143,9 @@ def _plan_map(
 ) -> MapPlan:
     grid = experiment.grid_of(settings)
     is_adaptive = experiment.adaptive if settings.adaptive is None else settings.adaptive
-    if is_adaptive and grid.size > adaptive.MAX_CELLS:
+    if is_adaptive and grid.size > MAX_CELLS:
         raise InputError(
-            f"--adaptive takes up to {adaptive.MAX_CELLS:,} cells, and {grid} has {grid.size:,}. "
+            f"--adaptive takes up to {MAX_CELLS:,} cells, and {grid} has {grid.size:,}. "
             "Use a larger --step or a smaller --bbox."
         )
     method, error = _method(settings, question, settings.edition or experiment.edition), None

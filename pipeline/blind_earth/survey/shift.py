@@ -16,7 +16,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from blind_earth.errors import InputError, ModelError
-from blind_earth.models.protocol import Model, Seat
+from blind_earth.models.protocol import Model, Seat, Terms
 from blind_earth.survey import worker
 from blind_earth.survey.progress import logger
 from blind_earth.survey.seating import Seating
@@ -127,12 +127,17 @@ class Shift:
 
         self.run(source, interrupted)
 
-    def call(self, function: Callable[..., T], *arguments: Any) -> T:
-        """Call something free on a seated worker."""
+    def perform(self, job: Callable[[Terms], T]) -> T:
+        """Run one free job on a seated worker."""
         values: list[T] = []
-        job = partial(worker.untermed, function, arguments)
         self.each([job], lambda job: job, lambda _, value: values.append(value))
+        if not values:
+            raise ModelError("The model's work was stopped. Run the same command again.", True)
         return values[0]
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        value: T = self.perform(partial(worker.untermed, function, arguments))
+        return value
 
     def stop(self) -> None:
         """Have workers return what they have, and start nothing new."""

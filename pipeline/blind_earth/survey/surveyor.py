@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from blind_earth.answer import Status
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.errors import ModelError
 from blind_earth.grid import Integers
@@ -15,7 +14,7 @@ from blind_earth.method import Pins
 from blind_earth.survey import tiles
 from blind_earth.survey.adaptive import first_stride
 from blind_earth.survey.asking import Asking
-from blind_earth.survey.budget import Budget
+from blind_earth.survey.budget import Budget, Claim
 from blind_earth.survey.crew import Crew
 from blind_earth.survey.estimate import estimates, spent_before
 from blind_earth.survey.interrupts import deferred_interrupts
@@ -23,7 +22,7 @@ from blind_earth.survey.mapping import Summary, write_map
 from blind_earth.survey.plan import MapPlan, Plan
 from blind_earth.survey.progress import Progress
 from blind_earth.survey.shift import Shift, Task
-from blind_earth.survey.worker import Result, library_versions
+from blind_earth.survey.worker import Job, Result, library_versions
 
 PREFLIGHT_REQUESTS = 40
 
@@ -84,7 +83,6 @@ class Surveyor:
 
     def draw(self, plan: MapPlan) -> None:
         """Ask what the map lacks. However that ends, write the map."""
-        why = ""
         try:
             if plan.lacking:
                 with self._asking(plan) as (asking, interrupted):
@@ -92,18 +90,14 @@ class Surveyor:
                         asking.ask(cells, interrupted)
                         if interrupted.is_set():
                             break
-                    why = asking.why_failed
+                    asking.raise_failures()
         finally:
-            summary = self.write(plan)
-        if summary and (failed := summary.counts[Status.FAILED]):
-            raise ModelError(f"{failed:,} of its cells failed. {why}", transient=True)
+            self.write(plan)
 
-    def write(self, plan: MapPlan) -> Summary | None:
+    def write(self, plan: MapPlan) -> None:
         """Write the map, if the ledger has anything for it."""
-        if not (plan.known or self.asked[plan.name]):
-            return None
-        self.summaries[plan.name] = write_map(plan, self._ledger)
-        return self.summaries[plan.name]
+        if self.asked[plan.name] or (plan.entry and plan.lacking < plan.grid.size):
+            self.summaries[plan.name] = write_map(plan, self._ledger)
 
     def _rounds(self, plan: MapPlan) -> Iterator[Iterable[Integers]]:
         """Each round is asked to its end before the next is chosen."""
@@ -143,22 +137,27 @@ class Surveyor:
 
     def _find_pins(self, plan: MapPlan, method_id: int, shift: Shift) -> Pins:
         job = partial(plan.model.preflight, plan.method)
-        results: list[Result | None] = []
         if plan.settings.is_local:
-            shift.each([job], lambda job: job, lambda _, pins: results.append(Result(pins)))
-        else:
-            prices = [quote.worst for quote in plan.quotes]
-            worst = None if None in prices else max(price or 0 for price in prices)
-            if (claim := self.budget.claim(method_id, PREFLIGHT_REQUESTS, worst)) is None:
-                raise ModelError(self.budget.refusal)
+            return shift.perform(job)
+        prices = [quote.worst for quote in plan.quotes]
+        worst = None if None in prices else max(price or 0 for price in prices)
+        while claim := self.budget.claim(method_id, PREFLIGHT_REQUESTS, worst):
+            if (result := self._spend(shift, job, claim)) is None:
+                raise ModelError("The preflight's worker died. Run the same command again.", True)
+            # Replies that cost more than quoted use a claim up early. The next one knows better.
+            cut_short = result.error and result.spent.cost + result.dearest > claim.grant.cost
+            if not (cut_short and result.dearest > claim.grant.worst) or shift.stopped:
+                pins: Pins = result.unwrap()
+                return pins
+        raise ModelError(self.budget.refusal)
 
-            def receive(result: Result | None) -> None:
-                self.budget.settle(claim, result)
-                results.append(result)
+    def _spend(self, shift: Shift, job: Job, claim: Claim) -> Result | None:
+        results: list[Result | None] = []
 
-            with deferred_interrupts() as interrupted:
-                shift.run(partial(next, iter([Task(job, receive, claim.grant)]), None), interrupted)
-        if not results or results[0] is None:
-            raise ModelError("The preflight's worker died. Run the same command again.", True)
-        pins: Pins = results[0].unwrap()
-        return pins
+        def receive(result: Result | None) -> None:
+            self.budget.settle(claim, result)
+            results.append(result)
+
+        with deferred_interrupts() as interrupted:
+            shift.run(partial(next, iter([Task(job, receive, claim.grant)]), None), interrupted)
+        return results[0] if results else None
