@@ -33,3 +33,48 @@ def cli(capsys, tmp_path, monkeypatch):
         return SimpleNamespace(status=status, out=out, err=err)
 
     return call
+
+
+@pytest.fixture(scope="session")
+def thread_cluster():
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=False,
+        host="127.0.0.1",
+        protocol="tcp://",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+    ) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(thread_cluster):
+    """The caller's own Dask client, which spares a test the start of worker processes."""
+    from distributed import Client
+
+    with Client(thread_cluster) as client:
+        yield client
+
+
+@pytest.fixture
+def server():
+    from tests.support.server import Server
+
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture
+def draw(cli, client, server):
+    """Draw a model of the scripted server, at 30° unless the flags say otherwise."""
+
+    def call(*flags, models=("compatible:stand-in",)):
+        step = [] if "--step" in flags else ["--step", 30]
+        quick = ["--no-prefect", "--no-report"]
+        return cli("draw", *models, "--base-url", server.url, *step, *quick, *flags)
+
+    return call

@@ -1,0 +1,63 @@
+import json
+import math
+import random
+from pathlib import Path
+
+import pytest
+
+from blind_earth import open_map
+from tests.support.server import StandIn, refusal
+
+
+def model(shift=0.0, noise=0.0, **options):
+    jitter = random.Random(shift)
+
+    def p_land(lat, lon):
+        return 1 / (1 + math.exp(-(lat / 30 + shift + jitter.gauss(0, noise))))
+
+    return StandIn(p_land, **options)
+
+
+def verdicts():
+    return [row["verdict"] for row in json.loads(Path("atlas/analysis/drift.json").read_text())]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        (model(), model(), "unchanged"),
+        (model(noise=0.3), model(shift=1e-9, noise=0.3), "unchanged"),
+        (model(logprobs=False), model(logprobs=False), "unchanged"),
+        (model(), model(shift=0.1), "drifted"),
+        (model(noise=0.3), model(shift=2, noise=0.3), "drifted"),
+        (model(logprobs=False), model(shift=4, logprobs=False), "drifted"),
+    ],
+)
+def test_drift_is_told_from_noise(draw, server, before, after, verdict):
+    server.handler = before
+    draw("--step", 15, "--edition", "one")
+    server.handler = after
+    assert f": {verdict} since" in draw("--step", 15, "--edition", "two").out
+    assert verdicts() == ["first edition", verdict]
+
+
+def test_an_edition_is_asked_once_and_leaves_a_difference_layer(draw, server):
+    draw("--name", "plain")
+    server.handler = StandIn(
+        lambda lat, lon: 0.8 if (lat, lon) == (15, 15) else 0.9 - 0.7 * (lat < 0)
+    )
+    assert "drifted since plain" in draw("--name", "new", "--edition", "two").out
+    difference = open_map("atlas/analysis/drift-new.tif").drift
+    assert difference.sel(lat=15, lon=15) == difference.sum() == pytest.approx(-0.1, abs=1e-4)
+    asked = len(server.requests)
+    assert "drifted since plain" in draw("--name", "new", "--edition", "two").out
+    assert len(server.requests) == asked
+
+
+def test_a_retired_model_does_not_hide_the_others(draw, server):
+    both, good = ["compatible:old", "compatible:new"], StandIn()
+    draw("--edition", "one", models=both)
+    gone = refusal(404, "The model does not exist", code="model_not_found")
+    server.handler = lambda request: gone if request.body["model"] == "old" else good(request)
+    assert draw("--edition", "two", models=both).status == 3
+    assert verdicts()[2:] == ["gone", "unchanged"]

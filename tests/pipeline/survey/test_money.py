@@ -1,0 +1,146 @@
+import re
+import time
+
+import pytest
+
+from blind_earth import open_atlas, open_map
+from blind_earth.atlas.ledger import Ledger
+from blind_earth.models.protocol import Seat
+from blind_earth.survey import worker
+from tests.support.server import StandIn, refusal
+
+# At this price, one of the stand-in's replies costs 4.1 cents.
+PRICE, EACH = ("--price", "1000,1000"), 0.041
+
+
+def recorded(tmp_path):
+    with Ledger(tmp_path / "atlas/answers.sqlite") as ledger:
+        return sum(ledger.spent(entry.id).cost for entry in ledger.entries())
+
+
+def test_the_budget_is_a_hard_cap_that_a_rerun_does_not_grant_again(draw, server, tmp_path):
+    first = draw(*PRICE, "--budget", 2)
+    assert first.status == 3
+    assert "Raise --budget" in first.err
+    paid = len(server.requests)
+    assert 1.6 < paid * EACH <= 2
+    assert recorded(tmp_path) == pytest.approx(paid * EACH)
+    assert draw(*PRICE, "--budget", 2).status == 3
+    assert len(server.requests) == paid
+    assert draw(*PRICE, "--budget", 5).status == 0
+    later = [request.point for request in server.requests[paid:]]
+    assert len(later) == len(set(later)) < 72
+
+
+def test_the_budget_covers_all_models_and_retries(draw, server):
+    good = StandIn()
+    server.handler = lambda r: {"choices": []} if len(server.requests) % 9 == 0 else good(r)
+    assert draw(*PRICE, "--budget", 3, models=["compatible:a", "compatible:b"]).status == 3
+    assert {request.body["model"] for request in server.requests} == {"a", "b"}
+    assert len(server.requests) * EACH <= 3
+
+
+def test_a_reply_that_costs_more_than_quoted_corrects_the_tally(draw, server, tmp_path):
+    server.handler = StandIn(cost=0.01)
+    assert draw("--price", "1,1", "--budget", 0.5).status == 3
+    assert recorded(tmp_path) == pytest.approx(0.01 * len(server.requests))
+    assert 0.45 < recorded(tmp_path) <= 0.5 + 1e-9
+
+
+def test_max_requests_caps_one_run(draw, server):
+    assert draw("--max-requests", 30).status == 3
+    assert len(server.requests) == 30
+    assert draw("--max-requests", 30).status == 3
+    assert len(server.requests) == 60
+
+
+def test_a_dear_run_needs_a_budget(draw, server):
+    result = draw(*PRICE, "--step", 2)
+    assert (result.status, server.requests) == (2, [])
+    assert "--budget" in result.err
+
+
+def test_a_run_that_the_preflight_shows_to_be_dear_needs_a_budget(draw, server):
+    server.handler = StandIn(logprobs=False, n=False)
+    result = draw("--price", "500,500")
+    assert result.status == 2
+    assert "--budget" in result.err
+    assert len(server.requests) < 20
+
+
+def test_an_unknown_price_is_not_zero(draw, cli, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-planted-0123456789")
+    model = ["openai:never-heard-of"]
+    assert "cost unknown" in cli("plan", *model, "--base-url", server.url).out
+    for flags in ([], ["--budget", 1]):
+        result = draw(*flags, models=model)
+        assert (result.status, server.requests) == (2, [])
+        assert "--price" in result.err
+    assert "cost in all runs: unknown" in draw("--max-requests", 200, models=model).out
+
+
+def test_plan_prices_both_modes_with_no_key_and_writes_nothing(cli, server, tmp_path):
+    result = cli("plan", "openai:x", "--base-url", server.url, "--price", "1,1")
+    assert result.status == 0
+    assert re.search(r"if logprobs, 16,200 requests, cost \$.*\n.*if sample", result.out)
+    assert (server.requests, list(tmp_path.iterdir())) == ([], [])
+
+
+def test_more_samples_pay_only_for_the_difference(draw, server):
+    server.handler = StandIn(logprobs=False, n=False)
+    draw("--name", "m", "--step", 60)
+    before = len(server.requests)
+    assert draw("--name", "m", "--step", 60, "--samples", 8).status == 0
+    assert len(server.requests) - before == 18 * 4
+    assert (open_map("atlas/maps/m.tif").samples == 8).all()
+
+
+def test_out_of_credit_stops_every_worker_and_keeps_what_was_received(draw, server):
+    draw("--name", "m", "--step", 6, "--max-requests", 20)
+    known = int((open_map("atlas/maps/m.tif").status == 1).sum())
+    good, credit = StandIn(), iter(range(100))
+    server.latency = 0.05
+    server.handler = lambda r: refusal(402, "no credit") if next(credit, None) is None else good(r)
+    assert draw("--name", "m", "--step", 6, "--concurrency", 8).status == 3
+    assert int((open_map("atlas/maps/m.tif").status == 1).sum()) == known + 100
+    assert len(server.requests) <= 20 + 100 + 8
+
+
+def test_concurrency_is_a_total_over_the_workers(draw, server):
+    server.latency = 0.1
+    assert draw("--concurrency", 5).status == 0
+    assert server.peak == 5
+
+
+def test_workers_back_off_together(draw, server):
+    draw("--max-requests", 20)
+    good, refused = StandIn(), []
+
+    def handler(request):
+        if not refused:
+            refused.append(time.monotonic())
+            return refusal(429, "slow down", {"Retry-After": "2"})
+        return good(request)
+
+    server.handler, server.latency = handler, 0.1
+    assert draw("--concurrency", 2).status == 0
+    assert not [r for r in server.requests if 1 < r.time - refused[0] < 2]
+
+
+def test_a_tile_that_dask_runs_twice_spends_once(client):
+    address = next(iter(client.nthreads()))
+    client.run(worker.join, "shift", workers=[address])
+
+    def execute():
+        return worker.execute("shift", "tile", lambda terms: "paid", Seat(), worker.Grant(), False)
+
+    first, second = (client.submit(execute, workers=[address], pure=False).result() for _ in "12")
+    assert (first.value, second) == ("paid", None)
+
+
+def test_a_tight_budget_shows_the_whole_globe_for_each_model(draw):
+    result = draw("--step", 2, "--max-requests", 200, models=["compatible:a", "compatible:b"])
+    assert result.status == 3
+    asked = open_atlas("atlas").probability.notnull().compute()
+    assert asked.sizes["map"] == 2
+    assert asked.coarsen(lat=30, lon=45).sum().min() >= 2
