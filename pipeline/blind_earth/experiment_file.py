@@ -74,6 +74,15 @@ def _with_folders(folder: Path, entry: Any) -> Any:
     return entry
 
 
+def _tidied(text: str) -> str:
+    """Undo what editors, web pages and chats do to YAML, and keep its line numbers."""
+    text = re.sub(r"\r\n?", "\n", text.rstrip("\x1a"))
+    text = re.sub(r"^```\w*$|[ \t]+$", "", text, flags=re.M)
+    # No-break spaces in a line's indent and after its key. Those in values are the user's.
+    layout = r"^[ \xa0-]*(\w+:[ \xa0]*)?"
+    return re.sub(layout, lambda found: found[0].replace("\xa0", " "), text, flags=re.M)
+
+
 class _Reader:
     """YAML whose scalars stay text, so that the label No and the edition 1.10 survive.
 
@@ -122,7 +131,7 @@ class _Reader:
             raise InputError(
                 f"{self._path} is not UTF-8 at line {line}. Save it with the encoding UTF-8."
             ) from None
-        return re.sub(r"[ \t]+$", "", re.sub(r"\r\n?", "\n", text.rstrip("\x1a")), flags=re.M)
+        return _tidied(text)
 
     def _build(self, node: yaml.Node, typed: bool) -> Any:
         self._values += 1

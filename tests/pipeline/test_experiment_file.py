@@ -46,6 +46,12 @@ def test_a_file_from_windows_reads_the_same(tmp_path, encoding):
     assert load_experiment(saved(tmp_path, TEXT.replace("\n", " \r\n"), encoding)) == clean
 
 
+def test_a_file_pasted_from_a_web_page_reads_the_same(tmp_path):
+    clean = load_experiment(saved(tmp_path, TEXT))
+    pasted = TEXT.replace("  ", "\xa0\xa0").replace("out: ", "out:\xa0")
+    assert load_experiment(saved(tmp_path, f"```yaml\n{pasted}```\n")) == clean
+
+
 def test_flags_override_the_file(tmp_path):
     flags = Flags(experiment=saved(tmp_path, TEXT), step=6, out=Path("x"), samples=2, rpm=5)
     experiment = flags.to_experiment(["openrouter:a/b", "hf:new"])

@@ -23,7 +23,8 @@ class TerminalProgress(Progress):
             console=err,
             transient=True,
             refresh_per_second=2,
-            speed_estimate_period=120,
+            # Long, because a large model may take minutes over one tile.
+            speed_estimate_period=3600,
             disable=not err.is_terminal,
         )
         self._task = self._bar.add_task("")
@@ -31,6 +32,7 @@ class TerminalProgress(Progress):
 
     def start(self, name: str, done: int, total: int) -> None:
         self._bar.reset(self._task, description=name, total=total, completed=done)
+        self._bar.advance(self._task, 0)
         self._logged = time.monotonic()
         self._bar.start()
 
