@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Spending:
     """Requests whose price is unknown, which is not the same as free."""
 
     def __add__(self, other: Spending) -> Spending:
-        return Spending(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        return Spending(**{name: mine + vars(other)[name] for name, mine in vars(self).items()})
 
     @property
     def known_cost(self) -> float | None:
