@@ -129,7 +129,7 @@ def race(
 
 
 def examples_slowdown(ours: Processes, rounds: int) -> float:
-    """Each process takes its two forms in turn, so the examples' keys are computed off the clock."""
+    """How much longer the completion form takes with eight examples than with none."""
     seen: dict[Question, list[float]] = {NO_EXAMPLES: [], EIGHT_EXAMPLES: []}
     for question in seen:
         ours.warm(ask, question)

@@ -69,7 +69,8 @@ def tree_mask(
     if not stem.all():
         visible = torch.cat([stem, visible], -1)
     mask = torch.zeros(visible.shape, dtype=dtype, device=device)
-    return mask.masked_fill_(~visible, -torch.inf)[:, :, None]
+    # Finite, since a window may hide all of the stem, and a softmax over nothing is NaN.
+    return mask.masked_fill_(~visible, torch.finfo(dtype).min / 2)[:, :, None]
 
 
 def tree_attention(
@@ -103,24 +104,44 @@ def tree_attention(
     rows[:, count:] = 0
     rows = rows.view(groups, -1, width)
 
-    known, seen = sight.known, sight.known + sight.keys.shape[1]
-    scores = rows.new_empty(groups, rows.shape[1], seen + (s_aux is not None))
-    far = scores[..., :known]
-    near = scores.view(groups * blocks, -1, scores.shape[-1])[..., known:seen]
-    torch.bmm(rows, stem_keys.mT, out=far)
-    near.copy_(torch.bmm(rows.view(groups * blocks, -1, width), near_keys.mT))
-    if softcap:
-        scores.div_(softcap).tanh_().mul_(softcap)
-    by_node = scores.view(groups, blocks, size, heads // groups, -1)
-    by_node[..., seen - attention_mask.shape[-1] : seen] += attention_mask
+    near = sight.keys.shape[1]
+    scores = _capped(rows.view(groups * blocks, -1, width) @ near_keys.mT, softcap)
+    scores.view(groups, blocks, size, -1, near).add_(attention_mask[..., -near:])
+    columns = [scores]
     if s_aux is not None:  # a sink: a learnt score that takes attention and gives nothing
-        by_node[..., seen] = s_aux.view(groups, 1, 1, -1)
-    torch.softmax(scores, -1, out=scores)
-
-    mixed = torch.bmm(near, near_values).view(groups, rows.shape[1], -1)
-    mixed.baddbmm_(far, stem_values)
+        sinks = s_aux.to(scores).view(groups, 1, -1).expand(-1, blocks * size, -1)
+        columns.append(sinks.reshape(groups * blocks, -1, 1))
+    if sight.known:
+        # The whole stem then competes as one more key, whose value is the stem's mixture.
+        far, total = _over_stem(rows, stem_keys, stem_values, attention_mask[..., :-near], softcap)
+        columns.append(total.to(scores).reshape(groups * blocks, -1, 1))
+    shares = torch.cat(columns, -1).softmax(-1)
+    mixed = (shares[..., :near] @ near_values).view(groups, rows.shape[1], -1)
+    if sight.known:
+        mixed.addcmul_(far, shares[..., -1].reshape(groups, -1, 1))
     by_node = mixed.view(groups, blocks * size, -1)[:, :count].transpose(0, 1)
     return by_node.reshape(1, count, heads, -1), None
+
+
+def _over_stem(
+    rows: Tensor, keys: Tensor, values: Tensor, mask: Tensor, softcap: float | None
+) -> tuple[Tensor, Tensor]:
+    """Attention over the stem alone: the mixed values, and the logarithm of their total score."""
+    if rows.is_cpu and keys.shape == values.shape and not (softcap or mask.numel()):
+        # The kernel behind scaled_dot_product_attention, which would drop the total.
+        fused = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+        mixed, total = fused(
+            rows[None], keys.contiguous()[None], values.contiguous()[None], scale=1.0
+        )
+        return mixed[0], total[0]
+    scores = _capped(rows @ keys.mT, softcap)
+    if mask.numel():
+        scores.view(len(keys), *mask.shape[:2], -1, keys.shape[1]).add_(mask)
+    return scores.softmax(-1) @ values, scores.float().logsumexp(-1)
+
+
+def _capped(scores: Tensor, softcap: float | None) -> Tensor:
+    return scores.div_(softcap).tanh_().mul_(softcap) if softcap else scores
 
 
 AttentionInterface.register(NAME, tree_attention)

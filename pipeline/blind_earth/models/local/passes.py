@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from blind_earth.models.local import attention
-from blind_earth.models.local.prompts import Tokens
-from blind_earth.models.local.tree import Tree, pack, shared_length
+from blind_earth.models.local.prompts import Tokens, shared_length
+from blind_earth.models.local.tree import Tree, pack
 
 CPU_TOKENS, GPU_TOKENS = 800, 2048
 """Tokens in one pass: enough to keep matrix products busy, few enough to stay in cache."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -14,6 +14,8 @@ from blind_earth.question import PLACEHOLDER, Question
 TEMPLATE_DATE = "2025-01-01"
 """Some chat templates write today's date, which would give each day another prompt."""
 
+OVERLAP_LETTERS, SEAM_TOKENS = 160, 8
+
 Tokens = list[int]
 
 # Templates that ignore enable_thinking, by how they end, and what takes them on to the answer.
@@ -21,6 +23,11 @@ PAST_THINKING = (
     (re.compile(r"<think>\s*\Z"), "\n</think>\n\n"),
     (re.compile(r"<\|start\|>assistant\Z"), "<|channel|>final<|message|>"),
 )
+
+
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))
 
 
 def settle_form(question: Question, tokenizer: Any, name: str) -> Question:
@@ -42,7 +49,7 @@ def _clock(date: str) -> str:
 
 
 class Prompts:
-    """Whole prompts are tokenised, since a tokenizer may merge across any seam."""
+    """A prompt's tokens are those of its whole text: a tokenizer may merge across any seam."""
 
     def __init__(self, tokenizer: Any, question: Question, date: str = TEMPLATE_DATE) -> None:
         self.tokenizer = tokenizer
@@ -79,7 +86,21 @@ class Prompts:
         return list(encoded["input_ids"])
 
     def tokens(self, points: Iterable[tuple[float, float]]) -> list[Tokens]:
-        return list(map(self._started, self.encode([self.text(lat, lon) for lat, lon in points])))
+        return list(map(self._started, self._encode_alike([self.text(*point) for point in points])))
+
+    def _encode_alike(self, texts: list[str]) -> list[Tokens]:
+        """Like `encode`, but a long common beginning, such as examples, is tokenised once.
+
+        The seam lies well inside the common text, and is used only where it changes no token.
+        """
+        cut = len(shared_length(min(texts), max(texts))) - OVERLAP_LETTERS
+        if cut > OVERLAP_LETTERS:
+            whole, *tails = self.encode([texts[0], *(text[cut:] for text in texts)])
+            rest, agreed = tails[0][SEAM_TOKENS:], tails[0][: 2 * SEAM_TOKENS]
+            head = whole[: len(whole) - len(rest)]
+            if head + rest == whole and all(tail[: 2 * SEAM_TOKENS] == agreed for tail in tails):
+                return [head + tail[SEAM_TOKENS:] for tail in tails]
+        return self.encode(texts)
 
     def _started(self, tokens: Tokens) -> Tokens:
         """With the tokenizer's start token once: some templates write it, and some don't."""

@@ -85,7 +85,11 @@ def _anatomy(network: Any, kind: Kind, name: str) -> Anatomy:
             "no routing to map. Name a mixture of experts, such as "
             "hf:ibm-granite/granite-3.1-1b-a400m-instruct, or try `blind-earth probe`."
         )
-    recordable = getattr(network.get_decoder(), "_can_record_outputs", None) or {}
+    recordable = [
+        key
+        for part in network.modules()
+        for key in getattr(part, "_can_record_outputs", None) or ()
+    ]
     flags = inspect.signature(network.forward).parameters
     if "router_logits" not in recordable and "output_router_logits" not in flags:
         raise InputError(

@@ -11,12 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blind_earth.grid import Integers
-from blind_earth.models.local.prompts import Tokens
-
-
-def shared_length(first: Tokens, second: Tokens) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))
+from blind_earth.models.local.prompts import Tokens, shared_length
 
 
 def pack(prompts: Sequence[Tokens], extra: int, budget: int) -> list[list[int]]:

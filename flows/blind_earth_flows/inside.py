@@ -1,0 +1,55 @@
+"""The flows that look inside a local model."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from prefect import flow
+from prefect.artifacts import create_table_artifact
+
+from blind_earth import inside
+from blind_earth.experiment import Experiment
+from blind_earth.inside import Findings
+from blind_earth_flows.tasks import RunProgress, as_task, lasting
+
+_ROWS_SHOWN = 100
+
+
+@flow(name="experts", persist_result=False)
+def experts(
+    experiment: Experiment,
+    layers: str | None = None,
+    at: Literal["answer", "coordinates"] = "answer",
+) -> Findings:
+    """Map a mixture-of-experts model's routing, and rank its experts by their tie to place.
+
+    Args:
+        experiment: One local model, one question and the grid.
+        layers: Counted from 0, as in 0,4,10-12. All if not given.
+        at: Record at the answer's position, or average over the coordinates' tokens.
+    """
+    lasting(experiment.out)
+    return _published("experts", inside.experts(experiment, layers, at, RunProgress(), as_task))
+
+
+@flow(name="probe", persist_result=False)
+def probe(
+    experiment: Experiment = Experiment(),  # noqa: B008  (frozen)
+    layers: str | None = None,
+    at: Literal["answer", "coordinates"] = "answer",
+) -> Findings:
+    """Probe each layer for land and water, beside random weights and the bare coordinates.
+
+    Args:
+        experiment: One local model, one question, the grid and the truth.
+        layers: Counted from 0, as in 0,4,10-12. All if not given.
+        at: Record at the answer's position, or average over the coordinates' tokens.
+    """
+    lasting(experiment.out)
+    return _published("probe", inside.probe(experiment, layers, at, RunProgress(), as_task))
+
+
+def _published(key: str, findings: Findings) -> Findings:
+    description = "\n\n".join(line.strip() for line in findings.summary)
+    create_table_artifact(findings.rows[:_ROWS_SHOWN], key=key, description=description)
+    return findings

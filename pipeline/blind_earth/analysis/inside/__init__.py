@@ -1,0 +1,1 @@
+"""What recorded routing and hidden states say about place."""

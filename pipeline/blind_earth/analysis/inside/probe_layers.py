@@ -1,0 +1,55 @@
+"""The rasters and the table of a model's probes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from blind_earth.analysis.inside.shelf import Shelf
+from blind_earth.analysis.inside.study import Result, Study, best_layer
+from blind_earth.analysis.subjects import is_reversed
+from blind_earth.atlas.activations import Activations
+from blind_earth.atlas.files import write_text
+from blind_earth.atlas.tags import Legend
+
+
+def write_probes(
+    shelf: Shelf, model: Activations, random: Activations, layers: Sequence[int]
+) -> tuple[Study, list[Path]]:
+    """Return the study, and the rasters of the best layer and of the two controls."""
+    said = shelf.said.read("log_odds").ravel()
+    if shelf.truth.is_natural_earth and is_reversed(shelf.said.tags.labels):
+        said = -said
+    readers = (partial(store.read, "state") for store in (model, random))
+    study = Study.of(shelf.grid, shelf.mask, layers, next(readers), next(readers), said)
+
+    featured: list[Path] = []
+
+    def write(name: str, title: str, result: Result, shown: bool, layer: int | None) -> None:
+        path = shelf.write(
+            name,
+            {"prediction": np.clip(result.predictions, 0, 1), "unclipped": result.predictions},
+            role="probe",
+            title=title,
+            note=f"Fitted to the truth. AUC {result}",
+            legend=Legend(label=f"{shelf.labels[0]}, as predicted"),
+            featured=shown,
+            position=len(featured),
+            details={"layer": layer, "auc": round(result.auc, 5)},
+        )
+        featured.extend([path] * shown)
+
+    for ending, title, results in (
+        ("", "Probe of layer", study.model),
+        ("-random", "Control: random weights, layer", study.random),
+    ):
+        for layer, result in results.items():
+            shown = layer == best_layer(results)
+            write(f"layer-{layer:02}{ending}", f"{title} {layer}", result, shown, layer)
+    write("coordinates", "Control: the bare coordinates", study.coordinates, True, None)
+    shelf.finish(study.rows())
+    write_text(shelf.folder / "summary.txt", "\n".join(study.summary()) + "\n")
+    return study, featured

@@ -1,0 +1,258 @@
+"""Finding a model, knowing it again, and refusing one that cannot work."""
+
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import numpy as np
+import pytest
+
+from blind_earth.errors import InputError, ModelError
+from blind_earth.experiment import ModelSettings
+from blind_earth.method import Method
+from blind_earth.models.local import LocalModel, machine
+from blind_earth.models.local.source import Source
+from tests.support.plain import Asked, Plain
+from tests.support.tiny import tiny_model
+
+GB = 10**9
+
+
+def identified(name, **settings):
+    settings = ModelSettings(id=f"hf:{name}", **settings)
+    model = LocalModel(settings)
+    return model, model.identify(Method(model=settings.id, adapter=settings.adapter))
+
+
+def edit(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.fixture
+def copy(llama, tmp_path):
+    return shutil.copytree(llama, tmp_path / "my copy@1")
+
+
+def test_the_driver_needs_neither_torch_nor_the_hub(llama):
+    script = f"""
+import sys
+from blind_earth.experiment import ModelSettings
+from blind_earth.method import Method
+from blind_earth.models import open_model
+for name in ("hf:some/model@main", {f"hf:{llama}"!r}):
+    model = open_model(ModelSettings(id=name))
+    model.quote(model.identify(Method(model=name)), None, 1), model.key_names(), model.check()
+assert not {{"torch", "transformers", "huggingface_hub"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_folder_is_known_by_its_files_and_not_by_its_place(llama, copy):
+    _, original = identified(llama)
+    (copy / "README.md").write_text("Notes change no answer.")
+    _, method = identified(copy)
+    assert method.model == "hf:my copy@1"
+    assert method.fingerprint == original.fingerprint
+    tiny_model(copy, seed=1)
+    assert identified(copy)[1].fingerprint != original.fingerprint
+
+
+def test_a_relative_folder_is_found_by_a_worker_elsewhere(copy, monkeypatch):
+    monkeypatch.chdir(copy.parent)
+    sent = pickle.dumps(Asked.of(copy.name))
+    monkeypatch.chdir(copy)
+    assert pickle.loads(sent).ask().answers.answered.all()
+
+
+def test_weights_that_change_during_a_run_are_not_asked(copy):
+    asked = Asked.of(copy)
+    tiny_model(copy, seed=1)
+    with pytest.raises(InputError, match="have changed"):
+        asked.ask()
+
+
+@pytest.mark.parametrize("name", ["./nowhere", "/no/such/model", "~/nowhere", "a/b/c", "a b"])
+def test_a_path_that_does_not_exist_is_refused(name):
+    with pytest.raises(InputError, match="neither a folder"):
+        identified(name)
+
+
+def test_a_folder_without_a_model_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"no config\.json"):
+        identified(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda f: (f / "model.safetensors").write_bytes(b"cut"), "weights .* cannot be loaded"),
+        (lambda f: edit(f / "config.json", num_hidden_layers=3), "tensors are missing"),
+        (lambda f: (f / "config.json").write_text("{"), "configuration .* cannot be loaded"),
+        (lambda f: [p.unlink() for p in f.glob("tokenizer*")], "tokenizer .* cannot be loaded"),
+        (lambda f: (f / "config.json").write_text('{"model_type": "t5"}'), "not continue text"),
+    ],
+)
+def test_a_damaged_model_is_refused(copy, damage, message):
+    damage(copy)
+    with pytest.raises(InputError, match=message):
+        model, method = identified(copy)
+        model.room(method, None)
+        Asked.of(copy).ask()
+
+
+def test_a_models_own_code_runs_only_when_trusted(llama, tmp_path, monkeypatch):
+    monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "c"))
+    folder, ran = shutil.copytree(llama, tmp_path / "custom"), tmp_path / "ran"
+    (folder / "own.py").write_text(
+        "from transformers import LlamaConfig, LlamaForCausalLM\n"
+        f"open({str(ran)!r}, 'w').close()\n"
+        "class Config(LlamaConfig):\n    model_type = 'own'\n"
+        "class Network(LlamaForCausalLM):\n    config_class = Config\n"
+    )
+    classes = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Network"}
+    edit(folder / "config.json", model_type="own", auto_map=classes)
+    model, method = identified(folder)
+    with pytest.raises(InputError, match="--trust-remote-code"):
+        model.room(method, None)
+    assert not ran.exists()
+    found = Asked.of(folder, trust=True).ask().answers.logprobs
+    assert ran.exists()
+    np.testing.assert_allclose(found, Plain(llama).logprobs(), atol=1e-4)
+
+
+def test_a_lora_adapter_is_applied_and_known_by_its_files(llama, tmp_path):
+    from peft import LoraConfig, get_peft_model
+
+    plain, adapter = Plain(llama), tmp_path / "adapter"
+    bare = plain.logprobs()
+    config = LoraConfig(r=2, target_modules=["q_proj", "down_proj"], init_lora_weights=False)
+    plain.network = get_peft_model(plain.network, config).requires_grad_(False)
+    plain.network.save_pretrained(adapter)
+    asked = Asked.of(llama, adapter=str(adapter))
+    found = asked.ask().answers.logprobs
+    np.testing.assert_allclose(found, plain.logprobs(), atol=1e-4)
+    assert np.abs(found - bare).max() > 0.01
+    assert str(tmp_path) not in asked.method.model_dump_json() + asked.pins.model_dump_json()
+
+    with pytest.raises(InputError, match="holds an adapter"):
+        identified(adapter)
+    deeper = tiny_model(tmp_path / "deeper", num_hidden_layers=3)
+    with pytest.raises(InputError, match="was trained on"):
+        Asked.of(deeper, adapter=str(adapter)).ask()
+
+
+@pytest.mark.parametrize(("device", "message"), [("gpu", "is no device"), ("cuda:99", "has no")])
+def test_a_device_that_is_not_there_is_refused(llama, device, message):
+    with pytest.raises(InputError, match=message):
+        model, method = identified(llama, device=device)
+        model.room(method, None)
+
+
+def test_a_model_that_cannot_fit_is_refused_from_its_configuration_alone(copy):
+    (copy / "model.safetensors").unlink()
+    edit(copy / "config.json", intermediate_size=2**35)
+    model, method = identified(copy, device="cpu")
+    with pytest.raises(InputError, match=r"needs about 29\d+\.\d GB .* --dtype bfloat16"):
+        model.room(method, None)
+
+
+@pytest.mark.parametrize(("free", "copies"), [(100, 8), (16, 3), (6, 1)])
+def test_copies_are_bounded_by_memory_and_cores(monkeypatch, free, copies):
+    monkeypatch.setattr(machine, "cores", lambda: 8)
+    monkeypatch.setattr(machine, "free_memory", lambda: free * GB)
+    assert machine.room("m", 4 * GB, "float32", "cpu").copies == copies
+
+
+@pytest.mark.parametrize(("size", "places"), [(10, ["cuda:0", "cuda:1"]), (30, ["auto"])])
+def test_each_gpu_gets_a_copy_or_all_share_one(monkeypatch, size, places):
+    monkeypatch.setattr(machine, "_gpus", lambda device: [0, 1])
+    monkeypatch.setattr(machine, "_free_on_gpu", lambda index: 24 * GB)
+    copies = machine.room("m", size * GB, "bfloat16", "cuda").copies
+    assert [machine.place(size * GB, "cuda", seat) for seat in range(copies)] == places
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        (
+            "0::/jobs/mine",
+            {
+                "jobs/memory.max": "3000000",
+                "jobs/memory.stat": "anon 1000000\nfile 1900000",
+                "jobs/mine/memory.max": "max",
+                "jobs/mine/cpu.max": "50000 100000",
+            },
+        ),
+        (
+            "4:memory:/mine\n3:cpu,cpuacct:/mine",
+            {
+                "memory/memory.limit_in_bytes": "3000000",
+                "memory/memory.stat": "total_rss 1000000",
+                "cpu,cpuacct/cpu.cfs_quota_us": "100000",
+                "cpu,cpuacct/cpu.cfs_period_us": "100000",
+            },
+        ),
+    ],
+)
+def test_a_containers_limits_count(tmp_path, monkeypatch, membership, files):
+    for name, text in {**files, "membership": membership}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(machine, "CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "membership")
+    assert (machine.free_memory(), machine.cores()) == (2_000_000, 1)
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """An empty cache, and a hub on loopback that answers everything with one status."""
+    from huggingface_hub import constants
+
+    class Refusing(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(self.server.status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr(constants, "ENDPOINT", url)
+        template = url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(("status", "message"), [(404, "has no"), (401, "HF_TOKEN")])
+def test_an_unknown_repository_is_bad_input(hub, status, message):
+    hub.status = status
+    with pytest.raises(InputError, match=message):
+        Source.named("some/model@nope", "config.json").resolve()
+
+
+def test_offline_a_cached_model_works_and_another_is_an_outage(hub, llama, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    hub.status, cached = 500, tmp_path / "hub/models--some--model"
+    with pytest.raises(ModelError, match="not in the cache") as outage:
+        Asked.of("some/model")
+    assert outage.value.transient
+
+    shutil.copytree(llama, cached / "snapshots" / ("a" * 40))
+    tiny_model(cached / "snapshots" / ("b" * 40), seed=1)
+    (cached / "refs").mkdir(exist_ok=True)
+    (cached / "refs/main").write_text("a" * 40)
+    asked = Asked.of("some/model")
+    assert asked.pins.revision == "a" * 40
+    (cached / "refs/main").write_text("b" * 40)
+    np.testing.assert_allclose(asked.ask().answers.logprobs, Plain(llama).logprobs(), atol=1e-4)
+    assert Asked.of("some/model").pins.revision == "b" * 40
+    assert Asked.of("some/model@" + "a" * 40).pins.revision == "a" * 40

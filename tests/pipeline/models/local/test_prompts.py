@@ -1,0 +1,127 @@
+"""The tokens that a model sees, and the tokens that count as its answer."""
+
+import numpy as np
+import pytest
+
+from blind_earth.errors import InputError
+from blind_earth.models.local.labels import find_labels
+from blind_earth.models.local.prompts import Prompts
+from blind_earth.question import Question
+from tests.support.plain import POINTS, Asked, Plain
+from tests.support.tiny import CHAT_TEMPLATE, tiny_model, tiny_tokenizer
+
+CHAT = Question(form="chat")
+
+
+def prompts(template=CHAT_TEMPLATE, question=CHAT):
+    tokenizer = tiny_tokenizer()
+    tokenizer.chat_template = template
+    return Prompts(tokenizer, question)
+
+
+@pytest.mark.parametrize(
+    ("template", "question"),
+    [
+        (CHAT_TEMPLATE, CHAT),
+        (CHAT_TEMPLATE.replace("{{ bos_token }}", ""), CHAT),
+        (None, Question(form="completion")),
+    ],
+)
+def test_the_start_token_comes_exactly_once(template, question):
+    (tokens,) = prompts(template, question).tokens([(41, -73)])
+    assert tokens[0] == 0
+    assert tokens.count(0) == 1
+
+
+def test_the_date_is_pinned_and_thinking_is_off():
+    template = (
+        "{% if strftime_now is defined %}{{ 'On ' + strftime_now('%B %d, %Y') }}{% endif %}"
+        "{% if enable_thinking is false %} calm{% endif %}"
+    )
+    assert prompts(template).text(0, 0) == "On January 01, 2025 calm"
+
+
+@pytest.mark.parametrize(
+    "template", ["  {% if true %}a{% endif %}", "\nb", " {{ 'c' }}", "\n{{- 1 }}"]
+)
+def test_pinning_the_date_adds_and_removes_no_space(template):
+    ours = prompts(template)
+    assert ours.text(0, 0) == ours.tokenizer.apply_chat_template(
+        CHAT.messages(0, 0), tokenize=False
+    )
+
+
+def test_a_template_that_insists_on_thinking_is_taken_past_it():
+    assert prompts(CHAT_TEMPLATE + "<think>").text(0, 0).endswith("<think>\n</think>\n\n")
+
+
+def test_a_template_that_refuses_the_question_is_bad_input():
+    with pytest.raises(InputError, match="No system role"):
+        prompts("{{ raise_exception('No system role') }}").text(0, 0)
+
+
+def test_a_model_without_a_template_is_asked_to_complete(tmp_path, llama):
+    base = tiny_model(tmp_path, chat=False)
+    asked = Asked.of(base)
+    assert asked.pins.question.form == "completion"
+    assert len(asked.pins.question.examples) == 8
+    forced = Asked.of(llama, Question(form="completion"))
+    assert (asked.ask().answers.logprobs == forced.ask().answers.logprobs).all()
+    with pytest.raises(InputError, match="no chat template"):
+        Asked.of(base, CHAT)
+
+
+def spelled(labels, form="chat"):
+    ours = prompts(question=Question(labels=labels, form=form, examples=()))
+    name = ours.tokenizer.convert_ids_to_tokens
+    return [(set(name(label.first)), name(label.word)) for label in find_labels(ours)]
+
+
+def test_every_spelling_of_a_label_counts():
+    assert spelled(("LAND", "Water"))[1] == ({"Water", "water", "ĠWater", "Ġwater"}, [])
+
+
+def test_a_split_label_counts_by_its_first_piece_unless_that_tells_too_little():
+    assert spelled(("Desert", "Eau")) == [({"Des"}, []), (set(), ["E", "a", "u"])]
+    assert [word[0] for _, word in spelled(("Desert", "Desk"))] == ["Des", "Des"]
+
+
+def test_in_the_completion_form_a_label_follows_a_space():
+    assert spelled(("Sky", "Eau"), "completion") == [
+        (set(), ["ĠS", "k", "y"]),
+        (set(), ["ĠE", "a", "u"]),
+    ]
+
+
+@pytest.mark.parametrize("architecture", ["llama", "lfm2"])
+@pytest.mark.parametrize("labels", [("陆地", "水域"), ("Desert", "Desk"), ("Des", "Eau")])
+def test_whole_words_are_scored_token_by_token(architecture, labels, tmp_path):
+    folder, question = tiny_model(tmp_path, architecture), Question(labels=labels)
+    plain, points = Plain(folder), POINTS[4:8]
+    words = [plain.tokenizer.encode(label, add_special_tokens=False) for label in labels]
+    expected = [[plain.probability(plain.tokens(*at), word) for word in words] for at in points]
+    found = Asked.of(folder, question).ask(points).answers.logprobs
+    np.testing.assert_allclose(found, np.log(expected), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        (CHAT, "41° N, 7° W"),
+        (Question(form="completion"), "41° N, 7° W"),
+        (Question(prompt=" 41 and -7: ({lon};{lat})", notation="signed", form="chat"), "-741"),
+    ],
+)
+def test_the_coordinates_tokens_are_found(question, expected):
+    ours = prompts(CHAT_TEMPLATE.replace("{{ bos_token }}", ""), question)
+    (tokens,) = ours.tokens([(41, -7)])
+    positions = ours.coordinate_positions(41, -7)
+    assert ours.tokenizer.decode([tokens[at] for at in positions]).strip() == expected
+
+
+@pytest.mark.parametrize("system", [None, "Water" * 200, "陆地 " * 300, " " * 900])
+def test_a_long_common_beginning_changes_no_token(system):
+    question = Question(form="completion", system=system, prompt="Land{lat}Water{lon}")
+    ours = prompts(question=question)
+    whole = ours.tokenizer([question.completion(*point) for point in POINTS])["input_ids"]
+    assert ours.tokens(POINTS) == whole

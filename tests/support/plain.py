@@ -1,0 +1,86 @@
+"""The local engine as the survey calls it, and a plain pass of transformers to hold it against."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from blind_earth.experiment import ModelSettings
+from blind_earth.grid import Points
+from blind_earth.method import Method, Pins
+from blind_earth.models.local import LocalModel
+from blind_earth.models.protocol import Seat, Terms
+from blind_earth.question import Question
+
+# Two rows, with prompts of several lengths, and more tokens than one block of attention holds.
+POINTS = Points.from_degrees(
+    [41] * 6 + [-7.5] * 4, [-173, -17, -73, 3, 73, 170.25, -73, 1, 11, 111]
+)
+
+
+@dataclass
+class Asked:
+    model: LocalModel
+    method: Method
+    pins: Pins
+
+    @classmethod
+    def of(cls, name, question=None, trust=False, **settings):
+        settings = ModelSettings(id=f"hf:{name}", **settings)
+        model = LocalModel(settings, trust)
+        method = model.identify(
+            Method(
+                model=settings.id,
+                question=question or Question(),
+                adapter=settings.adapter,
+                dtype=settings.dtype,
+            )
+        )
+        return cls(model, method, model.preflight(method, Terms()))
+
+    def ask(self, points=POINTS, **terms):
+        draws = np.ones(len(points), np.int64)
+        return self.model.ask(
+            self.method, self.pins, points, draws, Terms(Seat(threads=1), **terms)
+        )
+
+
+class Plain:
+    """One prompt at a time, with none of the engine's code."""
+
+    def __init__(self, folder):
+        import torch
+        from transformers import AutoModelForCausalLM, AutoTokenizer
+
+        torch.set_num_threads(1)
+        self.tokenizer = AutoTokenizer.from_pretrained(folder)
+        self.network = AutoModelForCausalLM.from_pretrained(folder, attn_implementation="eager")
+        self.network.requires_grad_(False)
+
+    def tokens(self, lat, lon, question=None):
+        question = question or Question()
+        if question.form == "completion":
+            return self.tokenizer(question.completion(lat, lon))["input_ids"]
+        messages = question.messages(lat, lon)
+        return self.tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
+
+    def run(self, tokens, **outputs):
+        import torch
+
+        return self.network(torch.tensor([tokens]), use_cache=False, **outputs)
+
+    def probability(self, tokens, continuation):
+        shares = self.run(tokens + continuation).logits[0, len(tokens) - 1 :].softmax(-1)
+        return np.prod([float(shares[at, token]) for at, token in enumerate(continuation)])
+
+    def logprobs(self, points=POINTS, question=None):
+        """For the labels Land and Water, by every spelling that the tiny tokenizer has."""
+        vocabulary = self.tokenizer.get_vocab()
+        spellings = [
+            [token for text, token in vocabulary.items() if text.lstrip("Ġ").lower() == word]
+            for word in ("land", "water")
+        ]
+        found = []
+        for lat, lon in points:
+            shares = self.run(self.tokens(lat, lon, question)).logits[0, -1].softmax(-1)
+            found.append([float(shares[tokens].sum()) for tokens in spellings])
+        return np.log(found)
