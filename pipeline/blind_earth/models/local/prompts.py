@@ -93,7 +93,7 @@ class Prompts:
 
         The seam lies well inside the common text, and is used only where it changes no token.
         """
-        cut = len(shared_length(min(texts), max(texts))) - OVERLAP_LETTERS
+        cut = shared_length(min(texts), max(texts)) - OVERLAP_LETTERS
         if cut > OVERLAP_LETTERS:
             whole, *tails = self.encode([texts[0], *(text[cut:] for text in texts)])
             rest, agreed = tails[0][SEAM_TOKENS:], tails[0][: 2 * SEAM_TOKENS]
