@@ -8,11 +8,14 @@ from affine import Affine
 from rio_cogeo.cogeo import cog_validate
 
 from blind_earth import InputError
+from blind_earth.analysis.scoring import score_atlas
 from blind_earth.answer import BANDS
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.importing import sources
 from blind_earth.atlas.importing.importer import import_map
+from blind_earth.atlas.importing.options import Options
+from blind_earth.experiment import AnalysisSettings
 from tests.support.painted import COARSE, noise, paint_map
 
 TABLE = b"lat,lon,p_land\n5,5,0\n5,15,1\n5,35,0.5\n"
@@ -157,3 +160,24 @@ def test_only_public_addresses_are_recorded():
     assert sources.public_name(f"{public}?token=secret#top") == public
     for host in ("localhost:8000", "[::1]", "192.0.2.7", "nas", "files.internal"):
         assert sources.public_name(f"http://{host}/runs/a.csv") == "a.csv"
+
+
+def test_the_truth_imported_is_a_map_that_scores_1(atlas, tmp_path):
+    first = Atlas(tmp_path / "first")
+    paint_map(first, "any", VALUES)
+    score_atlas(first, AnalysisSettings())
+    import_map(next(first.analysis.glob("truth-*.tif")), atlas, "perfect")
+    (row,) = score_atlas(atlas, AnalysisSettings())
+    assert (row["accuracy"], row["auc"]) == pytest.approx((1, 1))
+
+
+def test_probabilities_of_water_keep_their_labels(atlas, table):
+    table.write_bytes(TABLE.replace(b"p_land", b"p_water"))
+    done = import_map(table, atlas, "wet", Options(value_column="p_water"))
+    assert Raster.open(done.path).tags.labels == ("Water", "Land")
+
+
+def test_an_unknown_status_is_named_as_the_cause_of_no_answers(atlas, table):
+    table.write_text("lat,lon,p_land,status\n5,5,0,fine\n5,15,1,fine\n")
+    with pytest.raises(InputError, match=r"unknown status.*'fine'"):
+        import_map(table, atlas, "none")

@@ -238,3 +238,41 @@ def test_any_text_is_read_or_refused(tmp_path_factory, text):
 @given(st.floats(-180, 180))
 def test_numbers_however_written(value):
     assert number(repr(value).replace(".", ",").replace("-", "−"), "ew") == value
+
+
+def test_a_column_named_for_water_is_not_read_as_land(read):
+    saved = TABLE.rename(columns={"p_land": "P(Water)"}).to_csv(index=False)
+    found = read(saved, value_column="p_water")
+    assert found.labels == ("Water", "Land") and "P(Water)" in found.notes[0]
+    assert read(saved, value_column="p_water", labels="Wet,Dry").labels == ("Wet", "Dry")
+    either = saved.replace("P(Water)", "land_vs_water")
+    assert read(either, value_column="land_vs_water").labels is None
+
+
+def test_unknown_answers_and_statuses_are_counted_and_named(read):
+    rows = ["Land,ok", "Sea,ok", "Sea,completed", "Hmm,ok", "Land,fine", "Land,error", ",ok"]
+    lines = [f"5,{10 * at},{row}" for at, row in enumerate(rows)]
+    found = read("\n".join(["lat,lon,answer,status", *lines]))
+    np.testing.assert_array_equal(found.bands["status"], [[1, 4, 4, 4, 5, 5, 4]])
+    answers, statuses = found.notes
+    assert "3, most often 'Sea'" in answers and "--labels" in answers
+    assert "1, most often 'fine'" in statuses
+
+
+def test_one_word_among_probabilities_does_not_excuse_a_mistyped_number(read):
+    with pytest.raises(InputError, match=r"Row 4: '0\.5x'"):
+        read("lat,lon,p_land\n5,5,Land\n5,15,0.2\n5,25,0.5x\n5,35,0.9\n")
+
+
+@pytest.mark.parametrize("begun", [TABLE[:70], TABLE[TABLE.lon < 0]], ids=["rows", "columns"])
+def test_a_run_that_stopped_early_is_told_of_bbox(read, begun):
+    saved = begun.to_csv(index=False)
+    assert "--bbox=-180,-90,180,90" in read(saved).notes[0]
+    whole = read(saved, bbox="-180,-90,180,90")
+    assert (whole.grid, whole.notes, read(CLEAN).notes) == (GRID, [], [])
+
+
+@pytest.mark.parametrize("orient", ["columns", "split"])
+def test_json_by_columns_is_refused_for_what_it_is(read, orient):
+    with pytest.raises(InputError, match="whole columns"):
+        read(TABLE.to_json(orient=orient))

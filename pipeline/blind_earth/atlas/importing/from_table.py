@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from blind_earth.answer import Status
+from blind_earth.atlas.importing.cells import column_key
 from blind_earth.atlas.importing.lattice import NEARLY_ALL, place, widened
 from blind_earth.atlas.importing.layouts import find_roles, is_header
 from blind_earth.atlas.importing.options import Content, Options
@@ -20,19 +21,38 @@ from blind_earth.grid import GLOBE, Grid, Integers
 def read_table(path: Path, options: Options) -> Content:
     table = open_table(path, partial(is_header, options=options))
     roles = find_roles(table.columns, options)
+    notes = []
+    if options.labels is None and _is_of_water(options.value_column):
+        options = options.model_copy(update={"labels": ("Water", "Land")})
+        notes.append(f"{options.value_column} was read as P(Water). If it is not, give --labels.")
     records = read_records(table, roles, options)
     grid, rows, cols = place(
         records.lat, records.lon, lambda at: f"Row {records.rows[at]}", options.step
     )
-    notes = list(records.notes)
+    notes += records.notes
     chosen = _one_row_per_cell(records, rows * grid.cols + cols, notes)
     grid, down, across = _extent(grid, len(chosen), options, records)
+    if options.bbox is None and _may_have_stopped_early(grid):
+        notes.append(
+            "The points cover only a band of the globe. If their run stopped early, add "
+            "--bbox=-180,-90,180,90 --replace, so that coverage counts what is missing."
+        )
     bands = {}
     for name, values in records.bands.items():
         bands[name] = np.full(grid.shape, Status.NOT_ASKED if name == "status" else np.nan, "f4")
         bands[name][rows[chosen] + down, cols[chosen] + across] = values[chosen]
     columns = [table.columns[roles[role]] for role in ("value", "answer") if role in roles]
-    return Content(grid, bands, ", else ".join(columns), notes)
+    return Content(grid, bands, ", else ".join(columns), notes, labels=options.labels)
+
+
+def _is_of_water(column: str | None) -> bool:
+    key = column_key(column)
+    return ("water" in key or "ocean" in key) and "land" not in key
+
+
+def _may_have_stopped_early(grid: Grid) -> bool:
+    """Whether it is whole along one axis only, as a run by rows or by columns leaves it."""
+    return (grid.rows * grid.step > 179.999) != (grid.cols * grid.step > 359.999)
 
 
 def _one_row_per_cell(records: Records, cells: Integers, notes: list[str]) -> Integers:

@@ -17,7 +17,7 @@ from blind_earth.atlas.importing.from_geotiff import is_geotiff, read_geotiff
 from blind_earth.atlas.importing.from_table import read_table
 from blind_earth.atlas.importing.options import Content, Options
 from blind_earth.atlas.importing.sources import fetched, public_name
-from blind_earth.atlas.tags import Tags
+from blind_earth.atlas.tags import Legend, Tags
 from blind_earth.errors import InputError
 from blind_earth.grid import Grid
 
@@ -66,13 +66,16 @@ def import_map(
             "group": group or kept.group,
             "note": note or kept.note,
             "position": old.position if old else len(atlas.map_paths()),
-            "labels": options.labels or kept.labels,
+            "labels": options.labels or content.labels or kept.labels,
             "cells": {status.name.lower(): int(counts[status]) for status in Status},
             "created": kept.created or now,
             "versions": base.versions or {"blind-earth": __version__},
             "source": shown,
             "role": None,
             "of": (),
+            # One of our layers, such as the truth, becomes a map like any other.
+            "legend": Legend(),
+            "featured": True,
             "details": {**base.details, "source_sha256": digest, "read_from": content.read_from},
         }
         tags = base.model_copy(update=changes)
@@ -83,9 +86,9 @@ def import_map(
 def _count_answers(content: Content) -> int:
     answered = int(np.isfinite(content.bands["probability"]).sum())
     if not answered:
+        fix = "Name another column with --value-column, or its two answers with --labels."
         raise InputError(
-            f"No cell has an answer in {content.read_from}. Name another column with "
-            "--value-column, or the two words of its answers with --labels."
+            " ".join([f"No cell has an answer in {content.read_from}.", *content.notes, fix])
         )
     return answered
 

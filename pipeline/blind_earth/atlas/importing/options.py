@@ -45,3 +45,5 @@ class Content:
     """What the user should know about how the source was read."""
     tags: Tags | None = None
     """If the source was one of our own maps."""
+    labels: tuple[str, str] | None = None
+    """If the user or a column's name told them."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,14 @@ from blind_earth.question import DEFAULT_LABELS
 ROUNDING = 1e-6
 """A probability may pass 0 or 1 by this much."""
 
-_FINE = ("ok", "success", "succeeded", "done", "valid", "200")
+_FINE = ("ok", "success", "succeeded", "done", "complete", "completed", "finished", "valid", "200")
 _STATUSES = {
     **dict.fromkeys(_FINE, Status.MEASURED),
     **dict.fromkeys(("invalid", "unparsed", "refused", "refusal"), Status.NEITHER),
     **dict.fromkeys(("pending", "skipped"), Status.NOT_ASKED),
     **{status.name.lower(): status for status in Status},
 }
+_PLAIN_FAILURE = re.compile(r"fail|error|time.*out|^[45](\d\d)?(\.0)?$", re.IGNORECASE)
 
 
 def log_odds_of(probability: NDArray[Any]) -> Floats:
@@ -50,8 +52,9 @@ def read_records(table: Table, roles: dict[str, int], options: Options) -> Recor
     models: dict[str, int] = {}
     skipped: list[int] = []
     parts: list[dict[str, NDArray[Any]]] = []
+    unknown = _Unknown()
     for rows, cells in table.read(list(roles.values())):
-        batch = _Batch(rows, dict(zip(roles, cells, strict=True)), headers, options)
+        batch = _Batch(rows, dict(zip(roles, cells, strict=True)), headers, options, unknown)
         skipped += batch.drop_what_is_no_point()
         if "model" in roles:
             batch.keep_one_model(models)
@@ -60,7 +63,7 @@ def read_records(table: Table, roles: dict[str, int], options: Options) -> Recor
     if not any(len(part["rows"]) for part in parts):
         raise InputError("It has a header and no rows. Give one row per point.")
     whole = {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
-    notes = []
+    notes = unknown.notes(options.labels or DEFAULT_LABELS)
     if skipped:
         notes.append(f"Rows of text were skipped: {len(skipped):,}, from row {skipped[0]}.")
     if "second" in roles:
@@ -77,11 +80,37 @@ def _check_models(models: dict[str, int], chosen: str | None) -> None:
 
 
 @dataclass
+class _Unknown:
+    """Words that made a row nodata. They may be a label or a success in other terms."""
+
+    answers: Counter[str] = field(default_factory=Counter)
+    statuses: Counter[str] = field(default_factory=Counter)
+
+    def notes(self, labels: tuple[str, str]) -> list[str]:
+        def counted(words: Counter[str]) -> str:
+            return f"{words.total():,}, most often {words.most_common(1)[0][0]!r}"
+
+        notes = []
+        if self.answers:
+            notes.append(
+                f"Answers that are neither {labels[0]} nor {labels[1]} are nodata: "
+                f"{counted(self.answers)}. If that is one of the two answers, give --labels."
+            )
+        if self.statuses:
+            notes.append(
+                f"Rows with an unknown status are nodata: {counted(self.statuses)}. "
+                "If that means success, change it to ok, or remove the column."
+            )
+        return notes
+
+
+@dataclass
 class _Batch:
     rows: Integers
     cells: dict[str, Sequence[Any]]
     headers: dict[str, str]
     options: Options
+    unknown: _Unknown
 
     def drop_what_is_no_point(self) -> list[int]:
         """Drop empty rows, a repeated header, and notes. Return the rows of the notes."""
@@ -167,7 +196,10 @@ class _Batch:
 
         if "status" not in self.cells:
             return np.full(len(self.rows), Status.MEASURED)
-        return self._each("status", status)
+        statuses = self._each("status", status)
+        failed = self._texts("status", statuses == Status.FAILED)
+        self.unknown.statuses.update(said for said in failed if not _PLAIN_FAILURE.search(said))
+        return statuses
 
     def _probabilities(self, usable: NDArray[np.bool_]) -> tuple[Floats, NDArray[np.bool_]]:
         """From the value, or else the answer. Also says where that was a word."""
@@ -188,8 +220,10 @@ class _Batch:
                 words = self._each(role, meaning)
                 worded = unread & open_ & ~np.isnan(words)
                 # Among answers in words, any other word is the model saying neither.
-                if role == "value" and not worded.any():
-                    self._refuse(role, unread & open_, _NO_VALUE)
+                others = unread & open_ & ~worded
+                if role == "value" and worded.sum() <= (open_ & ~np.isnan(values)).sum():
+                    self._refuse(role, others, _NO_VALUE)
+                self.unknown.answers.update(self._texts(role, others))
                 values[worded] = words[worded]
                 in_words |= worded
             self._refuse(role, open_ & _outside(values, ROUNDING), _NO_SHARE)
@@ -228,6 +262,9 @@ class _Batch:
     def _each(self, role: str, read: Callable[[Any], Any]) -> NDArray[Any]:
         known = {key: read(key) for key in set(map(_key, self.cells[role]))}
         return np.array([known[_key(cell)] for cell in self.cells[role]])
+
+    def _texts(self, role: str, where: NDArray[np.bool_]) -> list[str]:
+        return [text(self.cells[role][at])[:40] for at in np.flatnonzero(where).tolist()]
 
     def _keep(self, kept: NDArray[np.bool_]) -> None:
         if not kept.all():

@@ -176,6 +176,11 @@ def _json(path: Path, encoding: str, whole: bool) -> Table:
     for row, record in objects():
         if not isinstance(record, dict):
             raise InputError(f"Row {row} is no JSON object. Give one with lat, lon and p_land.")
+        if not seen and record and all(isinstance(cell, dict | list) for cell in record.values()):
+            raise InputError(
+                f"Row {row} holds whole columns. Give one object per point, as pandas writes "
+                'with orient="records".'
+            )
         if not seen.issuperset(record):
             seen.update(record)
             for name in record:
