@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blind_earth.analysis.subjects import is_reversed
 from blind_earth.atlas.tags import Tags
 
 # Evenly spaced stops. Lightness rises all the way from water to land, and the hues are blue
@@ -62,6 +63,9 @@ class Scale:
             )
             return cls(legend.label or "Class", classes=swatches)
         stops = RAMPS.get(legend.ramp, RAMPS["sequential"])
+        if legend.ramp == "probability" and is_reversed(tags.labels):
+            # Water stays navy, whichever label the probability is of.
+            stops = stops[::-1]
         if legend.ramp == "probability" and legend.label is None:
             return cls(f"P({first})", stops, legend.low, legend.high, (second, first))
         if legend.ramp == "diverging":

@@ -66,3 +66,11 @@ def test_each_of_128_classes_has_its_own_colour_in_every_layer():
     many = scale(ramp="classes", classes={n: f"Expert {n}" for n in range(128)})
     assert len({swatch.colour for swatch in many.classes}) == 128
     assert scale(ramp="classes", classes={77: "Expert 77"}).classes == (many.classes[77],)
+
+
+@pytest.mark.parametrize("labels", [("Water", "Land"), ("Eau", "Terre")])
+def test_water_is_navy_whichever_label_comes_first(labels):
+    land = np.linspace(0, 1, 5)
+    turned = Scale.of(Tags(kind="imported", title="t", labels=labels))
+    np.testing.assert_array_equal(turned.paint(1 - land), scale().paint(land))
+    assert (turned.label, turned.words) == (f"P({labels[0]})", labels[::-1])
