@@ -33,6 +33,9 @@ _COLUMNS = (
     ("land_share", "Land share", ".1%"),
     ("coverage", "Coverage", ".1%"),
 )
+_BASELINES = ("baseline_always_water", "baseline_hemispheres", "baseline_latitude")
+_CONTEST = {"truth": "Truth", "region": "Region", "subject": "Subject"}
+"""Maps are ranked only against those that share all of these."""
 
 
 def write_gallery(atlas: Atlas, contents: Contents, charts: Sequence[Path]) -> list[str]:
@@ -115,23 +118,27 @@ def _figure(score: dict[str, Any], key: str, form: str) -> str:
 
 def _score_table(contents: Contents, items: list[dict[str, Any]]) -> dict[str, Any] | None:
     scored = [
-        (index, item, contents.scores[item["id"]])
+        (index, item, _with_shares(contents.scores[item["id"]]))
         for index, item in enumerate(items)
         if item["id"] in contents.scores
     ]
     if not scored:
         return None
     columns = list(_COLUMNS)
-    if any(_number(score, "inferred") for _, _, score in scored):
-        columns.append(("inferred", "Inferred", ".1%"))
-    truths = list(dict.fromkeys(one_line(str(score.get("truth", ""))) for _, _, score in scored))
+    for key, heading in (("inferred_share", "Inferred"), ("best_baseline", "Best baseline")):
+        if any(score[key] for _, _, score in scored):
+            columns.append((key, heading, ".1%"))
+    contests = [
+        {key: one_line(str(score.get(key, ""))) for key in _CONTEST} for *_, score in scored
+    ]
+    differing = [key for key in _CONTEST if len({contest[key] for contest in contests}) > 1]
     rows = [
         {
             "index": index,
             "title": item["title"],
             "rank": _number(score, "rank"),
             "verdict": score.get("verdict") or "",
-            "truth": score.get("truth") or "",
+            "contest": [contest[key] for key in differing],
             "figures": [
                 {
                     "value": _number(score, key),
@@ -141,10 +148,29 @@ def _score_table(contents: Contents, items: list[dict[str, Any]]) -> dict[str, A
                 for key, _, form in columns
             ],
         }
-        for index, item, score in scored
+        for (index, item, score), contest in zip(scored, contests, strict=True)
     ]
-    rows.sort(key=lambda row: row["rank"] or math.inf)
-    return {"headings": [heading for _, heading, _ in columns], "rows": rows, "truths": truths}
+    sets = [row["contest"] for row in rows]
+    rows.sort(
+        key=lambda row: (-sets.count(row["contest"]), row["contest"], row["rank"] or math.inf)
+    )
+    return {
+        "headings": [heading for _, heading, _ in columns],
+        "rows": rows,
+        "truth": "" if "truth" in differing else contests[0]["truth"],
+        "differing": [_CONTEST[key] for key in differing],
+    }
+
+
+def _with_shares(score: dict[str, Any]) -> dict[str, Any]:
+    inferred, cells = _number(score, "inferred"), _number(score, "cells")
+    return {
+        **score,
+        "inferred_share": inferred / cells if inferred is not None and cells else None,
+        "best_baseline": max(
+            filter(None, (_number(score, key) for key in _BASELINES)), default=None
+        ),
+    }
 
 
 def _chart(atlas: Atlas, path: Path) -> dict[str, str]:

@@ -8,13 +8,17 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from blind_earth.analysis.scoring import score_atlas
 from blind_earth.answer import Status
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
+from blind_earth.experiment import AnalysisSettings
 from blind_earth.grid import Grid
 from blind_earth.notation import NOTATIONS
 from blind_earth.question import Question
 from blind_earth.views.colours import LAND, RAMPS, WATER, rgb
+from blind_earth.views.contents import read_contents
+from blind_earth.views.gallery import write_gallery
 from blind_earth.views.report import build_report
 from tests.support.painted import (
     COARSE,
@@ -347,3 +351,27 @@ def test_a_first_map_that_would_look_blank_opens_stretched_and_without_scores(br
     expect(page.get_by_label("Stretch")).to_be_checked()
     assert colour_at(page, -45, -95) == near(WATER)
     assert page.locator("table").count() == page.get_by_label("Error").count() == 0
+
+
+def test_real_scores_show_shares_and_keep_each_region_to_itself(browser, tmp_path):
+    atlas = Atlas(tmp_path)
+    status = np.where(north_east() > 0, Status.INFERRED, Status.MEASURED)
+    paint_map(atlas, "fiji", noise(FIJI), FIJI)
+    paint_map(atlas, "adaptive", north_east() * 0, status=status, position=1)
+    paint_map(atlas, "dry", north_east() * 0 + 1, position=2)
+    score_atlas(atlas, AnalysisSettings())
+    write_gallery(atlas, read_contents(atlas), [])
+    page = browser.new_page()
+    page.goto(atlas.gallery.as_uri())
+    headings = page.locator("thead th").all_text_contents()
+    rows = [
+        dict(zip(headings, row.locator("th, td").all_text_contents(), strict=True))
+        for row in page.locator("tbody tr").all()
+    ]
+    assert [(row["Rank"], row["Map"], row["Region"], row["Inferred"]) for row in rows] == [
+        ("1", "adaptive", "the globe", "25.0%"),
+        ("2", "dry", "the globe", "0.0%"),
+        ("1", "fiji", "170,-20,190,-10", "0.0%"),
+    ]
+    assert rows[0]["Best baseline"] == "76.5%"
+    expect(page.locator("#scores")).to_contain_text("only against those with the same region")
