@@ -36,7 +36,7 @@ class Entry:
         preview = Surface.read(raster, stride_for(raster.grid, _PREVIEW_CELLS))
         with raster.path.open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-        return cls(preview, one_line(raster.tags.title) or raster.name, sha256)
+        return cls(preview, _title(raster), sha256)
 
     @property
     def raster(self) -> Raster:
@@ -88,6 +88,7 @@ def read_contents(atlas: Atlas) -> Contents:
             "than the maps. Run `blind-earth score` on the atlas to renew them."
         )
 
+    namesakes = {one.raster.name for one in maps if one.title != _title(one.raster)}
     layers = []
     for layer in _open_all(atlas.layer_paths(), warnings):
         tags = layer.raster.tags
@@ -96,8 +97,10 @@ def read_contents(atlas: Atlas) -> Contents:
                 f"{layer.raster.path} is left out: a map that it was made from has changed. "
                 "Run the command that made it again, or delete it."
             )
-        elif tags.role not in PER_MAP_ROLES or all(name in scores for name in tags.of):
+        elif tags.role not in PER_MAP_ROLES:
             layers.append(layer)
+        elif all(name in scores for name in tags.of):
+            layers.append(_named(layer, tags.of[0]) if namesakes & set(tags.of) else layer)
     places = {name: place for place, name in enumerate(hashes)}
 
     def place_of_layer(layer: Entry) -> tuple[Any, ...]:
@@ -165,12 +168,15 @@ def _in_order(entries: list[Entry], place: Callable[[Entry], tuple[Any, ...]]) -
 def _told_apart(entries: list[Entry]) -> list[Entry]:
     """One model on two grids has one title, so add the names."""
     uses = Counter(entry.title for entry in entries)
-    return [
-        replace(entry, title=one_line(f"{entry.title} ({entry.raster.name})"))
-        if uses[entry.title] > 1
-        else entry
-        for entry in entries
-    ]
+    return [_named(one, one.raster.name) if uses[one.title] > 1 else one for one in entries]
+
+
+def _title(raster: Raster) -> str:
+    return one_line(raster.tags.title) or raster.name
+
+
+def _named(entry: Entry, name: str) -> Entry:
+    return replace(entry, title=one_line(f"{entry.title} ({name})"))
 
 
 def _read_scores(path: Path, warnings: list[str]) -> dict[str, dict[str, Any]]:

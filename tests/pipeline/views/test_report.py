@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from blind_earth.analysis.scoring import score_atlas
 from blind_earth.errors import StoppedError
+from blind_earth.experiment import AnalysisSettings
 from blind_earth.grid import Grid
 from blind_earth.views.contents import read_contents
 from blind_earth.views.report import build_report
@@ -153,3 +155,11 @@ def test_a_locked_project_gets_advice_and_the_gallery_is_still_renewed(atlas, mo
     with pytest.raises(StoppedError, match=r"atlas\.qgz.*QGIS.*Close the project"):
         build_report(atlas)
     assert "<h3>new</h3>" in atlas.gallery.read_text()
+
+
+def test_the_errors_of_two_maps_with_one_title_are_told_apart(atlas):
+    for position, (name, title) in enumerate({"a": "Model", "b": "Model", "c": "Other"}.items()):
+        paint_map(atlas, name, north_east(), title=title, position=position)
+    score_atlas(atlas, AnalysisSettings())
+    titles = [layer.title for layer in read_contents(atlas).layers if layer.group == "Errors"]
+    assert titles == ["Error: Model (a)", "Error: Model (b)", "Error: Other"]
