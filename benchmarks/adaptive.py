@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 from distributed import Client
 
+from benchmarks.replay import Replay
 from blind_earth import Experiment, open_map, stages
 from blind_earth.analysis.truth import truth_mask
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.experiment import AnalysisSettings
 from blind_earth.grid import Grid, Points
 from blind_earth.survey.progress import Progress
-from tests.support.replay import Replay
 
 
 @dataclass

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from distributed import Client
 
+from benchmarks.replay import island
 from blind_earth import open_map
 from tests.support.processes import BIN, free_port, started, wait_for
-from tests.support.replay import island
 from tests.support.server import StandIn
 from tests.support.tiny import tiny_model
 

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
+from benchmarks.replay import Replay, answers_at, island
 from blind_earth import Experiment, open_map, stages
 from blind_earth.grid import MICRO, Grid
 from blind_earth.survey.adaptive import Check, Refinement
 from blind_earth.survey.progress import Progress
-from tests.support.replay import Replay, answers_at, island
 from tests.support.server import StandIn
 
 
