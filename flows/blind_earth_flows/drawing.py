@@ -12,7 +12,7 @@ from prefect.runtime import flow_run
 
 from blind_earth import stages
 from blind_earth.drawing import Drawing, IncompleteError
-from blind_earth.experiment import Experiment
+from blind_earth.experiment import Experiment, with_home
 from blind_earth.experiment_file import load_experiment
 from blind_earth.spending import dollars
 from blind_earth_flows.tasks import RunProgress, as_task, caller, lasting
@@ -68,8 +68,10 @@ def watch_for_drift(
 
 
 def _draw_file(file: str, trust_endpoints: bool, **given: str | None) -> Drawing:
-    path = Path(file).expanduser()
-    overrides = {key: value for key, value in given.items() if value}
+    path = with_home(file)
+    overrides: dict[str, str | None] = {key: value for key, value in given.items() if value}
+    if "scheduler" in overrides:
+        overrides["workers"] = None
     experiment = load_experiment(path, overrides, trust_endpoints)
     if "edition" in overrides:
         models = [model.model_copy(update={"edition": None}) for model in experiment.models]

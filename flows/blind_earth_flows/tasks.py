@@ -17,6 +17,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import deployment
 
 from blind_earth.errors import InputError, ModelError
+from blind_earth.experiment import with_home
 from blind_earth.survey.progress import Progress
 
 T = TypeVar("T")
@@ -72,7 +73,7 @@ def _is_transient(task: Any, task_run: Any, state: Any) -> bool:
 
 def lasting(path: Path) -> Path:
     """Refuse a relative path in a deployed run whose working directory Prefect will delete."""
-    path, here = path.expanduser(), Path.cwd().resolve()
+    path, here = with_home(path), Path.cwd().resolve()
     scratch = Path(tempfile.gettempdir()).resolve()
     doomed = any(p.parent == scratch and "prefect" in p.name for p in (here, *here.parents))
     if deployment.id and doomed and path.resolve().is_relative_to(here):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from datetime import date
 from pathlib import Path
@@ -55,6 +56,11 @@ Mode = Literal["auto", "logprobs", "sample"]
 Dtype = Literal["float32", "bfloat16", "float16"]
 
 
+def with_home(path: str | Path) -> Path:
+    """Expand ~ as a shell does, which leaves an unknown user's as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def _numbers(count: int, form: str) -> BeforeValidator:
     def split(given: Any) -> Any:
         parts = given.split(",") if isinstance(given, str) else given
@@ -68,7 +74,7 @@ def _numbers(count: int, form: str) -> BeforeValidator:
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Price = Annotated[tuple[Dollars, Dollars], _numbers(2, "input,output in USD per million tokens")]
 Bbox = Annotated[tuple[float, float, float, float], _numbers(4, "west,south,east,north")]
-Place = Annotated[Path, AfterValidator(Path.expanduser)]
+Place = Annotated[Path, AfterValidator(with_home)]
 Label = Annotated[str, BeforeValidator(lambda v: v.isoformat() if isinstance(v, date) else v)]
 
 

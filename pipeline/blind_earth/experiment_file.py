@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from blind_earth.errors import InputError
-from blind_earth.experiment import Experiment
+from blind_earth.experiment import Experiment, with_home
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
@@ -56,7 +56,7 @@ def check_endpoints(experiment: Experiment) -> None:
 
 
 def _beside(folder: Path, value: Any) -> Any:
-    return folder / Path(value).expanduser() if isinstance(value, str) else value
+    return folder / with_home(value) if isinstance(value, str) else value
 
 
 def _with_folders(folder: Path, entry: Any) -> Any:

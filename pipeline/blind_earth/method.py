@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
+from pathlib import PureWindowsPath
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
@@ -61,8 +63,17 @@ class Method(BaseModel):
         return self.model_copy(update={"edition": f"{self.edition} (asked again)"})
 
     def shareable(self) -> Method:
-        """For a map's tags: an address of the user's own is replaced by a stand-in."""
-        return self.model_copy(update={"endpoint": "(private)"}) if self.endpoint else self
+        """For a map's tags and name: without the user's own address, or a server's file path."""
+        provider, _, name = self.model.partition(":")
+        if re.match(r"[/\\~.]|[A-Za-z]:[/\\]", name):
+            name = PureWindowsPath(name).name or "model"
+        endpoint = "(private)" if self.endpoint else None
+        return self.model_copy(update={"model": f"{provider}:{name}", "endpoint": endpoint})
+
+    @property
+    def lineage(self) -> str:
+        """What all editions share. New weights under an old tag are what editions watch for."""
+        return self.model_copy(update={"edition": None, "weights": None}).fingerprint
 
 
 class Pins(BaseModel):

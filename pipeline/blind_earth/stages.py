@@ -142,7 +142,7 @@ def _drawn(plan: MapPlan, surveyor: Surveyor, ledger: Ledger) -> DrawnMap:
         size=plan.grid.size,
         cells=summary.cells if summary else {},
         asked=surveyor.asked[plan.name],
-        cost=ledger.spent(plan.method_id).known_cost,
+        cost=plan.spending(ledger).known_cost,
         remarks=tuple(summary.remarks(plan.question.labels)) if summary else (),
         problem=str(plan.error) if plan.error else None,
     )

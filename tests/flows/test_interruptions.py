@@ -10,11 +10,11 @@ from contextlib import closing
 
 import pytest
 
+from benchmarks.replay import island
 from blind_earth import open_map
 from blind_earth.atlas.ledger import Ledger
 from tests.support.processes import files_holding, started, wait_for
 from tests.support.programs import BLIND_EARTH, blind_earth
-from tests.support.replay import island
 from tests.support.server import StandIn
 
 KEY = "sk-planted-7f3a9c1e5b2d4680"
@@ -86,3 +86,13 @@ def test_a_full_disk_gives_a_clear_error_and_a_sound_ledger(server, tmp_path):
         assert 0 < db.execute("SELECT count(*) FROM answers").fetchone()[0] < 648
     assert blind_earth(*command, cwd=tmp_path).returncode == 0
     assert_is_the_island(tmp_path)
+
+
+def test_a_reader_that_leaves_changes_no_exit_status(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = subprocess.run(
+        [BLIND_EARTH, "plan"], cwd=tmp_path, stdout=writer, stderr=subprocess.PIPE
+    )
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (0, b"")

@@ -1,7 +1,6 @@
 """The `blind-earth` command. Each subcommand is the function `run` of its own module."""
 
 import io
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -57,9 +56,6 @@ def run(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         complain("Interrupted. Every stored answer is kept, and the same command resumes.")
         return 130
-    except BrokenPipeError:
-        # The reader left, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
 
 

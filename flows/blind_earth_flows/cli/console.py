@@ -2,12 +2,20 @@
 
 import json
 import math
+import os
 from typing import Any
 
 from rich.console import Console
 
-out = Console(markup=False, highlight=False, emoji=False)
-err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """The reader left, as `head` does. The work and its exit status do not depend on it."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
+out = _Console(markup=False, highlight=False, emoji=False)
+err = _Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
 def say(text: str = "") -> None:
@@ -19,7 +27,7 @@ def complain(text: str) -> None:
 
 
 def say_json(value: Any) -> None:
-    print(json.dumps(_finite(value), indent=2, default=str))
+    out.out(json.dumps(_finite(value), indent=2, default=str))
 
 
 def _finite(value: Any) -> Any:

@@ -111,6 +111,8 @@ class Flags:
         from blind_earth.experiment_file import check_endpoints, read_fields
 
         fields = read_fields(self.experiment) if self.experiment else {}
+        if self.scheduler:
+            fields.pop("workers", None)
         fields |= self._given("out", "edition", "adaptive", "workers", "scheduler")
         fields |= self._given("trust_remote_code") | ({"report": False} if self.no_report else {})
         for section, names in (
@@ -138,7 +140,10 @@ class Flags:
                 for model in named
                 for entry in [e for e in entries if _id(e) == model] or [{"id": model}]
             ]
-        shared = self._given("name", "step", "edition", "adaptive", "form")
+        shared = self._given("name", "step", "adaptive", "form")
+        if self.edition:
+            # As a model's own edition, it leaves a name that was given with it as it is.
+            shared["edition"] = self.edition if self.name else None
         local = self._given(*LOCAL_ONLY)
         hosted = self._given(*(name for name in HOSTED_ONLY if name != "request"))
         hosted |= self._given("mode", "samples")

@@ -57,7 +57,7 @@ def _show_map(plan: MapPlan, ledger: Ledger, limits: Limits) -> None:
     line("Cells", f"{plan.grid.size:,} in all, {plan.known:,} known, {most}{left:,} to ask")
     options = estimates(plan, limits)
     for estimate in options:
-        line("Cost", f"{most}{'if ' if len(options) > 1 else ''}{estimate}")
+        line("Cost", f"{'if ' if len(options) > 1 else ''}{estimate}")
     if plan.settings.is_local:
         line("Cost", "free: it runs on your own workers")
     if better := better_step(plan, ledger):

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.special import bdtr
 
 from blind_earth.analysis.layers import reach, write_layer
 from blind_earth.answer import Status
@@ -23,6 +24,7 @@ CERTAIN = 10.0
 """Log-odds are clipped here, as changes beyond it move no probability that matters."""
 FALSE_ALARMS = 0.001
 _SHUFFLES = 9999
+_READ = (Status.MEASURED, Status.BOUNDED)
 
 Verdict = Literal["first edition", "unchanged", "drifted", "moved", "gone", "incomplete"]
 
@@ -43,28 +45,31 @@ class Drift:
 
 def comparable_cells(new: Raster, old: Raster) -> Integers:
     """The cells that the model itself answered in both editions."""
-    read = [np.isin(one.read("status"), (Status.MEASURED, Status.BOUNDED)) for one in (new, old)]
+    read = [np.isin(one.read("status"), _READ) for one in (new, old)]
     return np.flatnonzero(read[0] & read[1])
 
 
 def judge(new: Raster, old: Raster, repeated: Integers, again: Floats) -> Drift:
     """`again` holds the log-odds that the new edition gave when asked those cells a second time."""
-    now, before = (one.read("log_odds").ravel().clip(-CERTAIN, CERTAIN) for one in (new, old))
+    drifted, detail = _speech_changed(new, old)
     valid = ~np.isnan(again)
-    if not valid.any():
+    if not (drifted or valid.any()):
         return Drift(new.name, "incomplete", old.name, "No cell was answered all three times.")
-    cells, twice = comparable_cells(new, old), repeated[valid]
-    change = np.abs(now - before)
-    noise = np.abs(now[twice] - again[valid].clip(-CERTAIN, CERTAIN))
-    exact = new.tags.samples is None and noise.max() < NEGLIGIBLE
-    drifted = _exceeds(change[twice], noise) or _has_outliers(change[cells], noise, exact)
-    flipped = float(np.mean(np.sign(now[cells]) != np.sign(before[cells])))
-    mean_change, mean_noise = float(change[cells].mean()), float(noise.mean())
+    mean_change = mean_noise = flipped = None
+    if valid.any():
+        now, before = (one.read("log_odds").ravel().clip(-CERTAIN, CERTAIN) for one in (new, old))
+        cells, twice = comparable_cells(new, old), repeated[valid]
+        change = np.abs(now - before)
+        noise = np.abs(now[twice] - again[valid].clip(-CERTAIN, CERTAIN))
+        exact = new.tags.samples is None and noise.max() < NEGLIGIBLE
+        drifted |= _exceeds(change[twice], noise) or _has_outliers(change[cells], noise, exact)
+        flipped = float(np.mean(np.sign(now[cells]) != np.sign(before[cells])))
+        mean_change, mean_noise = float(change[cells].mean()), float(noise.mean())
+        detail = (
+            f"Log-odds changed by {mean_change:.3f} on average, against {mean_noise:.3f} when "
+            f"{len(twice)} cells were asked twice; {flipped:.1%} of labels flipped. {detail}"
+        ).strip()
     verdict: Verdict = "drifted" if drifted else "unchanged"
-    detail = (
-        f"Log-odds changed by {mean_change:.3f} on average, against {mean_noise:.3f} when "
-        f"{len(twice)} cells were asked twice; {flipped:.1%} of labels flipped."
-    )
     was, host = (one.tags.pins.upstream if one.tags.pins else None for one in (old, new))
     if was != host:
         verdict, detail = "moved", f"From {was} to {host}, answers {verdict}. {detail}"
@@ -98,6 +103,17 @@ def write_verdicts(atlas: Atlas, drifts: Sequence[Drift]) -> None:
         rows = {}
     rows |= {drift.name: asdict(drift) for drift in drifts}
     write_text(path, json.dumps(list(rows.values()), indent=2) + "\n")
+
+
+def _speech_changed(new: Raster, old: Raster) -> tuple[bool, str]:
+    """Whether the model says neither label more often, or less. Chance would go both ways."""
+    now, before = new.read("status"), old.read("status")
+    fell_silent = int(((now == Status.NEITHER) & np.isin(before, _READ)).sum())
+    spoke_up = int(((before == Status.NEITHER) & np.isin(now, _READ)).sum())
+    if not (changed := fell_silent + spoke_up):
+        return False, ""
+    detail = f"{fell_silent:,} cells now get neither label, and {spoke_up:,} no longer do."
+    return bool(2 * bdtr(min(fell_silent, spoke_up), changed, 0.5) < FALSE_ALARMS), detail
 
 
 def _exceeds(change: Floats, noise: Floats) -> bool:

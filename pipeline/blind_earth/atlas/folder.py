@@ -66,11 +66,22 @@ class Atlas:
         """The rasters of the analysis, in any of its subfolders."""
         return _rasters(self.analysis, "**/*.tif")
 
+    def _check_writable(self) -> None:
+        """Refuse now what would otherwise fail after the answers were paid for."""
+        for folder in (self.root, self.maps, self.analysis):
+            usable = folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)
+            if os.path.lexists(folder) and not usable:
+                raise InputError(
+                    f"The folder {folder} cannot be written: it is read-only, or is no folder. "
+                    "Mend that, or choose another atlas with --out."
+                )
+
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Make the folder if need be, and be its only writer. One thread may nest this."""
         path = self.root.resolve() / ".lock"
         is_new = not os.path.lexists(self.root)
+        self._check_writable()
         try:
             self.root.mkdir(parents=True, exist_ok=True)
             # The system drops the lock with its process, so kill -9 leaves none behind.

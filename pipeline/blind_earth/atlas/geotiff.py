@@ -145,10 +145,10 @@ def _reading(path: Path) -> Iterator[Any]:
         with opened as file:
             yield file
     except (RasterioError, CPLE_BaseError) as error:
-        raise InputError(
-            f"{path} is damaged or is no GeoTIFF. If it was drawn here, delete it and draw again, "
-            "which asks nothing anew. For a table of points, use `blind-earth import`."
-        ) from error
+        fix = "For a table of points, use `blind-earth import`."
+        if path.suffix == ".tif":
+            fix = "If it was drawn here, delete it and draw again, which asks nothing anew."
+        raise InputError(f"{path} is damaged or is no GeoTIFF. {fix}") from error
 
 
 def _parse_tags(path: Path, text: str | None) -> Tags:

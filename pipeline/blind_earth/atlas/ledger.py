@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, astuple, dataclass
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -117,7 +118,8 @@ class Ledger:
             lon = points.lon[row]
             key = (method_id, int(points.lat[row[0]]), int(lon.min()), int(lon.max()))
             with self._explained():
-                stored = np.array(self._db.execute(_READ, key).fetchall(), dtype=float)
+                values = chain.from_iterable(self._db.execute(_READ, key))
+                stored = np.fromiter(values, float).reshape(-1, 7)
             if len(stored):
                 closest = stored[np.searchsorted(stored[:, 0], lon).clip(max=len(stored) - 1)]
                 hit = closest[:, 0] == lon

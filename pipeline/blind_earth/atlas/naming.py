@@ -16,7 +16,8 @@ _LONGEST = 120
 
 def default_name(method: Method, grid: Grid) -> str:
     """The model and what departs from the defaults, with a hash of all that words do not tell."""
-    provider, _, model = method.model.partition(":")
+    shown = method.shareable().model
+    provider, _, model = shown.partition(":")
     owner, _, rest = model.rpartition("/") if model.count("/") == 1 else ("", "", model)
     notation = method.question.notation
     words = [
@@ -28,7 +29,7 @@ def default_name(method: Method, grid: Grid) -> str:
         method.edition or "",
     ]
     name = slug(" ".join(words))
-    told = Method(model=method.model, question=Question(notation=notation), edition=method.edition)
+    told = Method(model=shown, question=Question(notation=notation), edition=method.edition)
     if (
         told.asked() != method.asked()
         or grid.bounds != GLOBE
@@ -47,7 +48,7 @@ def question_suffix(question: Question) -> str:
 
 
 def default_title(method: Method) -> str:
-    return method.model.partition(":")[2].rpartition("/")[2] or method.model
+    return method.shareable().model.partition(":")[2].rpartition("/")[2] or method.model
 
 
 def check_replaceable(path: Path, method: Method, grid: Grid) -> Raster | None:
@@ -78,7 +79,7 @@ def differences(old: Method, old_grid: Grid, new: Method, new_grid: Grid) -> str
         for key in {**before, **after}
         if before.get(key) != after.get(key)
     ]
-    return "; ".join(changed) or "the endpoints differ"
+    return "; ".join(changed) or "their addresses, paths, samples or adaptivity differ"
 
 
 def _fields(method: Method, grid: Grid) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class Allowance:
     def reserve(self, worst: float) -> bool:
         """Call before every attempt. False means that it must not be sent."""
         with self._lock:
-            if self._requests < 1 or worst > self._cost + 1e-12:
+            if self._requests < 1 or max(worst, self.dearest) > self._cost + 1e-12:
                 return False
             self._cost -= worst
             self._requests -= 1
@@ -150,7 +150,7 @@ class Model(Protocol):
         """On a worker, once in a method's life: find out how it will be asked."""
 
     def confirm(self, method: Method, pins: Pins) -> None:
-        """On a worker, before a run spends: raise ModelError if what was pinned is gone."""
+        """Before a run spends, with no key: raise ModelError if what was pinned is gone."""
 
     def ask(
         self, method: Method, pins: Pins, points: Points, draws: Integers, terms: Terms

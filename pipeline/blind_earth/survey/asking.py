@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import threading
 from collections import deque
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -54,7 +54,7 @@ class Asking:
 
     def ask(self, cells: Iterable[Integers], interrupted: threading.Event) -> None:
         """Ask in the order given. Raises, with every answer stored, if it has to stop early."""
-        queue = TileQueue(map(self._lacking, cells))
+        queue = TileQueue(self._lacking(cells))
         self.shift.run(partial(self._next_task, queue), interrupted)
         if self._error:
             raise self._error
@@ -63,10 +63,16 @@ class Asking:
                 raise ModelError("A worker stopped the run, and its reason was lost.", True)
             raise ModelError(self.budget.refusal)
 
-    def _lacking(self, cells: Integers) -> Tile:
-        stored = self.ledger.read(self.method_id, self.plan.grid.points(cells))
-        draws = stored.lacking(self.plan.settings.samples)
-        return Tile(cells[draws > 0], draws[draws > 0])
+    def _lacking(self, blocks: Iterable[Integers]) -> Iterator[Tile]:
+        """Cells that failed before come last, as they may well fail again and hold up the rest."""
+        last = []
+        for cells in blocks:
+            stored = self.ledger.read(self.method_id, self.plan.grid.points(cells))
+            tile = Tile(cells, stored.lacking(self.plan.settings.samples))
+            failed = stored.status == Status.FAILED
+            last.append(replace(tile[failed], failed_before=True))
+            yield tile[(tile.draws > 0) & ~failed]
+        yield from last
 
     def _next_task(self, queue: TileQueue) -> Task | None:
         if (tile := queue.take(self.shift.tile_cells)) is None:
@@ -103,7 +109,7 @@ class Asking:
         self._stop_on(outcome.error)
         for note in outcome.notes:
             self.progress.warn_once(f"{self.plan.method.model}: {note}")
-        self._count_failures(outcome.answers)
+        self._count_failures(tile, outcome.answers)
         queue.put_back(self._unfinished(tile, outcome.answers))
 
     def _unfinished(self, tile: Tile, answers: Answers) -> Tile:
@@ -117,12 +123,13 @@ class Asking:
         attempt = 1 if (answers.status != Status.NOT_ASKED).any() else tile.attempt + 1
         if attempt > MAX_ATTEMPTS:
             self._stop_on(ModelError("Tiles keep coming back with no answer.", transient=True))
-        return Tile(tile.cells[again], left[again], attempt)
+        return replace(tile, draws=left, attempt=attempt)[again]
 
-    def _count_failures(self, answers: Answers) -> None:
+    def _count_failures(self, tile: Tile, answers: Answers) -> None:
         failed = answers.status == Status.FAILED
         self.failed += int(failed.sum())
-        self._recent.extend(failed[answers.status != Status.NOT_ASKED].tolist())
+        if not tile.failed_before:
+            self._recent.extend(failed[answers.status != Status.NOT_ASKED].tolist())
         for index in np.flatnonzero(failed):
             errors = [reply.error for reply in answers.replies.get(int(index), ()) if reply.error]
             self.failure = errors[-1] if errors else self.failure

@@ -49,7 +49,8 @@ class Budget:
         number = self._ledger.claim(method_id, claimed)
         self._money -= cost
         self._requests -= requests
-        grant = Grant(cost if worst else math.inf, requests, worst)
+        # A server that is taken to be free may yet report a cost.
+        grant = Grant(cost if worst else max(self._money, 0), requests, worst)
         return Claim(number, method_id, grant, claimed, covered)
 
     def settle(self, claim: Claim, result: Result | None) -> None:

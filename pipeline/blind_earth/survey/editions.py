@@ -11,7 +11,6 @@ from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.errors import InputError
 from blind_earth.grid import Integers
-from blind_earth.method import Method
 from blind_earth.survey.plan import MapPlan
 
 REPEATED_CELLS = 200
@@ -31,7 +30,7 @@ def edition_before(plan: MapPlan, ledger: Ledger, atlas: Atlas) -> Raster | None
     for entry in reversed(ledger.entries()):
         is_earlier = plan.entry is None or entry.id < plan.entry.id
         found = maps.get(entry.method.fingerprint)
-        if found and is_earlier and _lineage(entry.method) == _lineage(plan.method):
+        if found and is_earlier and entry.method.lineage == plan.method.lineage:
             return found
     return None
 
@@ -45,11 +44,10 @@ def repeat_plan(plan: MapPlan, ledger: Ledger) -> MapPlan:
     return repeat
 
 
+def repeat_count(cells: int) -> int:
+    return min(cells, REPEATED_CELLS, max(20, cells // 4))
+
+
 def repeated_cells(comparable: Integers) -> Integers:
-    size = min(len(comparable), REPEATED_CELLS, max(20, len(comparable) // 4))
+    size = repeat_count(len(comparable))
     return np.sort(np.random.default_rng(0).choice(comparable, size, replace=False))
-
-
-def _lineage(method: Method) -> str:
-    # New weights under an old tag are what a drift check is for.
-    return method.model_copy(update={"edition": None, "weights": None}).fingerprint

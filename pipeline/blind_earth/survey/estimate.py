@@ -11,6 +11,7 @@ from blind_earth.errors import InputError
 from blind_earth.experiment import Limits
 from blind_earth.grid import Grid
 from blind_earth.spending import dollars
+from blind_earth.survey.editions import repeat_count
 from blind_earth.survey.plan import MapPlan, Plan
 
 ASK_FIRST_ABOVE = 5.0
@@ -22,20 +23,27 @@ class Estimate:
     requests: int
     cost: float | None
     seconds: float | None
+    is_bound: bool
+    """An adaptive map will ask less."""
 
     def __str__(self) -> str:
         time = f", about {duration(self.seconds)}" if self.seconds else ""
-        return f"{self.mode}, {self.requests:,} requests, cost {dollars(self.cost)}{time}"
+        most = "at most " if self.is_bound else ""
+        return f"{self.mode}, {most}{self.requests:,} requests, cost {dollars(self.cost)}{time}"
 
 
 def estimates(plan: MapPlan, limits: Limits) -> list[Estimate]:
     """One for each mode that a hosted map may yet be asked in."""
     found = []
+    again = repeat_count(plan.grid.size) if plan.pins_before and plan.method.edition else 0
+    cells = plan.lacking and plan.lacking + again
     for quote in plan.quotes:
-        if requests := math.ceil(quote.requests * plan.lacking):
-            cost = None if quote.cost is None else quote.cost * plan.lacking
+        if requests := math.ceil(quote.requests * cells):
+            cost = None if quote.cost is None else quote.cost * cells
             pace = max((quote.seconds or 0) / limits.concurrency, 60 / (limits.rpm or math.inf))
-            found.append(Estimate(quote.mode, requests, cost, requests * pace or None))
+            found.append(
+                Estimate(quote.mode, requests, cost, requests * pace or None, plan.adaptive)
+            )
     return found
 
 

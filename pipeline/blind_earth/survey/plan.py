@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from blind_earth.atlas import naming
+from blind_earth.atlas.files import slug
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.ledger import Entry, Ledger
 from blind_earth.errors import InputError, ModelError
@@ -39,6 +40,8 @@ class MapPlan:
     """Why it cannot be drawn, or was left incomplete."""
 
     entry: Entry | None = None
+    pins_before: Pins | None = None
+    """Those of the latest other edition."""
     quotes: list[Quote] = field(default_factory=list)
     spent: Spending = field(default_factory=Spending)
     known: int = 0
@@ -65,9 +68,7 @@ class MapPlan:
     def take_stock(self, ledger: Ledger) -> None:
         """Bring the plan up to date with the ledger."""
         self.entry = ledger.find(self.method.fingerprint)
-        self.spent = ledger.spent(self.method_id)
-        if self.method.edition and (repeat := ledger.find(self.method.repeated().fingerprint)):
-            self.spent += ledger.spent(repeat.id)
+        self.spent = self.spending(ledger)
         samples = self.settings.samples
         self.known, self.lacking = 0, self.grid.size
         if self.entry:
@@ -77,6 +78,11 @@ class MapPlan:
                 self.lacking = 0
         if self.lacking or self.spent.unpriced:
             self.quotes = self.model.quote(self.method, self.pins, samples)
+
+    def spending(self, ledger: Ledger) -> Spending:
+        """All that the method has cost, with the cells that a drift check asked twice."""
+        repeat = ledger.find(self.method.repeated().fingerprint)
+        return ledger.spent(self.method_id) + ledger.spent(repeat.id if repeat else None)
 
     def refinement(self, ledger: Ledger) -> Refinement:
         grid = self.grid
@@ -120,17 +126,43 @@ def make_plan(experiment: Experiment, ledger: Ledger, opener: ModelOpener = open
         for question in experiment.questions:
             new = _plan_map(experiment, atlas, settings, model, question, len(maps))
             old = maps.setdefault(new.name.casefold(), new)
-            if (old.method.fingerprint, old.grid) != (new.method.fingerprint, new.grid):
+            if _essence(old) != _essence(new):
                 raise InputError(
                     f"Two maps would be called {new.name!r}: "
                     f"{naming.differences(old.method, old.grid, new.method, new.grid)}. "
                     "Give each its own `name`, or leave out --name."
                 )
+    pinned = {(e.method.lineage, e.method.edition): e.pins for e in ledger.entries() if e.pins}
     for one in maps.values():
-        if not one.error:
-            naming.check_replaceable(one.path, one.method, one.grid)
-            one.take_stock(ledger)
+        lineage, edition = one.method.lineage, one.method.edition
+        others = [pins for key, pins in pinned.items() if key[0] == lineage and key[1] != edition]
+        one.pins_before = others[-1] if others else None
+        try:
+            if not one.error:
+                _take_first_stock(one, ledger)
+        except ModelError as error:
+            one.error = error
     return Plan(experiment, atlas, list(maps.values()))
+
+
+def _essence(plan: MapPlan) -> tuple[object, ...]:
+    return plan.method.fingerprint, plan.grid, plan.settings.samples, plan.adaptive
+
+
+def _take_first_stock(plan: MapPlan, ledger: Ledger) -> None:
+    there = naming.check_replaceable(plan.path, plan.method, plan.grid)
+    try:
+        plan.take_stock(ledger)
+    finally:
+        unpriced = not plan.quotes or any(quote.worst is None for quote in plan.quotes)
+        if plan.lacking and unpriced and plan.pins_before:
+            # A retired model has no price either, but it is news, and not the user's mistake.
+            plan.model.confirm(plan.method, plan.pins_before)
+    if there and not plan.entry and any(quote.cost != 0 for quote in plan.quotes):
+        raise InputError(
+            f"{plan.path} is drawn already, but the ledger lacks its answers, so they would be "
+            "paid for again. Bring back that atlas's answers.sqlite, or delete the map."
+        )
 
 
 def _plan_map(
@@ -154,6 +186,9 @@ def _plan_map(
     except ModelError as failure:
         error = failure
     name = settings.name or naming.default_name(method, grid)
+    if settings.name and method.edition and not settings.edition:
+        # A model keeps its name over the experiment's editions, each of which is a map.
+        name = f"{name}-{slug(method.edition)}"
     departures = [method.edition]
     if len(experiment.questions) > 1:
         departures.append(_wording(question, experiment.questions))

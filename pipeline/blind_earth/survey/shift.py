@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 GRACE_SECONDS = 3.0
 """How long an interrupted run waits for the tiles in flight."""
 WORKERLESS_SECONDS = 120.0
-DEATHS_IN_A_ROW = 3
+DEATHS_IN_A_ROW = 4
 
 T = TypeVar("T")
 
@@ -173,23 +173,23 @@ class Shift:
         done, _ = concurrent.futures.wait(self._flights, 0.1, concurrent.futures.FIRST_COMPLETED)
         for fetch in done:
             flight, result = self._flights.pop(fetch), fetch.result()
-            if result is None:
-                self._dismiss(self._seats.get(flight.seat))
-            else:
+            if result is not None:
                 self._deaths = 0
+            elif address := self._seats.get(flight.seat):
+                self._dismiss({address})
             flight.task.receive(result)
 
     def _review(self) -> None:
         """Give up on the dead workers' tiles, and seat whoever is there now."""
         hosts = self._crew.hosts()
-        for address in self._members - set(hosts):
-            self._dismiss(address)
+        self._dismiss(self._members - set(hosts))
         gone = [fetch for fetch, flight in self._flights.items() if self._is_orphan(flight)]
         self._abandon(gone)
         if self._deaths >= DEATHS_IN_A_ROW + len(self._members):
             raise ModelError(
-                "Workers keep dying on this model, most likely for lack of memory. "
-                "Use fewer --workers, a smaller --dtype or a smaller model."
+                "Workers keep dying before they answer. If they lack memory, use fewer --workers, "
+                "a smaller --dtype or a smaller model.",
+                transient=True,
             )
         for address in set(hosts) - self._members - self._unfit:
             self._admit(address)
@@ -216,11 +216,11 @@ class Shift:
         elif self._crew.run(address, worker.join, self._id) is None:
             self._members.add(address)
 
-    def _dismiss(self, address: str | None) -> None:
-        if address in self._members:
-            self._members.remove(address)
-            self._deaths += 1
-            self._seats = {seat: at for seat, at in self._seats.items() if at != address}
+    def _dismiss(self, addresses: set[str]) -> None:
+        # Workers that go together count once: that is a cluster shrinking, not a model killing.
+        self._deaths += bool(addresses)
+        self._members -= addresses
+        self._seats = {seat: at for seat, at in self._seats.items() if at not in addresses}
 
     def _abandon(self, fetches: list[concurrent.futures.Future[Any]]) -> None:
         for fetch in fetches:

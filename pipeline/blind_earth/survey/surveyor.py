@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -34,6 +35,7 @@ class Surveyor:
         self._ledger, self._crew, self._progress = ledger, crew, progress
         self._limits = plan.experiment.limits
         self._confirmed: set[str] = set()
+        self._askers: defaultdict[str, set[str]] = defaultdict(set)
         self.budget = Budget(ledger, self._limits, spent_before(plan))
         self.asked = {one.name: 0 for one in plan.maps}
         self.summaries: dict[str, Summary] = {}
@@ -54,8 +56,7 @@ class Surveyor:
         plan.take_stock(self._ledger)
         for estimate in estimates(plan, self._limits):
             host = f" on {plan.pins.upstream}" if plan.pins and plan.pins.upstream else ""
-            most = "at most " if plan.adaptive else ""
-            self._progress.tell(f"{plan.name}{host}: {most}{estimate}.")
+            self._progress.tell(f"{plan.name}{host}: {estimate}.")
 
     def sketch(self, plans: Sequence[MapPlan]) -> None:
         """Give each map its coarse passes in turn, so that a budget leaves every one a globe."""
@@ -83,6 +84,9 @@ class Surveyor:
 
     def draw(self, plan: MapPlan) -> None:
         """Ask what the map lacks. However that ends, write the map."""
+        if plan.lacking and self._askers[plan.method.fingerprint] - {plan.name}:
+            # Another map of the same method may have supplied its points.
+            plan.take_stock(self._ledger)
         try:
             if plan.lacking:
                 with self._asking(plan) as (asking, interrupted):
@@ -123,6 +127,7 @@ class Surveyor:
             plan.entry.id,
             plan.entry.pins,
         )
+        self._askers[plan.method.fingerprint].add(plan.name)
         self._progress.start(plan.name, plan.known, plan.grid.size)
         try:
             with deferred_interrupts() as interrupted:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from blind_earth.grid import Grid, Integers
 
@@ -22,13 +23,16 @@ class Tile:
     cells: Integers
     draws: Integers
     attempt: int = 0
+    failed_before: bool = False
 
     def __len__(self) -> int:
         return len(self.cells)
 
+    def __getitem__(self, index: slice | NDArray[np.bool_]) -> Tile:
+        return replace(self, cells=self.cells[index], draws=self.draws[index])
+
     def split(self, size: int) -> tuple[Tile, Tile]:
-        head = Tile(self.cells[:size], self.draws[:size], self.attempt)
-        return head, Tile(self.cells[size:], self.draws[size:], self.attempt)
+        return self[:size], self[size:]
 
 
 class TileQueue:

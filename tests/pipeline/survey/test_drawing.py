@@ -6,10 +6,10 @@ import rasterio
 from rio_cogeo.cogeo import cog_validate
 
 import blind_earth
+from benchmarks.replay import Replay
 from blind_earth import Experiment, InputError, StoppedError, open_atlas, open_map, stages
 from blind_earth.answer import BANDS
 from blind_earth.survey.progress import Progress
-from tests.support.replay import Replay
 from tests.support.server import StandIn, refusal
 
 
@@ -180,3 +180,39 @@ def test_a_comparison_leaves_the_report_when_one_of_its_maps_changes(draw, cli):
     assert "left out" not in cli("compare", "atlas/maps/a.tif", "atlas/maps/b.tif").err
     draw("--name", "b", "--mode", "sample")
     assert "a map that it was made from has changed" in cli("report").err
+
+
+def test_cells_that_always_fail_do_not_hold_up_the_rest(draw, server):
+    draw("--name", "m", "--step", 12, "--max-requests", 10)
+    good = StandIn()
+    server.handler = lambda r: refusal(400, "no") if r.point[1] % 60 == 6 else good(r)
+    for cap in (300, 190):
+        assert draw("--name", "m", "--step", 12, "--max-requests", cap).status == 3
+    status = open_map("atlas/maps/m.tif").status
+    assert (status == 5).sum() > 80
+    assert (status != 0).all()
+
+
+def test_a_map_whose_points_another_supplies_is_written(client, tmp_path):
+    models = [{"id": "hf:x", "step": 30}, {"id": "hf:x", "step": 90}]
+    assert [(m.asked, m.done) for m in replay(out=tmp_path, models=models).maps] == [
+        (72, 72),
+        (0, 8),
+    ]
+
+
+def test_entries_that_differ_only_in_samples_need_names(tmp_path):
+    with pytest.raises(InputError, match="Two maps would be called"):
+        replay(out=tmp_path, models=[{"id": "hf:x", "samples": n} for n in (1, 16)])
+
+
+def test_a_servers_file_path_stays_out_of_the_map(draw, tmp_path):
+    draw("--step", 90, models=["compatible:/srv/secret/weights", "compatible:C:\\secret\\weights"])
+    first, second = (tmp_path / "atlas/maps").glob("compatible-weights-90deg-*.tif")
+    assert b"secret" not in first.read_bytes() + second.read_bytes()
+
+
+def test_a_maps_folder_that_cannot_be_written_is_refused_before_any_request(draw, server, tmp_path):
+    (tmp_path / "atlas").mkdir()
+    (tmp_path / "atlas/maps").touch()
+    assert (draw().status, server.requests) == (2, [])

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from blind_earth import open_map
-from tests.support.server import StandIn, refusal
+from tests.support.hosted import openrouter_hosts
+from tests.support.server import StandIn, position, refusal, reply
 
 
 def model(shift=0.0, noise=0.0, **options):
@@ -61,3 +62,30 @@ def test_a_retired_model_does_not_hide_the_others(draw, server):
     server.handler = lambda request: gone if request.body["model"] == "old" else good(request)
     assert draw("--edition", "two", models=both).status == 3
     assert verdicts()[2:] == ["gone", "unchanged"]
+
+
+def test_a_model_that_stops_answering_has_drifted(draw, server):
+    draw("--edition", "one")
+    good, sorry = StandIn(), reply("Sorry", position("Sorry", {"Sorry": 0.9, "No": 0.1}))
+    server.handler = lambda request: sorry if request.point[0] < -40 else good(request)
+    assert "24 cells now get neither label" in draw("--edition", "two").out
+    assert verdicts()[1] == "drifted"
+
+
+def test_a_named_model_has_a_map_per_edition(draw, tmp_path):
+    (tmp_path / "e.yaml").write_text("models: [{id: 'compatible:x', name: mine}]")
+    for edition in ([], ["--edition", "two"]):
+        assert draw("--experiment", "e.yaml", "--step", 90, *edition, models=[]).status == 0
+    assert sorted(path.stem for path in tmp_path.glob("atlas/maps/*")) == ["mine", "mine-two"]
+
+
+def test_a_model_may_move_to_another_host_or_leave_openrouter(draw, server, monkeypatch):
+    monkeypatch.setenv("OPENROUTER_API_KEY", "sk-or-planted-0123456789")
+    monkeypatch.setattr("blind_earth.models.hosted.catalogue.FRESH_SECONDS", -1)
+    both, flags = ["openrouter:a/moving", "openrouter:a/old"], ("--step", 90, "--budget", 1)
+    first, second = ("first", 1, True), ("second", 1, True)
+    server.pages = openrouter_hosts("a/moving", first) | openrouter_hosts("a/old", first)
+    assert draw(*flags, "--edition", "one", models=both).status == 0
+    server.pages = openrouter_hosts("a/moving", second)
+    assert draw(*flags, "--edition", "two", models=both).status == 3
+    assert verdicts()[2:] == ["moved", "gone"]

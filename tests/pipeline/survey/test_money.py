@@ -144,3 +144,25 @@ def test_a_tight_budget_shows_the_whole_globe_for_each_model(draw):
     asked = open_atlas("atlas").probability.notnull().compute()
     assert asked.sizes["map"] == 2
     assert asked.coarsen(lat=30, lon=45).sum().min() >= 2
+
+
+def test_a_server_taken_to_be_free_cannot_pass_the_budget(draw, server):
+    server.handler = StandIn(cost=0.5)
+    assert draw("--budget", 0.6).status == 3
+    assert len(server.requests) == 1
+
+
+def test_a_paid_map_that_lost_its_ledger_is_not_paid_for_again(draw, server, tmp_path):
+    draw("--price", "1,1", "--step", 90)
+    (tmp_path / "atlas/answers.sqlite").unlink()
+    asked = len(server.requests)
+    assert "paid for again" in draw("--price", "1,1", "--step", 90).err
+    assert len(server.requests) == asked
+
+
+def test_the_cells_that_a_drift_check_asks_twice_are_priced(draw, cli, server):
+    draw(*PRICE, "--step", 60, "--edition", "one")
+    asked = len(server.requests)
+    result = draw(*PRICE, "--step", 60, "--edition", "two")
+    assert "36 requests" in result.err
+    assert f"cost in all runs: ${(len(server.requests) - asked) * EACH:.2f}" in result.out

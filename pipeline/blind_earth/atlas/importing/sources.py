@@ -17,6 +17,7 @@ from urllib.request import Request, urlopen
 
 from blind_earth._version import __version__
 from blind_earth.errors import InputError
+from blind_earth.experiment import with_home
 
 MAX_BYTES = 2 << 30
 TIMEOUT = 30
@@ -41,7 +42,7 @@ def fetched(source: str) -> Iterator[Path]:
             path = Path(scratch, "download")
             _download(url, path)
         else:
-            path = Path(source).expanduser()
+            path = with_home(source)
         try:
             if not path.is_file():
                 raise InputError(f"{source} is no file. Name a table or a GeoTIFF, or its URL.")

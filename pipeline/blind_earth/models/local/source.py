@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from blind_earth.errors import InputError, ModelError
+from blind_earth.experiment import with_home
 from blind_earth.home import home
 from blind_earth.method import digest
 
@@ -31,7 +32,7 @@ class Source:
     def named(cls, name: str, manifest: str) -> Source:
         # Resolved here, on the driver: a worker may have another working directory.
         with contextlib.suppress(OSError, RuntimeError, ValueError):
-            if (path := Path(name).expanduser()).is_dir():
+            if (path := with_home(name)).is_dir():
                 return cls(name, manifest, path.resolve())
         return cls(name, manifest, None)
 
