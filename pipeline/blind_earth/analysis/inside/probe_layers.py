@@ -34,7 +34,7 @@ def write_probes(
             {"prediction": np.clip(result.predictions, 0, 1), "unclipped": result.predictions},
             role="probe",
             title=title,
-            note=f"Fitted to the truth. AUC {result}",
+            note=f"AUC by area {result}",
             legend=Legend(label=f"{shelf.labels[0]}, as predicted"),
             featured=shown,
             position=len(featured),
