@@ -9,6 +9,7 @@ it, stores of the true size are made by repeating a few recorded rows over the g
 from __future__ import annotations
 
 import argparse
+import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -54,12 +55,15 @@ def states(points: Points, watch: Watch) -> tuple[Answers, Arrays]:
     return outcome.answers, arrays
 
 
+@cache
+def own_store(folder: Path, found: Anatomy) -> Activations:
+    path = folder / f"{os.getpid()}.zarr"
+    return Activations.create(path, GRID, {"kind": "states"}, found.layers, found.width)
+
+
 def states_stored(points: Points, watch: Watch, folder: Path, found: Anatomy) -> None:
     """The driver's share, writing, counts too: it takes a core from the workers."""
-    path, about = folder / f"{points.lat[0]}.zarr", {"kind": "states"}
-    arrays = states(points, watch)[1]
-    store = Activations.create(path, GRID, about, found.layers, found.width)
-    store.write(watch.layers, GRID.cells(points), arrays)
+    own_store(folder, found).write(watch.layers, GRID.cells(points), states(points, watch)[1])
 
 
 @cache

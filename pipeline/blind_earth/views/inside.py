@@ -21,7 +21,7 @@ from blind_earth.views.pictures import save_picture
 
 _MODEL, _RANDOM, _COORDINATES = "#0072b2", "#d55e00", "#009e73"
 _HEADINGS = {
-    "expert": "The experts that each factor moves most",
+    "expert": "The experts most tied to land, to hemisphere and to digits",
     "leading_expert": "The layers whose leading expert varies most",
     "routing_entropy": "How undecided their routers are",
 }

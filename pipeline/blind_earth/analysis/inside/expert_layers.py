@@ -36,19 +36,18 @@ def write_experts(
     ranking = Ranking.of(rows)
     telling = sorted(layers, key=lambda layer: -variety[layer])[:FEATURED]
 
-    featured: dict[str, Path] = {}
+    featured: dict[int, Path] = {}
     for share, follows in _FOLLOWS.items():
-        for row in ranking.most(share, FEATURED):
+        unshown = [row for row in ranking.most(share) if row["rank"] not in featured]
+        for row in unshown[:FEATURED]:
             layer, expert = row["layer"], row["expert"]
-            if (name := f"layer-{layer:02}-expert-{expert:02}") in featured:
-                continue
             weight = store.read("weight", layer)[:, expert]
-            featured[name] = shelf.write(
-                name,
+            featured[row["rank"]] = shelf.write(
+                f"layer-{layer:02}-expert-{expert:02}",
                 {"weight": weight},
                 role="expert",
                 title=f"Layer {layer}, expert {expert}",
-                note=f"{follows}: {row[share]:.0%} of its variation",
+                note=f"{follows}: {row[share]:.1%} of its variation",
                 legend=_ranging("Weight", weight),
                 position=len(featured),
                 details={"layer": layer, "expert": expert},

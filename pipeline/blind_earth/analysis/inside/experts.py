@@ -100,9 +100,9 @@ class Ranking:
     def varying(self) -> list[Row]:
         return [row for row in self.rows if row["place"]]
 
-    def most(self, share: str, count: int) -> list[Row]:
-        """The experts whose weight one factor moves furthest."""
-        return sorted(self.varying, key=lambda row: -row[share] * row["spread"] ** 2)[:count]
+    def most(self, share: str) -> list[Row]:
+        """By the tie to one factor. A close tie counts for little if the weight hardly moves."""
+        return sorted(self.varying, key=lambda row: -row[share] * row["spread"])
 
     def summary(self) -> list[str]:
         varying = self.varying
