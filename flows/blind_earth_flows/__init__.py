@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from blind_earth_flows.drawing import draw, keep_current, watch_for_drift
+    from blind_earth_flows.inside import experts, probe
     from blind_earth_flows.reporting import report, score
 
-__all__ = ["draw", "keep_current", "report", "score", "watch_for_drift"]
+__all__ = ["draw", "experts", "keep_current", "probe", "report", "score", "watch_for_drift"]
 
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
@@ -25,6 +26,8 @@ _HOMES = {
     "draw": "drawing",
     "keep_current": "drawing",
     "watch_for_drift": "drawing",
+    "experts": "inside",
+    "probe": "inside",
     "report": "reporting",
     "score": "reporting",
 }

@@ -19,6 +19,18 @@ if TYPE_CHECKING:
 
 _QUIET = {"DASK_LOGGING__DISTRIBUTED": "critical", "DASK_LOGGING__TORNADO": "critical"}
 
+# Dask's profiling, monitoring and balancing serve nothing here, and take CPU from the model.
+_NO_HOUSEKEEPING = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.worker.memory.monitor-interval": "1h",
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.tick.cycle": "10s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+}
+
 
 def callers_client() -> Client | None:
     if "distributed" not in sys.modules:
@@ -57,8 +69,7 @@ def private_cluster(workers: int, keys: Mapping[str, str]) -> Iterator[Client]:
         stack.enter_context(environment(_QUIET))
         stack.enter_context(_quiet_logs())
         stack.enter_context(_script_hidden())
-        # Its sampler would wake a hundred times a second in each worker.
-        stack.enter_context(dask.config.set({"distributed.worker.profile.enabled": False}))
+        stack.enter_context(dask.config.set(_NO_HOUSEKEEPING))
         scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         with _ctrl_c_blocked():
             cluster = LocalCluster(
