@@ -143,7 +143,7 @@ class Model(Protocol):
     def room(self, method: Method, pins: Pins | None) -> Room | None:
         """On a worker, before loading: raise InputError if it cannot be had or cannot fit.
 
-        None for a hosted model.
+        A hosted model only gets ready, and returns None.
         """
 
     def preflight(self, method: Method, terms: Terms) -> Pins:

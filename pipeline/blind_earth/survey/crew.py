@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from blind_earth.survey.shift import Shift
 
-REQUESTS_PER_WORKER = 64
+REQUESTS_PER_WORKER = 32
 """About as many requests in flight as one process keeps up with."""
 
 
@@ -136,7 +136,8 @@ class Crew:
 
             limits = limits or Limits()
             ours = self.grow(min(CPU_COUNT, math.ceil(limits.concurrency / REQUESTS_PER_WORKER)))
-            shift = Shift(self, model, HostedSeating(limits, ours or len(self.hosts())))
+            workers = ours or len(self.hosts())
+            shift = Shift(self, model, HostedSeating(model, method, limits, workers))
         self._shift = settings, shift
         try:
             shift.begin()

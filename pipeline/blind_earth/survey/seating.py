@@ -69,7 +69,8 @@ class HostedSeating:
 
     waits = True
 
-    def __init__(self, limits: Limits, workers: int) -> None:
+    def __init__(self, model: Model, method: Method, limits: Limits, workers: int) -> None:
+        self._get_ready = partial(untermed, model.room, (method, None))
         count = max(1, min(workers, limits.concurrency))
         shares = [len(range(index, limits.concurrency, count)) for index in range(count)]
         self._seats = [
@@ -89,4 +90,6 @@ class HostedSeating:
     def fill(self, taken: dict[Seat, str], hosts: Mapping[str, str], call: Call) -> None:
         for seat in self._seats:
             if hosts and seat not in taken:
-                taken[seat] = min(hosts, key=Counter(taken.values()).__getitem__)
+                address = min(hosts, key=Counter(taken.values()).__getitem__)
+                call(address, self._get_ready)
+                taken[seat] = address

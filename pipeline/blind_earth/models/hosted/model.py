@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from blind_earth.errors import InputError, ModelError, nearest
@@ -64,7 +65,8 @@ class HostedModel:
         read_key(self.settings)
 
     def room(self, method: Method, pins: Pins | None) -> None:
-        return None
+        # The SDK takes a second to import, during which the seat's share of the pace would idle.
+        import_module(_CONNECTION)
 
     def preflight(self, method: Method, terms: Terms) -> Pins:
         from blind_earth.models.hosted.connection import run

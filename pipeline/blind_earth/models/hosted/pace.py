@@ -5,12 +5,15 @@ from __future__ import annotations
 import asyncio
 import heapq
 import itertools
+import math
 import time
 
 from blind_earth.models.protocol import Seat, Signal
 
 FIRST_PAUSE = 1.0
 LONGEST_PAUSE = 60.0
+SPREAD = 0.9
+LONGEST_GAP = 0.005
 
 
 class Pace:
@@ -23,6 +26,7 @@ class Pace:
         self._share = 1.0
         """Of the seat's concurrency: halved by throttling, and regained by answers."""
         self._slowed_at = self._next_start = 0.0
+        self._quickest = math.inf
         self._active = 0
         self._waiting: list[tuple[int, int, asyncio.Future[None], Signal]] = []
         self._count = itertools.count()
@@ -48,6 +52,7 @@ class Pace:
         self._admit()
 
     def answered(self, started: float) -> None:
+        self._quickest = min(self._quickest, time.monotonic() - started)
         if started > self._slowed_at:
             self.refusals = 0
             # One more place for each full round of answers.
@@ -69,6 +74,15 @@ class Pace:
     def _limit(self) -> int:
         return max(1, int(self._share * self.seat.concurrency + 1e-9))
 
+    @property
+    def _gap(self) -> float:
+        """Seconds between starts. Requests that start together end together, and queue for the CPU.
+
+        Spreading them costs no rate, as no place comes free sooner than the quickest reply.
+        """
+        spread = SPREAD * self._quickest / self._limit if self._quickest < math.inf else 0.0
+        return max(min(spread, LONGEST_GAP), 60 / (self.seat.rpm or math.inf))
+
     def _admit(self) -> None:
         while self._waiting and self._active < self._limit:
             *_, turn, signal = self._waiting[0]
@@ -79,12 +93,9 @@ class Pace:
                         loop = asyncio.get_running_loop()
                         self._timer = loop.call_later(min(wait, 0.25), self._wake)
                     return
-                if self.seat.rpm:
-                    # A timer that fires a little late must not lower the rate.
-                    late = now - self._next_start
-                    self._next_start = (
-                        self._next_start if late < 0.005 else now
-                    ) + 60 / self.seat.rpm
+                # A timer that fires a little late must not lower the rate.
+                on_time = now - self._next_start < 0.005
+                self._next_start = (self._next_start if on_time else now) + self._gap
                 self._active += 1
                 turn.set_result(None)
             heapq.heappop(self._waiting)
