@@ -4,6 +4,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
+from blind_earth.survey.cluster import NO_HOUSEKEEPING
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -11,6 +13,8 @@ settings.load_profile("seeded")
 for name in list(os.environ):
     if name.startswith("PREFECT_") or name.endswith("_API_KEY"):
         del os.environ[name]
+for name, value in NO_HOUSEKEEPING.items():
+    os.environ[f"DASK_{name.upper().replace('.', '__').replace('-', '_')}"] = str(value)
 os.environ.update(DO_NOT_TRACK="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 
@@ -37,8 +41,10 @@ def cli(capsys, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def thread_cluster():
+    import dask
     from distributed import LocalCluster
 
+    dask.config.set(NO_HOUSEKEEPING)
     with LocalCluster(
         n_workers=2,
         threads_per_worker=1,

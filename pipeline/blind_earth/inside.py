@@ -152,6 +152,9 @@ def _record(
                 stores.append(stage(name, plan.name, partial(recording.fill, watch, found, ledger)))
             plan.take_stock(ledger)
             stage("draw", plan.name, partial(surveyor.draw, plan))
+    if summary := surveyor.summaries.get(plan.name):
+        for remark in summary.remarks(plan.question.labels):
+            progress.warn(remark)
     return chosen, stores
 
 

@@ -90,7 +90,13 @@ def tiny_model(folder, architecture="llama", seed=0, chat=True, **config) -> Pat
     quieten()
     tokenizer = tiny_tokenizer(chat)
     tokens = {"vocab_size": len(tokenizer) + 8, "bos_token_id": 0, "eos_token_id": 1}
-    settings = {**COMMON, **tokens, "pad_token_id": 1, **ARCHITECTURES[architecture], **config}
+    settings = {
+        **COMMON,
+        **tokens,
+        "pad_token_id": 1,
+        **ARCHITECTURES.get(architecture, {}),
+        **config,
+    }
     torch.manual_seed(seed)
     network = AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **settings))
     network.save_pretrained(folder)

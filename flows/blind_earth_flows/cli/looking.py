@@ -28,6 +28,10 @@ class InsideFlags:
     """W,S,E,N; the globe if not given."""
     out: Path | None = None
     """The atlas folder; atlas if not given."""
+    name: str | None = None
+    """The map's file name."""
+    edition: str | None = None
+    """Look into this edition of the model."""
     truth: Path | None = None
     """Polygons to use in place of Natural Earth's land."""
     experiment: Path | None = None

@@ -36,7 +36,7 @@ def score(
 ) -> pd.Series[Any] | pd.DataFrame:
     """Score maps against Natural Earth, or against the polygons in the file `truth`.
 
-    >>> score(open_map("atlas/maps/smollm2-135m-instruct.tif"))["accuracy"]
+    >>> score(open_map("atlas/maps/qwen2.5-7b.tif"))["accuracy"]
     >>> score(open_atlas("atlas"))[["rank", "accuracy", "auc"]]
 
     Parameters

@@ -21,7 +21,7 @@ from blind_earth.grid import Grid
 def open_map(path: str | os.PathLike[str]) -> xr.Dataset:
     """Read a map or a layer: one variable per band over `lat` and `lon`, with a CRS.
 
-    >>> open_map("atlas/maps/smollm2-135m-instruct.tif").probability.sel(lat=41, lon=-73)
+    >>> open_map("atlas/maps/qwen2.5-7b.tif").probability.sel(lat=41, lon=-73)
 
     `attrs` holds the name, title and kind. All the tags are JSON in the coordinate `tags`, which
     stays with each band, so that a band alone is still scored by the right label.

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 _QUIET = {"DASK_LOGGING__DISTRIBUTED": "critical", "DASK_LOGGING__TORNADO": "critical"}
 
 # Dask's profiling, monitoring and balancing serve nothing here, and take CPU from the model.
-_NO_HOUSEKEEPING = {
+# On Python 3.11 the profiler can also deadlock a worker, if it samples during a garbage collection.
+NO_HOUSEKEEPING = {
     "distributed.worker.profile.enabled": False,
     "distributed.worker.memory.monitor-interval": "1h",
     "distributed.admin.tick.interval": "1s",
@@ -69,7 +70,7 @@ def private_cluster(workers: int, keys: Mapping[str, str]) -> Iterator[Client]:
         stack.enter_context(environment(_QUIET))
         stack.enter_context(_quiet_logs())
         stack.enter_context(_script_hidden())
-        stack.enter_context(dask.config.set(_NO_HOUSEKEEPING))
+        stack.enter_context(dask.config.set(NO_HOUSEKEEPING))
         scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         with _ctrl_c_blocked():
             cluster = LocalCluster(

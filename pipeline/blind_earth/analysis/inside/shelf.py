@@ -84,6 +84,9 @@ class Shelf:
     def finish(self, rows: Sequence[dict[str, Any]]) -> None:
         """Write the table, and remove the rasters of an earlier run that it does not cover."""
         write_table(self.table, rows)
+        # They show the earlier results, and the report draws them again.
+        for picture in ("auc-by-layer.png", "contact-sheet.png"):
+            (self.folder / picture).unlink(missing_ok=True)
         for path in set(self.folder.glob("*.tif")) - set(self._written):
             try:
                 ours = Raster.open(path).tags.details.get("file") == path.name

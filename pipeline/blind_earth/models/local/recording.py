@@ -99,11 +99,23 @@ def _anatomy(network: Any, kind: Kind, name: str) -> Anatomy:
     return Anatomy(routed, experts)
 
 
+def router_shares(scores: Tensor) -> Tensor:
+    """Some routers, such as Gemma 4's, report probabilities under the name of logits."""
+    scores = scores.float()
+    scaled = (scores >= 0).all() and ((scores.sum(-1) - 1).abs() < 1e-3).all()
+    return scores if scaled else scores.softmax(-1)
+
+
+# Other models' hidden states begin with the embeddings.
+_NO_EMBEDDINGS_REPORTED = ("mamba", "falcon_mamba", "rwkv")
+
+
 class _Recorder:
     def __init__(self, watch: Watch, cells: int, name: str) -> None:
         self._watch, self._cells, self._name = watch, cells, name
         self._routed: tuple[int, ...] = ()
         self._top = 1
+        self._first_state, self._width = 1, 0
         self._choices: dict[int, tuple[Tensor, Tensor]] = {}
         flag = "output_hidden_states" if watch.kind == "states" else "output_router_logits"
         self.outputs = {flag: True}
@@ -114,6 +126,8 @@ class _Recorder:
         """Listen to what the experts are told: routers differ in how logits become a choice."""
         from blind_earth.models.local.passes import decoder_layers
 
+        self._first_state = int(network.config.model_type not in _NO_EMBEDDINGS_REPORTED)
+        self._width = network.config.get_text_config().hidden_size
         with contextlib.ExitStack() as hooks:
             if self._watch.kind == "routing":
                 self._routed = _anatomy(network, "routing", self._name).layers
@@ -150,18 +164,27 @@ class _Recorder:
                     values = (np.add.reduceat(values, starts).T / sizes).T
                 self.arrays[name][index, cells] = values
 
+    def _state(self, layer: int, states: tuple[Tensor, ...]) -> Tensor:
+        """A layer's output, by token. The last entry is the last layer's, after the final norm."""
+        state = states[-1 if layer == len(states) - 2 else layer + self._first_state]
+        if state.ndim != 3 or state.shape[-1] != self._width:
+            raise InputError(
+                f"Layer {layer} of {self._name} does not give one state of {self._width} units "
+                "for each token. Leave it out with --layers, or try another model."
+            )
+        return state.flatten(0, 1)
+
     def _read(self, layer: int, seen: Seen) -> dict[str, Tensor]:
         """One row for each watched token."""
         if self._watch.kind == "states":
-            # The first entry is the embeddings.
-            return {"state": seen.output.hidden_states[layer + 1].flatten(0, -2)[seen.rows]}
+            return {"state": self._state(layer, seen.output.hidden_states)[seen.rows]}
         reported = getattr(seen.output, "router_logits", None) or ()
         if len(reported) != len(self._routed):
             raise InputError(
                 f"{self._name} reports {len(reported)} routers for {len(self._routed)} layers of "
                 "experts, so they cannot be matched. Try another model."
             )
-        shares = reported[self._routed.index(layer)].flatten(0, -2)[seen.rows].float().softmax(-1)
+        shares = router_shares(reported[self._routed.index(layer)].flatten(0, -2)[seen.rows])
         if layer in self._choices:
             chosen, weights = (part[seen.rows] for part in self._choices[layer])
         else:

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+import torch
 
 from blind_earth.errors import InputError
-from blind_earth.models.local.recording import Anatomy, Watch, anatomy, record
+from blind_earth.models.local.recording import Anatomy, Watch, anatomy, record, router_shares
 from blind_earth.models.protocol import Seat, Terms
 from tests.support.plain import POINTS, Asked, Plain
 from tests.support.tiny import tiny_model
@@ -65,6 +66,27 @@ def test_dense_layers_among_the_experts_keep_their_numbers(tmp_path):
     for cell, point in enumerate(POINTS):
         logits = plain.run(plain.tokens(*point), output_router_logits=True).router_logits[-1]
         assert arrays["weight"][0, cell].argmax() == logits[-1].argmax()
+
+
+@pytest.mark.parametrize(
+    ("architecture", "options"),
+    [("mamba", {}), ("mamba2", {"num_heads": 4, "head_dim": 16, "n_groups": 1, "chunk_size": 16})],
+)
+def test_layers_keep_their_numbers_where_no_embeddings_are_reported(
+    architecture, options, tmp_path
+):
+    folder = tiny_model(tmp_path, architecture, **options)
+    plain, outputs = Plain(folder), []
+    plain.network.backbone.layers[0].register_forward_hook(lambda *call: outputs.append(call[2]))
+    plain.run(plain.tokens(*next(iter(POINTS))))
+    _, arrays = recorded(Asked.of(folder), Watch("states", layers=(0,)))
+    np.testing.assert_allclose(arrays["state"][0, 0], outputs[0][0, -1], atol=1e-4)
+
+
+def test_a_routers_probabilities_are_not_taken_for_logits():
+    shares = torch.tensor([[0.7, 0.2, 0.1]])
+    for reported in (shares, shares.log()):
+        torch.testing.assert_close(router_shares(reported), shares)
 
 
 def test_a_dense_model_has_no_routing(llama):
