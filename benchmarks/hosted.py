@@ -76,12 +76,17 @@ def draw(url: str, step: float, workers: int | None) -> int:
     return drawn.size
 
 
-def rates(arrivals: list[float]) -> tuple[float, int]:
-    """Requests a second from the first to the last reply, and the fewest in any one second."""
+def rates(arrivals: list[float]) -> tuple[float, int, float, float]:
+    """Requests a second from the first to the last reply, and the fewest in any one second.
+
+    Then when that second began, and the rate that 95% of all seconds reach.
+    """
     times = np.sort(arrivals)
     starts = times[times < times[-1] - 1]
     in_a_second = np.searchsorted(times, starts + 1, "right") - np.arange(len(starts)) - 1
-    return len(times) / (times[-1] + LATENCY - times[0]), int(in_a_second.min())
+    rate = len(times) / (times[-1] + LATENCY - times[0])
+    when = starts[in_a_second.argmin()] - times[0]
+    return rate, int(in_a_second.min()), when, float(np.quantile(in_a_second, 0.05))
 
 
 def main() -> None:
@@ -100,10 +105,11 @@ def main() -> None:
         pipe.send(True)
         arrivals, peak = pipe.recv()
         # The preflight's requests come first, one at a time.
-        rate, slowest = rates(sorted(arrivals)[-requests:])
+        rate, slowest, when, usual = rates(sorted(arrivals)[-requests:])
         print(f"{name}: {requests:,} requests, at most {peak} at once")
         print(f"  sustained       {rate:4.0f} a second, {rate / LIMIT:4.0%} of {LIMIT:.0f}{target}")
-        print(f"  slowest second  {slowest:4d} requests, {slowest / LIMIT:4.0%}")
+        print(f"  slowest second  {slowest:4d} requests, {slowest / LIMIT:4.0%}, at {when:.1f} s")
+        print(f"  95% of seconds  {usual:4.0f} or more,  {usual / LIMIT:4.0%}")
 
     asyncio.run(bare(url))
     report("bare SDK", BARE_REQUESTS)

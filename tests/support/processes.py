@@ -1,6 +1,7 @@
 """Starting real programs, and watching what they leave behind."""
 
 import os
+import signal
 import socket
 import subprocess
 import time
@@ -41,6 +42,8 @@ def started(*command, cwd, env=None):
             stdout=output,
             stderr=output,
             start_new_session=True,
+            # A shell's background job ignores Ctrl-C, and would pass that on.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     def survivors():

@@ -38,6 +38,9 @@ class Pace:
 
     async def enter(self, ticket: int, signal: Signal) -> None:
         turn = asyncio.get_running_loop().create_future()
+        if not self._waiting:
+            # Time in which nobody waited is not made up for.
+            self._next_start = max(self._next_start, time.monotonic())
         heapq.heappush(self._waiting, (ticket, next(self._count), turn, signal))
         self._admit()
         try:
