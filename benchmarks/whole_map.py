@@ -66,7 +66,8 @@ def run_command(*arguments: str | Path, home: Path) -> tuple[float, int, int]:
         )
         while True:
             try:
-                status = process.wait(timeout=1)
+                # Not more often, as reading a large process's shared pages slows it down.
+                status = process.wait(timeout=5)
                 break
             except psutil.TimeoutExpired:
                 once, each = tree_memory(process)

@@ -29,6 +29,17 @@ _TETHERED = (
     "target=lambda: (os.read(0, 1), signal.raise_signal(signal.SIGTERM)), daemon=True).start();"
     "runpy.run_module('prefect', run_name='__main__')"
 )
+# A server that only records one run needs none of these, and their polling takes the model's CPU.
+_IDLE = (
+    "CANCELLATION_CLEANUP",
+    "CLEANUP_RECONCILER",
+    "FOREMAN",
+    "LATE_RUNS",
+    "PAUSE_EXPIRATIONS",
+    "REPOSSESSOR",
+    "SCHEDULER",
+    "TRIGGERS",
+)
 _NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -44,6 +55,7 @@ def connect() -> None:
     port = _free_port()
     # Two first starts at once would both try to create the database.
     with FileLock(use_private_home(folder, port) / "start.lock"):
+        os.environ.update({f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false" for name in _IDLE})
         server = start_server(folder, port, "--no-ui")
         # Registered before Prefect's own exit handlers, so it runs after they have sent the logs.
         atexit.register(stop, server, patience=0)

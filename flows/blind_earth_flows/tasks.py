@@ -23,7 +23,7 @@ from blind_earth.survey.progress import Progress
 T = TypeVar("T")
 
 RETRY_SECONDS = [30.0, 300.0]
-UPDATE_SECONDS = 5.0
+UPDATE_SECONDS = 15.0
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 GRACE_SECONDS = 3.0
 """How long an interrupted run waits for the tiles in flight."""
+REVIEW_SECONDS = 1.0
 WORKERLESS_SECONDS = 120.0
 DEATHS_IN_A_ROW = 4
 
@@ -95,7 +96,7 @@ class Shift:
                 if (dry and not self._flights) or (deadline and time.monotonic() > deadline):
                     return
                 self._collect()
-                if time.monotonic() - self._reviewed > 0.5 and deadline is None:
+                if time.monotonic() - self._reviewed > REVIEW_SECONDS and deadline is None:
                     self._review()
         except BaseException:
             self.stop()
