@@ -54,7 +54,6 @@ class Source(Protocol):
 class _Flight:
     task: Task
     seat: Seat
-    future: Future[Any]
 
 
 class Shift:
@@ -154,7 +153,7 @@ class Shift:
             leave = partial(worker.leave, self._id, self._model)
             live = self._members & set(self._crew.hosts())
             leaving = [self._submit(address, next(self._keys), leave) for address in live]
-            concurrent.futures.wait([fetch for _, fetch in leaving], timeout=10)
+            concurrent.futures.wait(leaving, timeout=10)
 
     def _feed(self, source: Source) -> bool:
         """Fill the window, emptiest seat first. False if the source ran dry."""
@@ -163,8 +162,8 @@ class Shift:
             if (task := source()) is None:
                 return False
             seat = min(free, key=lambda seat: load[seat] / self._seating.window(seat))
-            future, fetch = self._launch(self._seats[seat], task.job, seat, task.grant)
-            self._flights[fetch] = _Flight(task, seat, future)
+            fetch = self._launch(self._seats[seat], task.job, seat, task.grant)
+            self._flights[fetch] = _Flight(task, seat)
             load[seat] += 1
         return True
 
@@ -227,15 +226,13 @@ class Shift:
         for fetch in fetches:
             flight = self._flights.pop(fetch)
             result = None if fetch.cancel() else fetch.result()
-            flight.future.release()
             flight.task.receive(result)
 
     def _call_on(self, address: str, job: Job) -> Any:
-        future, fetch = self._launch(address, job, Seat(), Grant())
+        fetch = self._launch(address, job, Seat(), Grant())
         while not concurrent.futures.wait([fetch], 0.5).done:
             if address not in self._crew.hosts():
                 fetch.cancel()
-                future.release()
                 raise _WorkerLostError
         if (result := fetch.result()) is None:
             raise _WorkerLostError
@@ -245,17 +242,17 @@ class Shift:
 
     def _launch(
         self, address: str, job: Job, seat: Seat, grant: Grant
-    ) -> tuple[Future[Any], concurrent.futures.Future[Any]]:
+    ) -> concurrent.futures.Future[Any]:
         key = next(self._keys)
         call = partial(worker.execute, self._id, key, job, seat, grant, self._seating.waits)
         return self._submit(address, key, call)
 
     def _submit(
         self, address: str, key: str, call: Callable[[], Any]
-    ) -> tuple[Future[Any], concurrent.futures.Future[Any]]:
+    ) -> concurrent.futures.Future[Any]:
         future = self._client.submit(call, key=key, workers=[address])
         # Fetched on the client's own loop: a result that died with its worker never arrives.
-        return future, self._in_background(_fetch(future))
+        return self._in_background(_fetch(future))
 
     def _in_background(self, coroutine: Any) -> concurrent.futures.Future[Any]:
         loop: Any = self._client.loop
@@ -281,6 +278,10 @@ async def _fetch(future: Future[Any]) -> Any:
 
     try:
         return await future
+    except asyncio.CancelledError:
+        # Not at once: Dask may be starting to gather it, and would log a traceback.
+        asyncio.get_running_loop().call_later(1, future.release)
+        raise
     except (KilledWorker, concurrent.futures.CancelledError, OSError):
         return None
     except Exception as error:
