@@ -20,7 +20,7 @@ from blind_earth.analysis.truth import truth_mask
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.experiment import AnalysisSettings
 from blind_earth.grid import Grid, Points
-from blind_earth.survey.progress import Progress
+from blind_earth.progress import Progress
 
 
 @dataclass

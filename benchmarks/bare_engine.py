@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from blind_earth.answer import Answers
+from blind_earth.answers.records import Answers
 from blind_earth.experiment import DEFAULT_MODEL, ModelSettings
 from blind_earth.grid import Grid, Points
 from blind_earth.method import Method, Pins

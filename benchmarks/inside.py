@@ -32,7 +32,7 @@ from benchmarks.bare_engine import (
 )
 from benchmarks.whole_map import run_command
 from blind_earth import inside
-from blind_earth.answer import Answers
+from blind_earth.answers.records import Answers
 from blind_earth.atlas.activations import Activations, in_words
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.experiment import DEFAULT_MODEL, Experiment, ModelSettings
@@ -40,8 +40,8 @@ from blind_earth.grid import Points
 from blind_earth.method import Method, Pins
 from blind_earth.models.local import LocalModel
 from blind_earth.models.local.recording import Anatomy, Arrays, Watch, anatomy, record
+from blind_earth.progress import Progress
 from blind_earth.question import Question
-from blind_earth.survey.progress import Progress
 from blind_earth.survey.recording import Recording
 
 MIXTURE = "hf:ibm-granite/granite-3.1-1b-a400m-instruct"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blind_earth.answer import Answers, Status
+from blind_earth.answers.records import Answers, Status
 from blind_earth.grid import MICRO
 from blind_earth.method import Pins
 from blind_earth.models.protocol import Outcome, Quote, Room

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from benchmarks.replay import Replay
 from blind_earth import Experiment, stages
+from blind_earth.progress import Progress
 from blind_earth.survey.cluster import private_cluster
-from blind_earth.survey.progress import Progress
 
 
 def timed(work):

@@ -18,7 +18,7 @@ from prefect.runtime import deployment
 
 from blind_earth.errors import InputError, ModelError
 from blind_earth.experiment import with_home
-from blind_earth.survey.progress import Progress
+from blind_earth.progress import Progress
 
 T = TypeVar("T")
 

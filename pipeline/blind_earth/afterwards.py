@@ -14,10 +14,10 @@ from blind_earth.atlas.ledger import Ledger
 from blind_earth.atlas.naming import default_name, default_title
 from blind_earth.drawing import Drawing
 from blind_earth.errors import InputError, ModelError
+from blind_earth.progress import Progress
 from blind_earth.question import Question
 from blind_earth.survey import editions
 from blind_earth.survey.plan import MapPlan, Plan
-from blind_earth.survey.progress import Progress
 from blind_earth.survey.surveyor import Surveyor
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ import yaml
 
 from blind_earth.errors import InputError
 from blind_earth.experiment import Experiment, with_home
+from blind_earth.keys import check_shared
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
@@ -49,10 +50,7 @@ def load_experiment(
 def check_endpoints(experiment: Experiment) -> None:
     """Refuse an experiment that would send a known key to another address."""
     for model in experiment.models:
-        if not model.is_local:
-            from blind_earth.models.hosted.keys import check_shared
-
-            check_shared(model)
+        check_shared(model)
 
 
 def _beside(folder: Path, value: Any) -> Any:

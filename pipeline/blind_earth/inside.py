@@ -17,10 +17,10 @@ from blind_earth.errors import InputError
 from blind_earth.experiment import Experiment
 from blind_earth.models.local.model import require_extra
 from blind_earth.models.local.recording import Watch, Where
+from blind_earth.progress import Progress
 from blind_earth.stages import Stage, plainly
 from blind_earth.survey.crew import Crew
 from blind_earth.survey.plan import Plan
-from blind_earth.survey.progress import Progress
 from blind_earth.survey.recording import Recording
 from blind_earth.survey.surveyor import Surveyor
 
@@ -96,7 +96,7 @@ def prepare(experiment: Experiment, layers: str | None, probing: bool = False) -
         _ranges(layers)
     require_extra("Looking inside a model", "zarr")
     if probing:
-        from blind_earth.analysis.inside.probes import Folds
+        from blind_earth.analysis.interpret.probes import Folds
         from blind_earth.analysis.truth import truth_mask
 
         Folds.of(grid).check(truth_mask(grid, experiment.analysis).ravel())
@@ -161,9 +161,9 @@ def _record(
 def _map_experts(
     experiment: Experiment, said: Raster, store: Activations, layers: Sequence[int], at: Where
 ) -> Findings:
-    from blind_earth.analysis.inside.expert_layers import write_experts
-    from blind_earth.analysis.inside.shelf import Shelf
-    from blind_earth.views.inside import write_sheet
+    from blind_earth.analysis.interpret.expert_layers import write_experts
+    from blind_earth.analysis.interpret.shelf import Shelf
+    from blind_earth.views.interpret import write_sheet
 
     shelf = Shelf.of(Atlas(experiment.out), "experts", said, at, experiment.analysis)
     ranking, featured = write_experts(shelf, store, layers)
@@ -180,9 +180,9 @@ def _fit_probes(
     layers: Sequence[int],
     at: Where,
 ) -> Findings:
-    from blind_earth.analysis.inside.probe_layers import write_probes
-    from blind_earth.analysis.inside.shelf import Shelf
-    from blind_earth.views.inside import write_chart, write_sheet
+    from blind_earth.analysis.interpret.probe_layers import write_probes
+    from blind_earth.analysis.interpret.shelf import Shelf
+    from blind_earth.views.interpret import write_chart, write_sheet
 
     shelf = Shelf.of(Atlas(experiment.out), "probe", said, at, experiment.analysis)
     study, featured = write_probes(shelf, stores[0], stores[1], layers)

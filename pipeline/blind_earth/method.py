@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import re
 from pathlib import PureWindowsPath
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
+from blind_earth.digests import digest
 from blind_earth.question import Question
 
 READING_RULE = 1
 """Raise it when the same reply would be read differently: every method then starts afresh."""
-
-
-def digest(value: Any) -> str:
-    """The SHA-256 of a value's canonical JSON."""
-    canonical = json.dumps(value, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(canonical.encode()).hexdigest()
 
 
 class Method(BaseModel):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from blind_earth.answers.labels import fold
 from blind_earth.errors import InputError, nearest
 from blind_earth.notation import NOTATIONS
 from blind_earth.settings import Settings
@@ -20,11 +20,6 @@ DEFAULT_LABELS = ("Land", "Water")
 PLACEHOLDER = re.compile(r"\{(coordinates|lat|lon)\}")
 
 Form = Literal["chat", "completion"]
-
-
-def fold(text: str) -> str:
-    """A token or label without space, space markers and case: equal results mean the same word."""
-    return unicodedata.normalize("NFC", re.sub(r"^[\sĠĊ▁]+|[\sĠĊ▁]+$", "", text)).casefold()
 
 
 class Example(Settings):

@@ -14,10 +14,10 @@ from blind_earth.drawing import Drawing, DrawnMap, IncompleteError
 from blind_earth.errors import InputError, ModelError, StoppedError
 from blind_earth.experiment import Experiment
 from blind_earth.models import open_model
+from blind_earth.progress import Progress
 from blind_earth.survey.crew import Crew
 from blind_earth.survey.estimate import check_affordable
 from blind_earth.survey.plan import MapPlan, ModelOpener, Plan, make_plan
-from blind_earth.survey.progress import Progress
 from blind_earth.survey.surveyor import Surveyor
 
 T = TypeVar("T")
@@ -66,7 +66,7 @@ def prepare(
     check_affordable(plan)
     keys: dict[str, str] = {}
     if names := {name for one in plan.maps for name in one.model.key_names()}:
-        from blind_earth.models.hosted.keys import read_dotenv
+        from blind_earth.dotenv_file import read_dotenv
 
         keys = read_dotenv([Path.cwd(), *key_folders], names)
     crew = Crew(experiment.workers, experiment.scheduler, keys)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blind_earth import Experiment, InputError
-from blind_earth.analysis.natural_earth import land
+from blind_earth.geography.natural_earth import land
 from blind_earth.question import DEFAULT_EXAMPLES, Question
 
 

@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 
-from blind_earth.answer import Status
+from blind_earth.answers.records import Status
 from blind_earth.atlas.geotiff import Raster, write_raster
 from blind_earth.atlas.tags import Legend, Tags
 from blind_earth.grid import Grid

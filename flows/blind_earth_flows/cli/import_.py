@@ -60,8 +60,8 @@ def run(
         Leave the pictures, QGIS project and gallery as they are.
     """
     from blind_earth.atlas.folder import Atlas
-    from blind_earth.atlas.importing.importer import import_map
-    from blind_earth.atlas.importing.options import Options
+    from blind_earth.importing.importer import import_map
+    from blind_earth.importing.options import Options
 
     options = Options.checked(
         lat_column=lat_column,

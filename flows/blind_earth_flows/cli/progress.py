@@ -4,8 +4,8 @@ import time
 
 from rich import progress as rich
 
+from blind_earth.progress import Progress
 from blind_earth.survey.estimate import duration
-from blind_earth.survey.progress import Progress
 from blind_earth_flows.cli.console import complain, err
 
 LOG_SECONDS = 15

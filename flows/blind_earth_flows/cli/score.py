@@ -171,8 +171,8 @@ def _print_baselines(rows: Sequence[Row]) -> None:
 
 
 def _print_places(rows: Sequence[Row]) -> None:
-    from blind_earth.analysis.natural_earth import names
     from blind_earth.analysis.places import key_of
+    from blind_earth.geography.natural_earth import names
 
     for heading, places in (
         ("Accuracy on land", [*names("continents"), "Interior", "Coast"]),

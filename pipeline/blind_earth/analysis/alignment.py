@@ -10,7 +10,7 @@ import numpy as np
 
 from blind_earth.analysis.maps import Map
 from blind_earth.analysis.metrics import Mask, Values
-from blind_earth.analysis.subjects import LAND, WATER, meanings
+from blind_earth.answers.subjects import LAND, WATER, meanings
 from blind_earth.errors import InputError
 from blind_earth.grid import Grid, Integers, Points
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import bdtr
 
 from blind_earth.analysis.layers import reach, write_layer
-from blind_earth.answer import Status
+from blind_earth.answers.records import Status
 from blind_earth.atlas.files import write_text
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster

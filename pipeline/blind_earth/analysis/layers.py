@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from blind_earth.analysis.maps import Map, file_digest
+from blind_earth.analysis.maps import Map
 from blind_earth.analysis.metrics import Values
-from blind_earth.analysis.subjects import Labels, is_about_land
 from blind_earth.analysis.truth import Truth
+from blind_earth.answers.subjects import Labels, is_about_land
 from blind_earth.atlas.files import slug
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import write_raster
 from blind_earth.atlas.tags import Legend, Tags
+from blind_earth.digests import digest, file_digest
 from blind_earth.grid import Grid
-from blind_earth.method import digest
 
 _NAME_BYTES = 150
 TIE = 5

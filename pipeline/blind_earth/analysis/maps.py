@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -13,18 +11,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rasterio
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from blind_earth.analysis.metrics import Mask, Values
-from blind_earth.analysis.subjects import Labels, is_reversed
-from blind_earth.answer import BANDS, Status
+from blind_earth.answers.records import BANDS, Status
+from blind_earth.answers.subjects import Labels, is_reversed
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
-from blind_earth.atlas.importing.lattice import on_axes
 from blind_earth.atlas.tags import Tags
 from blind_earth.errors import InputError
 from blind_earth.grid import Floats, Grid
+from blind_earth.grid_fitting import on_axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,11 +91,6 @@ def areas(grid: Grid, cells: Mask) -> Floats:
     return np.repeat(grid.row_areas, cells.sum(axis=1))
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def sources(given: Any) -> list[Source]:
     """The maps in paths, atlases, xarray objects and lists of those, each with its own name."""
     found = list(_sources(given))
@@ -160,15 +151,10 @@ def _sources(given: Any) -> Iterator[Source]:
 
 
 def _from_file(raster: Raster, name: str) -> Map:
-    numbers = {"probability": 1} | {band: number for number, band in enumerate(raster.bands, 1)}
-    try:
-        # One opening for all bands, since they share their compressed blocks.
-        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            file = rasterio.open(raster.path.absolute(), driver="GTiff")
-        with file:
-            bands = {band: file.read(numbers[band]) for band in BANDS if band in numbers}
-    except RasterioError as error:
-        raise InputError(f"{raster.path} is damaged. Draw or import it again.") from error
+    bands = raster.read_bands(BANDS)
+    if "probability" not in bands:
+        # A layer's probabilities are its first band, under another name.
+        bands["probability"] = raster.read()
     return Map.of(name, raster.grid, raster.tags, bands.get)
 
 

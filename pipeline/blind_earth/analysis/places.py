@@ -7,10 +7,10 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from blind_earth.analysis import natural_earth
-from blind_earth.analysis.burning import at_centres
 from blind_earth.analysis.metrics import Mask, Values, group_means
 from blind_earth.analysis.truth import Truth
+from blind_earth.geography import natural_earth
+from blind_earth.geography.rasterize import at_centres
 from blind_earth.grid import Floats, Grid
 
 SHORES = ("Coast", "Interior", "Open water")
@@ -39,6 +39,6 @@ def accuracy_by_place(
 def _zones(truth: Truth, grid: Grid) -> NDArray[np.uint8]:
     """Each cell's continent or ocean, numbered from 1."""
     continents, oceans = natural_earth.shapes("continents"), natural_earth.shapes("oceans")
-    coats = [(np.array([shape]), number) for number, shape in enumerate([*continents, *oceans], 1)]
-    on_land, at_sea = coats[: len(continents)], coats[len(continents) :]
+    shapes = [(np.array([shape]), number) for number, shape in enumerate([*continents, *oceans], 1)]
+    on_land, at_sea = shapes[: len(continents)], shapes[len(continents) :]
     return np.where(truth.mask(grid), at_centres(on_land, grid), at_centres(at_sea, grid))

@@ -13,12 +13,13 @@ from blind_earth.analysis import metrics
 from blind_earth.analysis.artefacts import artefacts
 from blind_earth.analysis.baselines import against_baselines
 from blind_earth.analysis.bootstrap import Bootstrap, blocks_of, interval
-from blind_earth.analysis.maps import Map, Source, areas, file_digest, sources
+from blind_earth.analysis.maps import Map, Source, areas, sources
 from blind_earth.analysis.metrics import mean
 from blind_earth.analysis.places import accuracy_by_place
 from blind_earth.analysis.ranking import Row, ranked, region_of, why_unranked
-from blind_earth.analysis.subjects import LAND, WATER, is_about_land, is_reversed, meanings
 from blind_earth.analysis.truth import Truth
+from blind_earth.answers.subjects import LAND, WATER, is_about_land, is_reversed, meanings
+from blind_earth.digests import file_digest
 from blind_earth.errors import InputError
 from blind_earth.experiment import AnalysisSettings
 

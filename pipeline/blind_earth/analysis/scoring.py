@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from blind_earth.analysis.layers import write_errors, write_truth
-from blind_earth.analysis.maps import file_digest, map_files, sources
+from blind_earth.analysis.maps import map_files, sources
 from blind_earth.analysis.ranking import Row, ranked
 from blind_earth.analysis.scores import facing_truth, score_source
 from blind_earth.analysis.tables import read_table, write_table
 from blind_earth.analysis.truth import Truth
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
+from blind_earth.digests import file_digest
 from blind_earth.experiment import AnalysisSettings
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from blind_earth.analysis.alignment import align
 from blind_earth.analysis.layers import layer_name, reach, write_layer
-from blind_earth.analysis.maps import areas, file_digest, sources
+from blind_earth.analysis.maps import areas, sources
 from blind_earth.analysis.metrics import calls, mean
 from blind_earth.analysis.ranking import Row
 from blind_earth.analysis.scores import without_nan
@@ -19,6 +19,7 @@ from blind_earth.analysis.scoring import is_current
 from blind_earth.analysis.tables import read_table, write_table
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.tags import Legend
+from blind_earth.digests import file_digest
 
 MEASURES = ("accuracy", "auc")
 

@@ -11,11 +11,11 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from blind_earth.analysis import natural_earth
-from blind_earth.analysis.burning import Coats, at_centres, covered_share
-from blind_earth.analysis.polygons import read_polygons
 from blind_earth.errors import InputError
 from blind_earth.experiment import AnalysisSettings
+from blind_earth.geography import natural_earth
+from blind_earth.geography.polygons import read_polygons
+from blind_earth.geography.rasterize import ValuedShapes, at_centres, covered_share
 from blind_earth.grid import Grid
 
 Mask = NDArray[np.bool_]
@@ -31,15 +31,15 @@ class Truth:
     ice_as_land: bool
     majority: bool
     file_name: str | None = field(compare=False)
-    coats: Coats = field(compare=False, repr=False)
+    shapes: ValuedShapes = field(compare=False, repr=False)
 
     @classmethod
     def of(cls, settings: AnalysisSettings) -> Truth:
         lakes, ice, majority = settings.lakes_as_water, settings.ice_as_land, settings.majority
         if settings.truth is None:
             layers = [("land", 1), *[("ice-shelves", 1)] * ice, *[("lakes", 0)] * lakes]
-            coats = [(natural_earth.shapes(layer), value) for layer, value in layers]
-            return cls(None, lakes, ice, majority, None, coats)
+            shapes = [(natural_earth.shapes(layer), value) for layer, value in layers]
+            return cls(None, lakes, ice, majority, None, shapes)
         if lakes or ice:
             raise InputError(
                 "Lakes as water and ice shelves as land change Natural Earth's land, and the "
@@ -97,14 +97,14 @@ def check_truth(settings: AnalysisSettings) -> None:
 
 @lru_cache(maxsize=4)
 def _mask(truth: Truth, grid: Grid) -> Mask:
-    mask = truth.fraction(grid) > 0.5 if truth.majority else at_centres(truth.coats, grid) == 1
+    mask = truth.fraction(grid) > 0.5 if truth.majority else at_centres(truth.shapes, grid) == 1
     mask.flags.writeable = False
     return np.asarray(mask)
 
 
 @lru_cache(maxsize=4)
 def _fraction(truth: Truth, grid: Grid) -> NDArray[np.float32]:
-    fraction = covered_share(truth.coats, grid)
+    fraction = covered_share(truth.shapes, grid)
     fraction.flags.writeable = False
     return fraction
 

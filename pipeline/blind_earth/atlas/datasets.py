@@ -11,7 +11,7 @@ import rioxarray  # noqa: F401  (adds the .rio accessor)
 import xarray as xr
 from dask.delayed import delayed
 
-from blind_earth.answer import BANDS
+from blind_earth.answers.records import BANDS
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.errors import InputError

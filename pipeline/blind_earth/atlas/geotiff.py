@@ -7,7 +7,7 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,13 +16,13 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 from numpy.typing import NDArray
-from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
 from blind_earth.atlas.files import disk_full, replacing
 from blind_earth.atlas.tags import FORMAT_VERSION, Tags
 from blind_earth.errors import InputError
+from blind_earth.geography.gdal import GDAL_ERRORS
 from blind_earth.grid import Grid
 
 TAG = "BLIND_EARTH"
@@ -59,6 +59,16 @@ class Raster:
         with _reading(self.path) as file:
             return np.asarray(file.read(index, window=window))
 
+    def read_bands(self, bands: Iterable[str]) -> dict[str, NDArray[np.float32]]:
+        """Those of the bands that it has, at one opening: they share their compressed blocks."""
+        with _reading(self.path) as file:
+            return {b: file.read(self.bands.index(b) + 1) for b in bands if b in self.bands}
+
+    def read_overview(self, shape: tuple[int, int]) -> NDArray[np.float32]:
+        """The first band at a smaller size, without reading all its cells."""
+        with _reading(self.path) as file:
+            return np.asarray(file.read(1, out_shape=shape))
+
 
 def write_raster(path: Path, grid: Grid, bands: Bands, tags: Tags) -> None:
     """Write bands that are in memory whole."""
@@ -90,7 +100,7 @@ def write_windows(
                 bigtiff="if_safer",
             )
             _read_back(scratch)
-        except (RasterioError, CPLE_BaseError) as error:
+        except GDAL_ERRORS as error:
             if "Permission denied" in str(error):
                 raise PermissionError(str(error)) from error
             raise disk_full(path) from error
@@ -107,9 +117,8 @@ def _write_plain(
 ) -> None:
     profile = {"driver": "GTiff", "dtype": "float32", "nodata": math.nan, "crs": "EPSG:4326"}
     size = {"width": grid.cols, "height": grid.rows, "count": len(names)}
-    with warnings.catch_warnings():
-        # A 1° grid whose corner is 0°, 0° looks like no transform at all to rasterio.
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+    # A 1° grid whose corner is 0°, 0° looks like no transform at all to rasterio.
+    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
         file = rasterio.open(path, "w", transform=grid.transform, **profile, **size)
     with file:
         for rows, bands in windows:
@@ -135,20 +144,24 @@ def _window(grid: Grid, rows: range) -> Window:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[Any]:
-    if not path.is_file():
-        raise InputError(f"{path} is no file. Name a map, such as atlas/maps/NAME.tif.")
+def open_geotiff(path: Path, damaged: str) -> Iterator[Any]:
+    """Anyone's GeoTIFF, as a rasterio dataset. `damaged` is the message if it cannot be read."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
             opened = rasterio.open(path.absolute(), driver="GTiff")
         with opened as file:
             yield file
-    except (RasterioError, CPLE_BaseError) as error:
-        fix = "For a table of points, use `blind-earth import`."
-        if path.suffix == ".tif":
-            fix = "If it was drawn here, delete it and draw again, which asks nothing anew."
-        raise InputError(f"{path} is damaged or is no GeoTIFF. {fix}") from error
+    except GDAL_ERRORS as error:
+        raise InputError(damaged) from error
+
+
+def _reading(path: Path) -> AbstractContextManager[Any]:
+    if not path.is_file():
+        raise InputError(f"{path} is no file. Name a map, such as atlas/maps/NAME.tif.")
+    fix = "For a table of points, use `blind-earth import`."
+    if path.suffix == ".tif":
+        fix = "If it was drawn here, delete it and draw again, which asks nothing anew."
+    return open_geotiff(path, f"{path} is damaged or is no GeoTIFF. {fix}")
 
 
 def _parse_tags(path: Path, text: str | None) -> Tags:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from blind_earth.answer import Status
+from blind_earth.answers.records import Status
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.ledger import Ledger

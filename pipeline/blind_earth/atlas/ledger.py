@@ -14,7 +14,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from blind_earth.answer import Answers, Reply, Status
+from blind_earth.answers.records import Answers, Reply, Status
 from blind_earth.atlas.files import disk_full
 from blind_earth.atlas.schema import connect, damaged
 from blind_earth.errors import AtlasBusyError

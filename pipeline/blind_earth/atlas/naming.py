@@ -5,10 +5,11 @@ from typing import Any
 
 from blind_earth.atlas.files import slug
 from blind_earth.atlas.geotiff import Raster
+from blind_earth.digests import digest
 from blind_earth.errors import InputError
 from blind_earth.experiment import DEFAULT_STEP
 from blind_earth.grid import GLOBE, Grid
-from blind_earth.method import Method, digest
+from blind_earth.method import Method
 from blind_earth.question import Question
 
 _LONGEST = 120

@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from blind_earth.answer import Answers
+from blind_earth.answers.records import Answers
 from blind_earth.errors import ModelError
 from blind_earth.grid import Integers, Points
 from blind_earth.method import Method, Pins

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from blind_earth.answer import Answers
+from blind_earth.answers.records import Answers
 from blind_earth.grid import Floats, Grid, Integers
 from blind_earth.survey.tiles import lattice
 

@@ -11,15 +11,15 @@ from functools import partial
 
 import numpy as np
 
-from blind_earth.answer import Answers, Status
+from blind_earth.answers.records import Answers, Status
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.errors import BlindEarthError, ModelError
 from blind_earth.grid import Integers
 from blind_earth.method import Pins
 from blind_earth.models.protocol import Outcome
+from blind_earth.progress import Progress
 from blind_earth.survey.budget import Budget, Claim
 from blind_earth.survey.plan import MapPlan
-from blind_earth.survey.progress import Progress
 from blind_earth.survey.shift import Shift, Task
 from blind_earth.survey.tiles import Tile, TileQueue
 from blind_earth.survey.worker import Grant, Result

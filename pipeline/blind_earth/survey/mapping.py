@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 
 from blind_earth._version import __version__
-from blind_earth.answer import BANDS, Status
+from blind_earth.answers.records import BANDS, Status
 from blind_earth.atlas.geotiff import Bands, write_windows
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.atlas.naming import check_replaceable

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from blind_earth.answer import Status
+from blind_earth.answers.records import Status
 from blind_earth.atlas.activations import Activations, check_space, in_words, size_on_disk
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.ledger import Ledger
@@ -21,10 +21,10 @@ from blind_earth.method import Pins
 from blind_earth.models.local import LocalModel
 from blind_earth.models.local.recording import Anatomy, Arrays, Watch, anatomy, record
 from blind_earth.models.protocol import Outcome
+from blind_earth.progress import Progress
 from blind_earth.survey.crew import Crew
 from blind_earth.survey.interrupts import deferred_interrupts
 from blind_earth.survey.plan import MapPlan
-from blind_earth.survey.progress import Progress
 from blind_earth.survey.shift import Shift
 from blind_earth.survey.worker import Job
 

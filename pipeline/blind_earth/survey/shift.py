@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from blind_earth.errors import InputError, ModelError
 from blind_earth.models.protocol import Model, Seat, Terms
+from blind_earth.progress import logger
 from blind_earth.survey import worker
-from blind_earth.survey.progress import logger
 from blind_earth.survey.seating import Seating
 from blind_earth.survey.worker import Grant, Job, Result
 

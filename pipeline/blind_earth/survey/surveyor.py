@@ -12,6 +12,7 @@ from blind_earth.atlas.ledger import Ledger
 from blind_earth.errors import ModelError
 from blind_earth.grid import Integers
 from blind_earth.method import Pins
+from blind_earth.progress import Progress
 from blind_earth.survey import tiles
 from blind_earth.survey.adaptive import first_stride
 from blind_earth.survey.asking import Asking
@@ -21,7 +22,6 @@ from blind_earth.survey.estimate import estimates, spent_before
 from blind_earth.survey.interrupts import deferred_interrupts
 from blind_earth.survey.mapping import Summary, write_map
 from blind_earth.survey.plan import MapPlan, Plan
-from blind_earth.survey.progress import Progress
 from blind_earth.survey.shift import Shift, Task
 from blind_earth.survey.worker import Job, Result, library_versions
 

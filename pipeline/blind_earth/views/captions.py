@@ -3,22 +3,11 @@
 from __future__ import annotations
 
 import json
-import re
 
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.tags import Tags
+from blind_earth.text import printable
 from blind_earth.views.surface import Surface
-
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-
-
-def printable(text: str) -> str:
-    """Without the control characters that XML forbids and terminals obey."""
-    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
-
-
-def one_line(text: str) -> str:
-    return printable(" ".join(text.split()))
 
 
 def percent(share: float) -> str:

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import shapely
 
-from blind_earth.analysis.natural_earth import shapes
+from blind_earth.geography.natural_earth import shapes
 from blind_earth.grid import GLOBE, Floats, Grid
 
 Bounds = tuple[float, float, float, float]

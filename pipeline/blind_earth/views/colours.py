@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blind_earth.analysis.subjects import is_reversed
+from blind_earth.answers.subjects import is_reversed
 from blind_earth.atlas.tags import Tags
 
 # Evenly spaced stops. Lightness rises all the way from water to land, and the hues are blue

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
 from collections import Counter
@@ -14,8 +13,9 @@ from typing import Any
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.tags import Tags
+from blind_earth.digests import file_digest
 from blind_earth.errors import InputError
-from blind_earth.views.captions import one_line, printable
+from blind_earth.text import one_line, printable
 from blind_earth.views.surface import Surface, stride_for
 
 PER_MAP_ROLES = ("error", "outcomes")
@@ -23,7 +23,7 @@ _PREVIEW_CELLS = 260_000
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class Item:
     """A map or layer that could be read."""
 
     preview: Surface
@@ -32,11 +32,9 @@ class Entry:
     sha256: str
 
     @classmethod
-    def of(cls, raster: Raster) -> Entry:
+    def of(cls, raster: Raster) -> Item:
         preview = Surface.read(raster, stride_for(raster.grid, _PREVIEW_CELLS))
-        with raster.path.open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-        return cls(preview, _title(raster), sha256)
+        return cls(preview, _title(raster), file_digest(raster.path))
 
     @property
     def raster(self) -> Raster:
@@ -53,13 +51,13 @@ class Entry:
 
 @dataclass
 class Contents:
-    maps: list[Entry] = field(default_factory=list)
-    layers: list[Entry] = field(default_factory=list)
+    maps: list[Item] = field(default_factory=list)
+    layers: list[Item] = field(default_factory=list)
     scores: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By the map's name, for the maps that have not changed since they were scored."""
     warnings: list[str] = field(default_factory=list)
 
-    def layer_of(self, entry: Entry, role: str) -> Entry | None:
+    def layer_of(self, entry: Item, role: str) -> Item | None:
         """A map's own error or outcomes."""
         wanted = (role, (entry.raster.name,), entry.raster.grid)
         for layer in self.layers:
@@ -68,7 +66,7 @@ class Contents:
         return None
 
     @property
-    def shared_layers(self) -> list[Entry]:
+    def shared_layers(self) -> list[Item]:
         """The layers that stand by themselves."""
         return [layer for layer in self.layers if layer.raster.tags.role not in PER_MAP_ROLES]
 
@@ -103,7 +101,7 @@ def read_contents(atlas: Atlas) -> Contents:
             layers.append(_named(layer, tags.of[0]) if namesakes & set(tags.of) else layer)
     places = {name: place for place, name in enumerate(hashes)}
 
-    def place_of_layer(layer: Entry) -> tuple[Any, ...]:
+    def place_of_layer(layer: Item) -> tuple[Any, ...]:
         tags = layer.raster.tags
         sources = [places.get(name, len(places)) for name in tags.of]
         return tags.role != "truth", len(sources), sources, tags.position
@@ -111,20 +109,20 @@ def read_contents(atlas: Atlas) -> Contents:
     return Contents(maps, _in_order(layers, place_of_layer), scores, warnings)
 
 
-def by_group(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+def by_group(entries: Iterable[Item]) -> dict[str, list[Item]]:
     """Groups in the order of their first members. Entries with no group are under ''."""
-    groups: dict[str, list[Entry]] = {}
+    groups: dict[str, list[Item]] = {}
     for entry in entries:
         groups.setdefault(entry.group, []).append(entry)
     return groups
 
 
-def _open_all(paths: Sequence[Path], warnings: list[str]) -> list[Entry]:
+def _open_all(paths: Sequence[Path], warnings: list[str]) -> list[Item]:
     entries = []
     for path in paths:
         try:
             if (raster := _open(path)).tags.featured:
-                entries.append(Entry.of(raster))
+                entries.append(Item.of(raster))
         except InputError as error:
             warnings.append(f"Left out of the report: {printable(str(error))}")
     return entries
@@ -150,14 +148,14 @@ def _is_outdated(tags: Tags, hashes: dict[str, str]) -> bool:
     return any(hashes.get(name, sha256) != sha256 for name, sha256 in pairs)
 
 
-def _place_of_map(entry: Entry) -> tuple[Any, ...]:
+def _place_of_map(entry: Item) -> tuple[Any, ...]:
     tags = entry.raster.tags
     # An import has no place in an experiment, and must not cut into its ladder.
     return tags.kind != "drawn", tags.position, tags.created or ""
 
 
-def _in_order(entries: list[Entry], place: Callable[[Entry], tuple[Any, ...]]) -> list[Entry]:
-    def name(entry: Entry) -> str:
+def _in_order(entries: list[Item], place: Callable[[Item], tuple[Any, ...]]) -> list[Item]:
+    def name(entry: Item) -> str:
         """Numbers count by value, so that 7b comes before 32b."""
         return re.sub(r"\d+", lambda digits: digits[0].zfill(12), entry.raster.name)
 
@@ -165,7 +163,7 @@ def _in_order(entries: list[Entry], place: Callable[[Entry], tuple[Any, ...]]) -
     return [entry for group in by_group(ordered).values() for entry in group]
 
 
-def _told_apart(entries: list[Entry]) -> list[Entry]:
+def _told_apart(entries: list[Item]) -> list[Item]:
     """One model on two grids has one title, so add the names."""
     uses = Counter(entry.title for entry in entries)
     return [_named(one, one.raster.name) if uses[one.title] > 1 else one for one in entries]
@@ -175,7 +173,7 @@ def _title(raster: Raster) -> str:
     return one_line(raster.tags.title) or raster.name
 
 
-def _named(entry: Entry, name: str) -> Entry:
+def _named(entry: Item, name: str) -> Item:
     return replace(entry, title=one_line(f"{entry.title} ({name})"))
 
 

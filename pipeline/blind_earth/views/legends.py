@@ -7,8 +7,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from blind_earth.text import one_line
 from blind_earth.views.canvas import MUTED, RULE, Canvas, text_width, wrapped
-from blind_earth.views.captions import one_line
 from blind_earth.views.colours import Scale
 
 _HATCH = np.array([[246, 246, 246, 255], [196, 196, 196, 255]], np.uint8)

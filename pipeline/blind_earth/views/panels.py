@@ -10,8 +10,9 @@ from itertools import groupby
 
 import numpy as np
 
+from blind_earth.text import one_line
 from blind_earth.views.canvas import INK, MUTED, RULE, Canvas, wrapped
-from blind_earth.views.captions import one_line, remarks
+from blind_earth.views.captions import remarks
 from blind_earth.views.coast import coast_within, is_region
 from blind_earth.views.colours import COAST, Scale
 from blind_earth.views.legends import draw_gap_key, draw_legend, hatching

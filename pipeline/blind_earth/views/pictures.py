@@ -13,9 +13,9 @@ from PIL.PngImagePlugin import PngInfo
 from blind_earth._version import __version__
 from blind_earth.atlas.files import replacing
 from blind_earth.atlas.folder import Atlas
-from blind_earth.method import digest
+from blind_earth.digests import digest
 from blind_earth.views.captions import origin
-from blind_earth.views.contents import Contents, Entry
+from blind_earth.views.contents import Contents, Item
 
 if TYPE_CHECKING:
     from blind_earth.views.canvas import Canvas
@@ -53,7 +53,7 @@ def write_pictures(
     atlas: Atlas, contents: Contents, coastline: bool
 ) -> tuple[list[Path], list[str]]:
     """Draw what is new or changed. Return those paths, and warnings."""
-    wanted: dict[Path, tuple[Sequence[Entry], Callable[[], Canvas]]] = {}
+    wanted: dict[Path, tuple[Sequence[Item], Callable[[], Canvas]]] = {}
     for entry in [*contents.maps, *contents.shared_layers]:
         wanted[entry.raster.path.with_suffix(".png")] = (
             [entry],
@@ -93,7 +93,7 @@ def write_pictures(
     ]
 
 
-def _picture(entry: Entry, stretch: bool, coastline: bool) -> Canvas:
+def _picture(entry: Item, stretch: bool, coastline: bool) -> Canvas:
     from blind_earth.views.panels import Panel, draw_picture
 
     panel = Panel.of(
@@ -105,7 +105,7 @@ def _picture(entry: Entry, stretch: bool, coastline: bool) -> Canvas:
     return draw_picture(panel, coastline)
 
 
-def _sheet(maps: list[Entry], truth: list[Entry], stretch: bool, coastline: bool) -> Canvas:
+def _sheet(maps: list[Item], truth: list[Item], stretch: bool, coastline: bool) -> Canvas:
     from blind_earth.views.panels import Panel, draw_sheet
 
     grouped = any(entry.group for entry in maps)
@@ -122,12 +122,12 @@ def _sheet(maps: list[Entry], truth: list[Entry], stretch: bool, coastline: bool
     return draw_sheet(panels, coastline)
 
 
-def _truth(contents: Contents, maps: list[Entry]) -> list[Entry]:
+def _truth(contents: Contents, maps: list[Item]) -> list[Item]:
     """The truth that most maps were scored against, on the grid that most of them use."""
     grids = [entry.raster.grid for entry in maps]
     used = [score.get("truth") for score in contents.scores.values()]
 
-    def fitness(layer: Entry) -> tuple[int, int]:
+    def fitness(layer: Item) -> tuple[int, int]:
         return used.count(layer.raster.tags.details.get("truth")), grids.count(layer.raster.grid)
 
     layers = [

@@ -22,18 +22,19 @@ from rasterio.crs import CRS
 
 from blind_earth.atlas.files import replacing, write_text
 from blind_earth.atlas.folder import Atlas
-from blind_earth.method import digest
-from blind_earth.views.captions import cautions, facts, printable
+from blind_earth.digests import digest
+from blind_earth.text import printable
+from blind_earth.views.captions import cautions, facts
 from blind_earth.views.coast import Bounds, coast_within, extent, is_region
 from blind_earth.views.colours import COAST, Scale, rgb
-from blind_earth.views.contents import Contents, Entry, by_group
+from blind_earth.views.contents import Contents, Item, by_group
 
 _VERSION = "3.22.0"
 _COASTLINES = "coastlines.geojson"
 _SEAL = "\n<!-- Blind Earth rewrites this file only while it is unchanged: {} -->\n"
 
 
-def write_styles(entries: Sequence[Entry]) -> None:
+def write_styles(entries: Sequence[Item]) -> None:
     """NAME.qml for each NAME.tif. A style that the user has saved over stays."""
     for entry in entries:
         path = entry.raster.path.with_suffix(".qml")
@@ -107,7 +108,7 @@ def _project(atlas: Atlas, contents: Contents, bounds: Bounds) -> Element:
     tree, layers = SubElement(root, "layer-tree-group"), SubElement(root, "projectlayers")
     _coastlines(tree, layers)
 
-    def add_group(name: str, members: Sequence[tuple[Entry, str, Scale]], on: bool = False) -> None:
+    def add_group(name: str, members: Sequence[tuple[Item, str, Scale]], on: bool = False) -> None:
         if not members:
             return
         exclusive = {"mutually-exclusive": "1", "mutually-exclusive-child": "0"}
@@ -131,7 +132,7 @@ def _project(atlas: Atlas, contents: Contents, bounds: Bounds) -> Element:
             _describe(layer, entry)
             _pipe(layer, scale)
 
-    def fixed(entries: Sequence[Entry]) -> list[tuple[Entry, str, Scale]]:
+    def fixed(entries: Sequence[Item]) -> list[tuple[Item, str, Scale]]:
         return [(entry, entry.title, Scale.of(entry.raster.tags)) for entry in entries]
 
     # Whatever is switched on must lie above the models to be seen.
@@ -180,7 +181,7 @@ def _layer(
     return layer
 
 
-def _describe(layer: Element, entry: Entry) -> None:
+def _describe(layer: Element, entry: Item) -> None:
     tags = entry.raster.tags
     lines = [tags.note, *(f"{name}: {value}" for name, value in facts(entry.raster))]
     abstract = "\n".join(line for line in lines if line)

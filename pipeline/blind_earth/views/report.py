@@ -8,7 +8,7 @@ from pathlib import Path
 from blind_earth.atlas.folder import Atlas
 from blind_earth.views.colours import Scale
 from blind_earth.views.contents import read_contents
-from blind_earth.views.gallery import write_gallery
+from blind_earth.views.gallery.page import write_gallery
 from blind_earth.views.pictures import charts, had_coastline, sheet_path, write_pictures
 from blind_earth.views.qgis import write_project, write_styles
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from blind_earth.answer import Status
+from blind_earth.answers.records import Status
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.grid import Grid, Integers
 

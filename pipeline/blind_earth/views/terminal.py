@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 
 import numpy as np
-import rasterio
 from rich.color import Color
 from rich.style import Style
 from rich.text import Text
 
 from blind_earth.atlas.geotiff import Raster
-from blind_earth.views.captions import cautions, one_line
+from blind_earth.text import one_line
+from blind_earth.views.captions import cautions
 from blind_earth.views.colours import Scale
 from blind_earth.views.surface import Surface, Values, fills, stride_for
 
@@ -58,9 +58,8 @@ def _glance(raster: Raster) -> tuple[Values, bool]:
     if stride == 1 or fills(raster):
         surface = Surface.read(raster, stride)
         return surface.shown, surface.filled
-    shape = tuple(math.ceil(length / stride / 2) for length in raster.grid.shape)
-    with rasterio.open(raster.path.absolute()) as file:
-        return file.read(1, out_shape=shape), False  # from an overview
+    rows, cols = (math.ceil(length / stride / 2) for length in raster.grid.shape)
+    return raster.read_overview((rows, cols)), False
 
 
 def _resized(values: Values, rows: int, cols: int) -> Values:

@@ -6,10 +6,10 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
-from blind_earth.analysis.inside import probes
-from blind_earth.analysis.inside.experts import Design, Ranking, rows_of
-from blind_earth.analysis.inside.probes import Folds, neighbours, ridge
-from blind_earth.analysis.inside.study import Study, best_layer
+from blind_earth.analysis.interpret import probes
+from blind_earth.analysis.interpret.experts import Design, Ranking, rows_of
+from blind_earth.analysis.interpret.probes import Folds, neighbours, ridge
+from blind_earth.analysis.interpret.study import Study, best_layer
 from blind_earth.analysis.truth import truth_mask
 from blind_earth.errors import InputError
 from blind_earth.experiment import AnalysisSettings

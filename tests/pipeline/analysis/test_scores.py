@@ -8,11 +8,11 @@ from sklearn.metrics import accuracy_score, brier_score_loss, roc_auc_score
 
 import blind_earth
 from blind_earth import InputError
-from blind_earth.analysis.maps import file_digest
 from blind_earth.analysis.scoring import score_atlas
 from blind_earth.analysis.truth import truth_mask
 from blind_earth.atlas.geotiff import Raster, write_raster
 from blind_earth.atlas.tags import Tags
+from blind_earth.digests import file_digest
 from blind_earth.experiment import AnalysisSettings
 from blind_earth.grid import Grid
 from blind_earth.question import Question

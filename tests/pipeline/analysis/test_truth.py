@@ -8,9 +8,9 @@ from exactextract import exact_extract
 from exactextract.raster import NumPyRasterSource
 
 from blind_earth import InputError
-from blind_earth.analysis import burning, natural_earth
 from blind_earth.analysis.truth import Truth, check_truth, land_fraction, truth_mask
 from blind_earth.experiment import AnalysisSettings
+from blind_earth.geography import natural_earth, rasterize
 from blind_earth.grid import Grid, Points
 from tests.support.programs import ROOT
 
@@ -62,13 +62,13 @@ def test_the_pack_is_small_and_whole():
 
 
 def test_tiles_do_not_show_and_the_antimeridian_is_crossed(monkeypatch):
-    monkeypatch.setattr(burning, "TILE_PIXELS", 17)
+    monkeypatch.setattr(rasterize, "TILE_PIXELS", 17)
     grid = Grid.from_bbox((160, 55, -160, 75), 0.5)
     points = grid.points(np.arange(grid.size))
     land = shapely.MultiPolygon(list(natural_earth.shapes("land")))
     expected = shapely.intersects_xy(land, points.lon / 1e6, points.lat / 1e6)
     assert 0.3 < expected.mean() < 0.7
-    assert np.array_equal(burning.at_centres(Truth.of(DEFAULT).coats, grid).ravel(), expected)
+    assert np.array_equal(rasterize.at_centres(Truth.of(DEFAULT).shapes, grid).ravel(), expected)
 
 
 def test_centres_on_a_pole_or_the_antimeridian(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blind_earth.answer import Answer, Answers, Reply, Status
+from blind_earth.answers.records import Answer, Answers, Reply, Status
 from blind_earth.atlas import schema
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.errors import InputError

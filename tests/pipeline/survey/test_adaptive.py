@@ -9,8 +9,8 @@ from scipy.stats import binomtest
 from benchmarks.replay import Replay, answers_at, island
 from blind_earth import Experiment, open_map, stages
 from blind_earth.grid import MICRO, Grid
+from blind_earth.progress import Progress
 from blind_earth.survey.adaptive import Check, Refinement
-from blind_earth.survey.progress import Progress
 from tests.support.server import StandIn
 
 

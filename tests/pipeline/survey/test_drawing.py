@@ -8,8 +8,8 @@ from rio_cogeo.cogeo import cog_validate
 import blind_earth
 from benchmarks.replay import Replay
 from blind_earth import Experiment, InputError, StoppedError, open_atlas, open_map, stages
-from blind_earth.answer import BANDS
-from blind_earth.survey.progress import Progress
+from blind_earth.answers.records import BANDS
+from blind_earth.progress import Progress
 from tests.support.server import StandIn, refusal
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from blind_earth.analysis.scoring import score_atlas
-from blind_earth.answer import Status
+from blind_earth.answers.records import Status
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.experiment import AnalysisSettings
@@ -18,7 +18,7 @@ from blind_earth.notation import NOTATIONS
 from blind_earth.question import Question
 from blind_earth.views.colours import LAND, RAMPS, WATER, rgb
 from blind_earth.views.contents import read_contents
-from blind_earth.views.gallery import write_gallery
+from blind_earth.views.gallery.page import write_gallery
 from blind_earth.views.report import build_report
 from tests.support.painted import (
     COARSE,

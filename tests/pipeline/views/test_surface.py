@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blind_earth.answer import Status
+from blind_earth.answers.records import Status
 from blind_earth.grid import Grid
 from blind_earth.views.captions import remarks
 from blind_earth.views.surface import Surface, picks

@@ -7,8 +7,8 @@ import re
 from blind_earth.errors import InputError
 from blind_earth.method import Method
 from blind_earth.models.hosted.catalogue import Host
-from blind_earth.models.hosted.providers import Provider
 from blind_earth.models.hosted.recipe import LENGTH_FIELDS, Mode, first_recipe, may_silence
+from blind_earth.providers import Provider
 
 _STANDARD = ("temperature", "top_p")
 

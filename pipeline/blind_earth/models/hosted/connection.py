@@ -13,12 +13,12 @@ import httpx2
 import openai
 
 from blind_earth._version import __version__
+from blind_earth.keys import HIDDEN, scrub
 from blind_earth.models.hosted.catalogue import LOOPBACK
 from blind_earth.models.hosted.faults import Fault, Kind, find_fault
-from blind_earth.models.hosted.keys import HIDDEN, scrub
 from blind_earth.models.hosted.pace import Pace
-from blind_earth.models.hosted.providers import PROVIDERS, Fields
 from blind_earth.models.protocol import Seat
+from blind_earth.providers import PROVIDERS, Fields
 
 T = TypeVar("T")
 

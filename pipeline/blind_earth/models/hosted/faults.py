@@ -12,8 +12,8 @@ from email.utils import parsedate_to_datetime
 from enum import Enum
 from typing import Any
 
+from blind_earth.keys import scrub
 from blind_earth.models.hosted import loose
-from blind_earth.models.hosted.keys import scrub
 
 LONGEST_WAIT = 300.0
 """Seconds. Told to wait longer, a run stops and says when to come back."""

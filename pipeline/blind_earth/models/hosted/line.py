@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from blind_earth.errors import ModelError
 from blind_earth.experiment import ModelSettings
+from blind_earth.keys import address, key_name, read_key
 from blind_earth.models.hosted import loose
 from blind_earth.models.hosted.faults import LONGEST_WAIT, Fault, Kind
-from blind_earth.models.hosted.keys import address, key_name, read_key
 from blind_earth.models.hosted.prices import Price, Usage, read_usage
-from blind_earth.models.hosted.providers import PROVIDERS, Fields
 from blind_earth.models.hosted.recipe import Recipe
 from blind_earth.models.protocol import Terms
+from blind_earth.providers import PROVIDERS, Fields
 from blind_earth.spending import Spending
 
 if TYPE_CHECKING:

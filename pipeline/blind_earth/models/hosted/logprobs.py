@@ -9,16 +9,16 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from blind_earth.answer import Status
+from blind_earth.answers.labels import fold
+from blind_earth.answers.records import Status
 from blind_earth.models.hosted import loose
-from blind_earth.models.hosted.providers import Fields
 from blind_earth.models.hosted.samples import (
     NEITHER,
     THINKING_ENDS,
     Said,
     read_label,
 )
-from blind_earth.question import fold
+from blind_earth.providers import Fields
 
 SENTINEL = -9999.0
 ROUNDING = 1e-7

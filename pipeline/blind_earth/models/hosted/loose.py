@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from blind_earth.models.hosted.providers import Fields
+from blind_earth.providers import Fields
 
 
 def fields(value: Any) -> Fields:

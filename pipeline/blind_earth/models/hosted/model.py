@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING
 from blind_earth.errors import InputError, ModelError, nearest
 from blind_earth.experiment import ModelSettings
 from blind_earth.grid import Integers, Points
+from blind_earth.keys import address, key_name, read_key
 from blind_earth.method import Method, Pins
 from blind_earth.models.hosted.catalogue import Host, hosts_of, ollama_digest
 from blind_earth.models.hosted.checks import check_settings
-from blind_earth.models.hosted.keys import address, key_name, read_key
 from blind_earth.models.hosted.line import Line
 from blind_earth.models.hosted.preflight import Preflight, batch_size, hosts_for, modes_for
 from blind_earth.models.hosted.prices import FREE, Price, published_price
-from blind_earth.models.hosted.providers import PROVIDERS, Provider
 from blind_earth.models.hosted.recipe import Recipe, first_recipe
 from blind_earth.models.hosted.tile import Tile
 from blind_earth.models.protocol import Outcome, Quote, Terms
+from blind_earth.providers import PROVIDERS, Provider
 
 if TYPE_CHECKING:
     from blind_earth.models.hosted.connection import Runner

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean, median
 
-from blind_earth.answer import Status
+from blind_earth.answers.records import Status
 from blind_earth.errors import InputError, ModelError
 from blind_earth.method import Method, Pins
 from blind_earth.models.hosted.adapting import Adapter
@@ -15,9 +15,9 @@ from blind_earth.models.hosted.faults import Fault, Kind
 from blind_earth.models.hosted.line import Line, Received
 from blind_earth.models.hosted.logprobs import Reading, UnreadableError, read_logprobs
 from blind_earth.models.hosted.prices import Price
-from blind_earth.models.hosted.providers import PROVIDERS, Provider
 from blind_earth.models.hosted.recipe import Measured, Mode, Recipe, first_recipe
 from blind_earth.models.hosted.samples import NEITHER, read_choice, read_label
+from blind_earth.providers import PROVIDERS, Provider
 
 # Three coasts, where a model should doubt, between a desert and an ocean.
 PROBES = ((41.0, -73.0), (23.0, 13.0), (-31.0, -141.0), (-5.0, 119.0), (61.0, 5.0))

@@ -10,8 +10,8 @@ from typing import Any, Literal
 from blind_earth.method import Method, Pins
 from blind_earth.models.hosted.catalogue import USUAL_PARAMETERS, Host
 from blind_earth.models.hosted.prices import Price
-from blind_earth.models.hosted.providers import Fields, Provider
 from blind_earth.models.protocol import Quote
+from blind_earth.providers import Fields, Provider
 from blind_earth.question import PLACEHOLDER, Question
 
 Mode = Literal["logprobs", "sample"]

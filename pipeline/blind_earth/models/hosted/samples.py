@@ -6,9 +6,9 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
+from blind_earth.answers.labels import fold
 from blind_earth.models.hosted import loose
-from blind_earth.models.hosted.providers import Fields
-from blind_earth.question import fold
+from blind_earth.providers import Fields
 
 NEITHER = 2
 THINKING_STARTS = re.compile(

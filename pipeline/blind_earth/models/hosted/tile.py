@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from blind_earth.answer import Answer, Answers, Reply, Status
+from blind_earth.answers.records import Answer, Answers, Reply, Status
 from blind_earth.errors import ModelError
 from blind_earth.grid import Integers, Points
 from blind_earth.models.hosted.faults import Fault

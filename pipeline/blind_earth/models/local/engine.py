@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from blind_earth.answer import Answers, Status
+from blind_earth.answers.records import Answers, Status
 from blind_earth.errors import InputError
 from blind_earth.grid import Points
 from blind_earth.models.local.labels import Label, find_labels

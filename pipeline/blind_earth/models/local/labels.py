@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from blind_earth.answers.labels import fold
 from blind_earth.errors import InputError
 from blind_earth.models.local.prompts import Prompts, Tokens
-from blind_earth.question import fold
 
 
 @dataclass(frozen=True)

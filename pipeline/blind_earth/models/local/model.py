@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from blind_earth.answer import Answers
+from blind_earth.answers.records import Answers
 from blind_earth.errors import InputError, ModelError
 from blind_earth.experiment import ModelSettings
 from blind_earth.grid import Integers, Points

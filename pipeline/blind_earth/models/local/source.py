@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from blind_earth.digests import digest, file_digest
 from blind_earth.errors import InputError, ModelError
 from blind_earth.experiment import with_home
 from blind_earth.home import home
-from blind_earth.method import digest
 
 SMALL_FILES = (".json", ".jinja", ".txt", ".model", ".tiktoken", ".py")
 WEIGHT_FILES = (".safetensors", ".bin")
@@ -52,7 +51,7 @@ class Source:
                 for file in self.folder.iterdir()
                 if file.suffix in SMALL_FILES + WEIGHT_FILES and not file.name.startswith(".")
             ]
-            return digest({file.name: _file_digest(file) for file in files if file.is_file()})
+            return digest({file.name: _remembered_digest(file) for file in files if file.is_file()})
         except OSError as error:
             raise InputError(f"{self.name} cannot be read: {error}. Check its files.") from None
 
@@ -155,7 +154,7 @@ def _http_status(error: BaseException | None) -> int | None:
     return None
 
 
-def _file_digest(file: Path) -> str:
+def _remembered_digest(file: Path) -> str:
     """Weights take seconds a gigabyte to hash, so each state of a file is hashed once."""
     stat = file.stat()
     state = [str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
@@ -163,8 +162,7 @@ def _file_digest(file: Path) -> str:
     with contextlib.suppress(OSError, ValueError):
         if re.fullmatch("[0-9a-f]{64}", known := memo.read_text()):
             return known
-    with file.open("rb") as stream:
-        found = hashlib.file_digest(stream, "sha256").hexdigest()
+    found = file_digest(file)
     if file.suffix in WEIGHT_FILES:
         with contextlib.suppress(OSError):
             memo.parent.mkdir(parents=True, exist_ok=True)

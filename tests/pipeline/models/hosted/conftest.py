@@ -1,7 +1,7 @@
 import pytest
 
 from blind_earth.models.hosted import connection, line, pace
-from blind_earth.models.hosted.providers import PROVIDERS
+from blind_earth.providers import PROVIDERS
 from tests.support.hosted import KEY, Trial
 from tests.support.server import Server
 

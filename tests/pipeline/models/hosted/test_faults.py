@@ -6,7 +6,7 @@ from email.utils import formatdate
 
 import pytest
 
-from blind_earth.answer import Status
+from blind_earth.answers.records import Status
 from blind_earth.models.hosted import line
 from blind_earth.models.hosted.faults import Kind, find_fault
 from blind_earth.models.protocol import Seat

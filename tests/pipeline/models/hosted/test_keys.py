@@ -2,11 +2,12 @@ import pickle
 
 import pytest
 
+from blind_earth.dotenv_file import read_dotenv
 from blind_earth.errors import InputError, ModelError
 from blind_earth.experiment import ModelSettings
+from blind_earth.keys import check_shared
 from blind_earth.method import Method
 from blind_earth.models.hosted import HostedModel
-from blind_earth.models.hosted.keys import check_shared, read_dotenv
 from blind_earth.question import Question
 from tests.support.hosted import KEY, Trial
 from tests.support.server import Response, Server, refusal, reply

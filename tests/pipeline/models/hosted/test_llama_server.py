@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from blind_earth.answer import Status
+from blind_earth.answers.records import Status
 from blind_earth.experiment import DEFAULT_MODEL, ModelSettings
 from blind_earth.grid import Points
 from blind_earth.method import Method

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blind_earth.answer import Status
+from blind_earth.answers.records import Status
 from blind_earth.models.hosted.logprobs import UnreadableError, read_logprobs
 from blind_earth.models.hosted.samples import read_choice
 from tests.support.server import position

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from blind_earth.answer import Status
+from blind_earth.answers.records import Status
 from blind_earth.grid import Points
 from blind_earth.models.hosted.prices import published_price, read_usage
 from blind_earth.models.protocol import Allowance, Seat

@@ -3,7 +3,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from blind_earth.answer import Status
+from blind_earth.answers.records import Status
 from blind_earth.models.hosted import line
 from blind_earth.models.hosted.pace import Pace
 from blind_earth.models.protocol import Seat, Signal

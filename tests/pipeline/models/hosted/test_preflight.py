@@ -2,8 +2,8 @@ import pytest
 
 from blind_earth.errors import InputError, ModelError
 from blind_earth.method import Pins
-from blind_earth.models.hosted.providers import PROVIDERS
 from blind_earth.models.protocol import Allowance
+from blind_earth.providers import PROVIDERS
 from blind_earth.question import Question
 from tests.support.hosted import KEY, Trial, p_land
 from tests.support.server import Response, Script, StandIn, position, refusal, reply

@@ -1,6 +1,6 @@
 import pytest
 
-from blind_earth.answer import Status
+from blind_earth.answers.records import Status
 from blind_earth.models.hosted.samples import read_choice, read_label
 from blind_earth.models.protocol import Allowance
 from tests.support.hosted import p_land

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blind_earth.answer import Status
+from blind_earth.answers.records import Status
 from blind_earth.errors import InputError
 from blind_earth.grid import Grid, Points
 from blind_earth.models.local import resident

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from blind_earth.analysis.bootstrap import Bootstrap, interval
-from blind_earth.analysis.inside.probes import Folds, neighbours, ridge
+from blind_earth.analysis.interpret.probes import Folds, neighbours, ridge
 from blind_earth.analysis.metrics import Mask, Values, auc, levels
 from blind_earth.grid import Floats, Grid
 

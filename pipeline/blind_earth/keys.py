@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
-import io
 import os
 import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from blind_earth.errors import InputError
 from blind_earth.experiment import ModelSettings
-from blind_earth.models.hosted.providers import PROVIDERS
+from blind_earth.providers import PROVIDERS
 
 HIDDEN = "[key]"
 KEY_SHAPE = re.compile(r"\b(?:sk-|xai-|gsk_|hf_|tgp_|AIza)[\w*.-]{16,}|\bBearer [\w*.~+/=-]{8,}")
@@ -101,46 +97,3 @@ def check_shared(settings: ModelSettings) -> None:
             f"The experiment file would send {name} to {url} for {settings.id}, which is not "
             "that key's own service. If you trust that address, add --trust-endpoints."
         )
-
-
-def read_dotenv(folders: Sequence[Path], names: Iterable[str]) -> dict[str, str]:
-    """The named variables that the environment lacks, from the first `.env` that has each."""
-    wanted = [name for name in names if not os.environ.get(name, "").strip()]
-    found: dict[str, str] = {}
-    for path in (folder / ".env" for folder in folders):
-        if (missing := [name for name in wanted if name not in found]) and path.is_file():
-            values = _parse(path)
-            found |= {name: values[name] for name in missing if values.get(name)}
-    return found
-
-
-def _parse(path: Path) -> dict[str, str]:
-    from dotenv.parser import parse_stream
-
-    try:
-        raw = path.read_bytes()
-    except OSError as error:
-        raise InputError(
-            f"{path} cannot be read: {error.strerror}. Check its permissions."
-        ) from None
-    text = _decode(raw).translate(_TYPOGRAPHY)
-    values = {}
-    # Line by line, so that a stray quote in another program's setting swallows nothing.
-    for line in text.splitlines():
-        for binding in parse_stream(io.StringIO(re.sub(r"^\s*(set\s+|\$env:)", "", line))):
-            if binding.key:
-                values[binding.key] = (binding.value or "").strip()
-    return values
-
-
-_TYPOGRAPHY = str.maketrans("“”‘’\u00a0", "\"\"'' ", "\ufeff\u200b\x00\x1a")
-
-
-def _decode(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        # A shell may have appended UTF-8 to it, which is then unreadable but harmless.
-        return raw.decode("utf-16", "replace")
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.replace(codecs.BOM_UTF16_LE, b"").decode("cp1252", "replace")

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import shapely
+from rasterio.warp import transform_geom
 
-from blind_earth.analysis.natural_earth import Shapes
 from blind_earth.errors import InputError
+from blind_earth.geography.gdal import GDAL_ERRORS
+from blind_earth.geography.natural_earth import Shapes
 
 
 def read_polygons(path: Path) -> Shapes:
@@ -68,17 +70,13 @@ def _polygons(geometries: Shapes) -> Shapes:
 
 
 def _in_degrees(path: Path, polygons: Shapes, crs: Any) -> Shapes:
-    from rasterio._err import CPLE_BaseError
-    from rasterio.errors import RasterioError
-    from rasterio.warp import transform_geom
-
     # A straight edge in one CRS is a curve in another.
     west, south, east, north = shapely.total_bounds(polygons)
     dense = shapely.segmentize(polygons, max(east - west, north - south) / 1000)
     try:
         # Unlike to_crs, GDAL cuts polygons at the antimeridian and closes them round a pole.
         moved = transform_geom(crs.to_wkt(), "EPSG:4326", list(dense))
-    except (CPLE_BaseError, RasterioError, ValueError) as error:
+    except (*GDAL_ERRORS, ValueError) as error:
         raise InputError(
             f"The truth {path} cannot be brought from its CRS, {crs.name}, to longitude and "
             "latitude. Check that CRS, or save the file in EPSG:4326."

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blind_earth.answer import Status
+from blind_earth.answers.records import Status
 from blind_earth.grid import GLOBE
 from blind_earth.notation import NOTATIONS
 from blind_earth.question import PLACEHOLDER, Question
-from blind_earth.views.captions import one_line, remarks
+from blind_earth.text import one_line
+from blind_earth.views.captions import remarks
 from blind_earth.views.coast import Bounds, coast_within, is_region
 from blind_earth.views.colours import ANSWER_MASS, COAST, Scale
-from blind_earth.views.contents import PER_MAP_ROLES, Contents, Entry
+from blind_earth.views.contents import PER_MAP_ROLES, Contents, Item
 from blind_earth.views.surface import Surface, Values, picks, read_thinned
 
 
@@ -30,7 +31,7 @@ class Payload:
         self._pool: dict[str, int] = {}
         self.items: list[dict[str, Any]] = []
 
-    def add(self, entry: Entry) -> dict[str, Any]:
+    def add(self, entry: Item) -> dict[str, Any]:
         surface = entry.surface(self._cells)
         raster, grid, stride = entry.raster, entry.raster.grid, surface.stride
         views = {"value": self._view(surface.values, Scale.of(raster.tags), exact=True)}

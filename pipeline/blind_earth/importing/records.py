@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blind_earth.answer import LOG_FLOOR, Status
-from blind_earth.atlas.importing.cells import column_key, number, text, word
-from blind_earth.atlas.importing.options import Options
-from blind_earth.atlas.importing.tables import Table
+from blind_earth.answers.records import LOG_FLOOR, Status
 from blind_earth.errors import InputError, nearest
 from blind_earth.grid import Floats, Integers
+from blind_earth.importing.cells import column_key, number, text, word
+from blind_earth.importing.options import Options
+from blind_earth.importing.tables import Table
 from blind_earth.question import DEFAULT_LABELS
 
 ROUNDING = 1e-6

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from blind_earth.analysis.inside.shelf import cell_areas
+from blind_earth.analysis.interpret.shelf import cell_areas
 from blind_earth.analysis.metrics import Mask, Values
 from blind_earth.grid import MICRO, Floats, Grid, Integers
 

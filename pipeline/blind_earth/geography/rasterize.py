@@ -12,31 +12,31 @@ from affine import Affine
 from numpy.typing import NDArray
 from rasterio.features import rasterize
 
-from blind_earth.analysis.natural_earth import Shapes
+from blind_earth.geography.natural_earth import Shapes
 from blind_earth.grid import Grid
 
-Coats = Sequence[tuple[Shapes, int]]
-"""Polygons with the value to give them. Later ones paint over earlier ones."""
+ValuedShapes = Sequence[tuple[Shapes, int]]
+"""Polygons with the value to give them. Later ones overwrite earlier ones."""
 
 TILE_PIXELS = 2048
 NUDGE = 1e-7
 """Degrees. Polygons are cut at the antimeridian and the poles, where a centre may lie exactly."""
 
 
-def at_centres(coats: Coats, grid: Grid) -> NDArray[np.uint8]:
+def at_centres(shapes: ValuedShapes, grid: Grid) -> NDArray[np.uint8]:
     """The value at each cell's centre: 0 outside every polygon."""
     values = np.empty(grid.shape, np.uint8)
     for rows, cols in _tiles(grid, TILE_PIXELS):
-        values[rows, cols] = _burn(coats, grid, rows, cols, 1)
+        values[rows, cols] = _rasterize_tile(shapes, grid, rows, cols, 1)
     return values
 
 
-def covered_share(coats: Coats, grid: Grid) -> NDArray[np.float32]:
+def covered_share(shapes: ValuedShapes, grid: Grid) -> NDArray[np.float32]:
     """The share of each cell that has the value 1, from a lattice of points inside it."""
     fine = 16 if grid.size <= 10_000_000 else 6
     share = np.empty(grid.shape, np.float32)
     for rows, cols in _tiles(grid, TILE_PIXELS // fine):
-        pixels = _burn(coats, grid, rows, cols, fine)
+        pixels = _rasterize_tile(shapes, grid, rows, cols, fine)
         height = rows.stop - rows.start
         lats = grid.north - (rows.start + (np.arange(height * fine) + 0.5) / fine) * grid.step
         on_globe = (np.abs(lats) < 90).reshape(height, fine).sum(axis=1, keepdims=True)
@@ -54,20 +54,22 @@ def _tiles(grid: Grid, side: int) -> Iterator[tuple[slice, slice]]:
         yield slice(top, bottom), slice(left, right)
 
 
-def _burn(coats: Coats, grid: Grid, rows: slice, cols: slice, fine: int) -> NDArray[np.uint8]:
+def _rasterize_tile(
+    shapes: ValuedShapes, grid: Grid, rows: slice, cols: slice, fine: int
+) -> NDArray[np.uint8]:
     west, east = (grid.west + col * grid.step + NUDGE for col in (cols.start, cols.stop))
     north, south = (grid.north - row * grid.step for row in (rows.start, rows.stop))
     nudge = -NUDGE if (north + south) / 2 > 90 - NUDGE else NUDGE
     size = grid.step / fine
     pixels = np.zeros(((rows.stop - rows.start) * fine, (cols.stop - cols.start) * fine), np.uint8)
-    painted = [
+    outlines = [
         (outline, value)
-        for polygons, value in coats
+        for polygons, value in shapes
         for turn in (-360, 0, 360)
         for outline in _outlines(polygons, (west + turn, south, east + turn, north), turn)
     ]
-    if painted:
-        rasterize(painted, out=pixels, transform=Affine(size, 0, west, 0, -size, north + nudge))
+    if outlines:
+        rasterize(outlines, out=pixels, transform=Affine(size, 0, west, 0, -size, north + nudge))
     return pixels
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from blind_earth.analysis.inside.experts import Design, Ranking, rows_of
-from blind_earth.analysis.inside.shelf import Shelf
+from blind_earth.analysis.interpret.experts import Design, Ranking, rows_of
+from blind_earth.analysis.interpret.shelf import Shelf
 from blind_earth.analysis.metrics import Values
 from blind_earth.atlas.activations import Activations
 from blind_earth.atlas.tags import Legend

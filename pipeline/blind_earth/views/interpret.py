@@ -10,12 +10,12 @@ import matplotlib.style
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from blind_earth.analysis.inside.study import Study
+from blind_earth.analysis.interpret.study import Study
 from blind_earth.atlas.files import replacing
 from blind_earth.atlas.geotiff import Raster
+from blind_earth.text import one_line
 from blind_earth.views.canvas import INK, MUTED, RULE
-from blind_earth.views.captions import one_line
-from blind_earth.views.contents import Entry
+from blind_earth.views.contents import Item
 from blind_earth.views.panels import Panel, draw_sheet
 from blind_earth.views.pictures import save_picture
 
@@ -31,7 +31,7 @@ def write_sheet(
     folder: Path, rasters: Sequence[Path], columns: int, coastline: bool = False
 ) -> Path:
     panels = []
-    for entry in (Entry.of(Raster.open(path)) for path in rasters):
+    for entry in (Item.of(Raster.open(path)) for path in rasters):
         tags = entry.raster.tags
         said = tags.kind == "drawn"
         panels.append(

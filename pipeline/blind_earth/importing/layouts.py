@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from blind_earth.atlas.importing.cells import column_key
-from blind_earth.atlas.importing.options import Options
 from blind_earth.errors import InputError, nearest
+from blind_earth.importing.cells import column_key
+from blind_earth.importing.options import Options
 
 NAMES = {
     "lat": ("lat", "latitude", "y"),

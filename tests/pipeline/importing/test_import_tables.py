@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blind_earth import InputError
-from blind_earth.atlas.importing.cells import number
-from blind_earth.atlas.importing.from_table import read_table
-from blind_earth.atlas.importing.lattice import place
-from blind_earth.atlas.importing.options import Options
-from blind_earth.atlas.importing.sources import fetched
 from blind_earth.grid import Grid
+from blind_earth.grid_fitting import place
+from blind_earth.importing.cells import number
+from blind_earth.importing.from_table import read_table
+from blind_earth.importing.options import Options
+from blind_earth.importing.sources import fetched
 from tests.support.painted import noise
 
 GRID = Grid.from_bbox(step=22.5)

@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 import math
-import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rasterio
 from numpy.typing import NDArray
-from rasterio._err import CPLE_BaseError
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
-from blind_earth.answer import BANDS, Status
-from blind_earth.atlas.geotiff import TAG, Raster
-from blind_earth.atlas.importing.lattice import on_axes
-from blind_earth.atlas.importing.options import Content, Options
-from blind_earth.atlas.importing.records import ROUNDING, log_odds_of
+from blind_earth.answers.records import BANDS, Status
+from blind_earth.atlas.geotiff import TAG, Raster, open_geotiff
 from blind_earth.errors import InputError
 from blind_earth.grid import MAX_CELLS, Floats
+from blind_earth.grid_fitting import on_axes
+from blind_earth.importing.options import Content, Options
+from blind_earth.importing.records import ROUNDING, log_odds_of
 
 _WARP = "Resample it first, as with `gdalwarp -t_srs EPSG:4326 -tr 2 2 IN OUT`."
 
@@ -33,13 +29,8 @@ def read_geotiff(path: Path, options: Options) -> Content:
     for name in ("lat_column", "lon_column", "model", "step", "bbox"):
         if getattr(options, name) is not None:
             raise InputError(f"--{name.replace('_', '-')} is for tables, not GeoTIFFs. Remove it.")
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", NotGeoreferencedWarning)
-            with rasterio.open(path.absolute(), driver="GTiff") as file:
-                return _read(file, path, options.value_column)
-    except (RasterioError, CPLE_BaseError) as error:
-        raise InputError("It is a damaged GeoTIFF. Write or download it again.") from error
+    with open_geotiff(path, "It is a damaged GeoTIFF. Write or download it again.") as file:
+        return _read(file, path, options.value_column)
 
 
 def _read(file: Any, path: Path, chosen: str | None) -> Content:

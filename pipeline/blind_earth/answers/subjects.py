@@ -1,6 +1,6 @@
 """What a question's two labels are about, so that Water,Land is not scored upside down."""
 
-from blind_earth.question import fold
+from blind_earth.answers.labels import fold
 
 Labels = tuple[str, str]
 

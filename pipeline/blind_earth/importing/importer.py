@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,16 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from blind_earth._version import __version__
-from blind_earth.answer import BANDS, Status
+from blind_earth.answers.records import BANDS, Status
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster, write_raster
-from blind_earth.atlas.importing.from_geotiff import is_geotiff, read_geotiff
-from blind_earth.atlas.importing.from_table import read_table
-from blind_earth.atlas.importing.options import Content, Options
-from blind_earth.atlas.importing.sources import fetched, public_name
 from blind_earth.atlas.tags import Legend, Tags
+from blind_earth.digests import file_digest
 from blind_earth.errors import InputError
 from blind_earth.grid import Grid
+from blind_earth.importing.from_geotiff import is_geotiff, read_geotiff
+from blind_earth.importing.from_table import read_table
+from blind_earth.importing.options import Content, Options
+from blind_earth.importing.sources import fetched, public_name
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,7 @@ def import_map(
             answered = _count_answers(content)
         except InputError as error:
             raise InputError(f"{shown} cannot be imported. {error}") from error
-        with file.open("rb") as stream:
-            digest = hashlib.file_digest(stream, "sha256").hexdigest()
+        digest = file_digest(file)
     with atlas.lock():
         old, same = _in_the_way(atlas, path, content, replace)
         base = content.tags or Tags(kind="imported", title=name)

@@ -10,7 +10,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial import KDTree
 
 from blind_earth.analysis.bootstrap import blocks_of
-from blind_earth.analysis.inside.shelf import cell_areas
+from blind_earth.analysis.interpret.shelf import cell_areas
 from blind_earth.analysis.metrics import Mask, Values
 from blind_earth.errors import InputError
 from blind_earth.grid import Floats, Grid, Integers

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from blind_earth.answer import Status
-from blind_earth.atlas.importing.cells import column_key
-from blind_earth.atlas.importing.lattice import NEARLY_ALL, place, widened
-from blind_earth.atlas.importing.layouts import find_roles, is_header
-from blind_earth.atlas.importing.options import Content, Options
-from blind_earth.atlas.importing.records import ROUNDING, Records, read_records
-from blind_earth.atlas.importing.tables import open_table
+from blind_earth.answers.records import Status
 from blind_earth.errors import InputError
 from blind_earth.grid import GLOBE, Grid, Integers
+from blind_earth.grid_fitting import NEARLY_ALL, place, widened
+from blind_earth.importing.cells import column_key
+from blind_earth.importing.layouts import find_roles, is_header
+from blind_earth.importing.options import Content, Options
+from blind_earth.importing.records import ROUNDING, Records, read_records
+from blind_earth.importing.tables import open_table
 
 
 def read_table(path: Path, options: Options) -> Content:

@@ -16,9 +16,10 @@ from blind_earth._version import __version__
 from blind_earth.atlas.files import write_text
 from blind_earth.atlas.folder import Atlas
 from blind_earth.errors import InputError
-from blind_earth.views.captions import facts, is_partial, one_line, printable
-from blind_earth.views.contents import Contents, Entry, by_group
-from blind_earth.views.payload import Payload
+from blind_earth.text import one_line, printable
+from blind_earth.views.captions import facts, is_partial
+from blind_earth.views.contents import Contents, Item, by_group
+from blind_earth.views.gallery.payload import Payload
 from blind_earth.views.surface import stride_for
 
 _SCRIPTS = ("cells.js", "readout.js", "viewer.js", "page.js")
@@ -43,7 +44,7 @@ def write_gallery(atlas: Atlas, contents: Contents, charts: Sequence[Path]) -> l
     payload = Payload(contents, _cells_each(contents.maps + contents.shared_layers))
     warnings = []
 
-    def sections(entries: list[Entry], others: str) -> list[dict[str, Any]]:
+    def sections(entries: list[Item], others: str) -> list[dict[str, Any]]:
         groups, made = by_group(entries), []
         for name, members in groups.items():
             cards = []
@@ -82,10 +83,10 @@ def write_gallery(atlas: Atlas, contents: Contents, charts: Sequence[Path]) -> l
 
 
 def _asset(name: str) -> str:
-    return (files("blind_earth.views") / "page" / name).read_text(encoding="utf-8")
+    return (files("blind_earth.views.gallery") / "assets" / name).read_text(encoding="utf-8")
 
 
-def _cells_each(entries: list[Entry]) -> int:
+def _cells_each(entries: list[Item]) -> int:
     """As fine as the page can afford."""
     grids = [entry.raster.grid for entry in entries]
     for cells in _CELLS_EACH:
@@ -94,7 +95,7 @@ def _cells_each(entries: list[Entry]) -> int:
     return cells
 
 
-def _card(entry: Entry, index: int, score: dict[str, Any]) -> dict[str, Any]:
+def _card(entry: Item, index: int, score: dict[str, Any]) -> dict[str, Any]:
     tags = entry.raster.tags
     return {
         "index": index,

@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from blind_earth.atlas.importing.cells import column_key, word
 from blind_earth.errors import InputError
 from blind_earth.grid import Integers
+from blind_earth.importing.cells import column_key, word
 
 BATCH = 100_000
 HEADER_WITHIN = 200

@@ -9,13 +9,13 @@ from rio_cogeo.cogeo import cog_validate
 
 from blind_earth import InputError
 from blind_earth.analysis.scoring import score_atlas
-from blind_earth.answer import BANDS
+from blind_earth.answers.records import BANDS
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
-from blind_earth.atlas.importing import sources
-from blind_earth.atlas.importing.importer import import_map
-from blind_earth.atlas.importing.options import Options
 from blind_earth.experiment import AnalysisSettings
+from blind_earth.importing import sources
+from blind_earth.importing.importer import import_map
+from blind_earth.importing.options import Options
 from tests.support.painted import COARSE, noise, paint_map
 
 TABLE = b"lat,lon,p_land\n5,5,0\n5,15,1\n5,35,0.5\n"

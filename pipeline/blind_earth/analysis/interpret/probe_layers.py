@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from blind_earth.analysis.inside.shelf import Shelf
-from blind_earth.analysis.inside.study import Result, Study, best_layer
-from blind_earth.analysis.subjects import is_reversed
+from blind_earth.analysis.interpret.shelf import Shelf
+from blind_earth.analysis.interpret.study import Result, Study, best_layer
+from blind_earth.answers.subjects import is_reversed
 from blind_earth.atlas.activations import Activations
 from blind_earth.atlas.files import write_text
 from blind_earth.atlas.tags import Legend

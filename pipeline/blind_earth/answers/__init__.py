@@ -1,0 +1,1 @@
+"""What models answer, and a module for each kind of answer."""

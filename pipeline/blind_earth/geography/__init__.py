@@ -1,0 +1,1 @@
+"""Natural Earth, users' polygons, and rasterising both onto a grid."""

@@ -1,0 +1,1 @@
+"""index.html: the page, the data that it carries, and its scripts."""
