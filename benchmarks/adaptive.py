@@ -15,12 +15,13 @@ import pandas as pd
 from distributed import Client
 
 from benchmarks.replay import Replay
-from blind_earth import Experiment, open_map, stages
-from blind_earth.analysis.truth import truth_mask
+from blind_earth import Experiment, open_map
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.experiment import AnalysisSettings
 from blind_earth.grid import Grid, Points
 from blind_earth.progress import Progress
+from blind_earth.workflows.draw import draw_experiment
+from tests.support.truths import truth_mask
 
 
 @dataclass
@@ -40,7 +41,7 @@ def replay(name, values):
         experiment = Experiment(
             models="hf:replay", grid={"step": grid.step}, adaptive=True, out=out, report=False
         )
-        (drawn,) = stages.run(experiment, Progress(), opener=model.opener).maps
+        (drawn,) = draw_experiment(experiment, Progress(), opener=model.opener).maps
         check = Raster.open(drawn.path).tags.details["inference_check"]
         right = np.sign(open_map(drawn.path).probability.values - 0.5) == np.sign(values - 0.5)
     asked = (drawn.asked - check["checked"]) / grid.size

@@ -42,11 +42,11 @@ def measure(what: str, target: str, *arguments: str | Path) -> None:
 def prepare(folder: Path) -> None:
     import numpy as np
 
-    from blind_earth.analysis.truth import truth_mask
     from blind_earth.atlas.folder import Atlas
     from blind_earth.experiment import AnalysisSettings
     from blind_earth.grid import Grid
     from tests.support.painted import noise, paint_map
+    from tests.support.truths import truth_mask
 
     def guess(grid: Grid, seed: int) -> np.ndarray:
         return 0.3 * truth_mask(grid, AnalysisSettings()) + 0.7 * noise(grid, seed)

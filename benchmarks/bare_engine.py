@@ -17,14 +17,14 @@ from blind_earth.answers.records import Answers
 from blind_earth.experiment import DEFAULT_MODEL, ModelSettings
 from blind_earth.grid import Grid, Points
 from blind_earth.method import Method, Pins
-from blind_earth.models.local import LocalModel
+from blind_earth.models.context import Slot, TaskContext
 from blind_earth.models.local.machine import cores
-from blind_earth.models.protocol import Seat, Terms
+from blind_earth.models.local.model import LocalModel
 from blind_earth.question import Question
 
 GRID = Grid.from_bbox(step=2)
 MODEL = LocalModel(ModelSettings(id=DEFAULT_MODEL))
-ONE_THREAD = Terms(Seat(threads=1))
+ONE_THREAD = TaskContext(Slot(threads=1))
 
 
 def row(number: int, grid: Grid = GRID) -> Points:

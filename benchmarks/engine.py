@@ -24,11 +24,11 @@ from transformers import AutoModelForCausalLM
 
 from benchmarks import llama_server
 from benchmarks.bare_engine import MODEL, Processes, ask, processes, row, settled, spread_rows
+from blind_earth.models.local.engine.passes import CPU_TOKENS
+from blind_earth.models.local.engine.tree import Tree
 from blind_earth.models.local.labels import find_labels
 from blind_earth.models.local.machine import cores, keep_freed_memory
-from blind_earth.models.local.passes import CPU_TOKENS
 from blind_earth.models.local.prompts import Prompts
-from blind_earth.models.local.tree import Tree
 from blind_earth.question import Question
 
 CHAT = Question()
@@ -112,7 +112,7 @@ def race(
         tiles = [row(number) for number in numbers]
         timings = ours.run(ask, tiles, CHAT)
         seen["ours"].append(sum(len(answers.points) / seconds for seconds, answers in timings))
-        answers = timings[0][1].bands()["probability"]
+        answers = Question().answer_kind.bands(timings[0][1])["probability"]
         speed = sum(rate for _, rate in ours.run(multiply, [rivals.shapes()] * len(ours)))
         seen["limit"].append(speed / rivals.operations_per_cell(numbers))
         seen["speed"].append(speed)

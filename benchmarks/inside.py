@@ -31,18 +31,17 @@ from benchmarks.bare_engine import (
     spread_rows,
 )
 from benchmarks.whole_map import run_command
-from blind_earth import inside
 from blind_earth.answers.records import Answers
 from blind_earth.atlas.activations import Activations, in_words
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.experiment import DEFAULT_MODEL, Experiment, ModelSettings
 from blind_earth.grid import Points
 from blind_earth.method import Method, Pins
-from blind_earth.models.local import LocalModel
-from blind_earth.models.local.recording import Anatomy, Arrays, Watch, anatomy, record
-from blind_earth.progress import Progress
+from blind_earth.models.local.model import LocalModel
+from blind_earth.models.recording import Arrays, RecordableLayers, RecordingSpec
 from blind_earth.question import Question
-from blind_earth.survey.recording import Recording
+from blind_earth.survey.recording import Stores
+from blind_earth.workflows import interpret
 
 MIXTURE = "hf:ibm-granite/granite-3.1-1b-a400m-instruct"
 MIXTURE_CELLS = 45
@@ -50,34 +49,36 @@ MIXTURE_CELLS = 45
 Job = Callable[[Points], object]
 
 
-def states(points: Points, watch: Watch) -> tuple[Answers, Arrays]:
-    outcome, arrays = record(MODEL, *settled(Question()), watch, points, ONE_THREAD)
-    return outcome.answers, arrays
+def states(points: Points, spec: RecordingSpec) -> tuple[Answers, Arrays]:
+    outcome = MODEL.record(*settled(Question()), spec, points, ONE_THREAD)
+    return outcome.answers, outcome.activations
 
 
 @cache
-def own_store(folder: Path, found: Anatomy) -> Activations:
+def own_store(folder: Path, found: RecordableLayers) -> Activations:
     path = folder / f"{os.getpid()}.zarr"
     return Activations.create(path, GRID, {"kind": "states"}, found.layers, found.width)
 
 
-def states_stored(points: Points, watch: Watch, folder: Path, found: Anatomy) -> None:
+def states_stored(
+    points: Points, spec: RecordingSpec, folder: Path, found: RecordableLayers
+) -> None:
     """The driver's share, writing, counts too: it takes a core from the workers."""
-    own_store(folder, found).write(watch.layers, GRID.cells(points), states(points, watch)[1])
+    own_store(folder, found).write(spec.layers, GRID.cells(points), states(points, spec)[1])
 
 
 @cache
-def mixture() -> tuple[LocalModel, Method, Pins, Watch]:
+def mixture() -> tuple[LocalModel, Method, Pins, RecordingSpec]:
     model, method = LocalModel(ModelSettings(id=MIXTURE)), Method(model=MIXTURE)
     pins = model.preflight(method, ONE_THREAD)
-    layers = anatomy(model, method, pins, "routing").layers
-    return model, method, pins, Watch("routing", layers=layers)
+    layers = model.layers(method, pins, "routing").layers
+    return model, method, pins, RecordingSpec("routing", layers=layers)
 
 
 def routed(points: Points, recording: bool) -> None:
-    model, method, pins, watch = mixture()
+    model, method, pins, spec = mixture()
     if recording:
-        record(model, method, pins, watch, points, ONE_THREAD)
+        model.record(method, pins, spec, points, ONE_THREAD)
     else:
         model.ask(method, pins, points, np.ones(len(points), np.int64), ONE_THREAD)
 
@@ -94,25 +95,26 @@ def slowdown(ours: Processes, without: Job, recording: Job, cells: int, rounds: 
     return median(ratios) - 1
 
 
-def fill_by_repeating(ours: Processes, out: Path, watch: Watch, found: Anatomy) -> None:
+def fill_by_repeating(
+    ours: Processes, out: Path, spec: RecordingSpec, found: RecordableLayers
+) -> None:
     """An atlas that `probe` takes for a recorded one. Its figures mean nothing; its size does."""
-    whole, crew = inside.prepare(Experiment(out=out), None)
+    whole, _ = interpret.plan("probe", Experiment(out=out), None)
     (plan,), random = whole.maps, np.random.default_rng(0)
     with whole.atlas.lock(), Ledger(whole.atlas.ledger, write=True) as ledger:
         entry = ledger.enter(plan.method)
         ledger.pin(entry.id, settled(Question())[1], {})
-        plan.take_stock(ledger)
-        recording = Recording(whole.atlas, plan, crew, Progress())
+        stores = Stores(whole.atlas, plan.updated(ledger))
         tiles = [row(number) for number in spread_rows(len(ours))]
-        for one in (watch, replace(watch, random_seed=inside.CONTROL_SEED)):
-            store = recording.store(one, found)
+        for one in (spec, replace(spec, random_seed=interpret.CONTROL_SEED)):
+            store = stores.open_or_create(one, found)
             samples = [result for _, result in ours.run(states, tiles, one)]
             for number in range(GRID.rows):
                 answers, arrays = samples[number % len(samples)]
                 state = arrays["state"]
                 noise = random.random(state.shape, np.float32) * state.std(axis=1, keepdims=True)
                 store.write(one.layers, GRID.cells(row(number)), {"state": state + noise})
-                if one is watch:
+                if one is spec:
                     ledger.store(entry.id, replace(answers, points=row(number)))
 
 
@@ -125,14 +127,14 @@ def main() -> None:
         scratch = Path(folder)
         out = given.atlas or scratch / "atlas"
         with processes() as ours:
-            found = anatomy(MODEL, *settled(Question()), "states")
-            watch = Watch("states", layers=found.layers)
-            recording = partial(states_stored, watch=watch, folder=scratch, found=found)
+            found = MODEL.layers(*settled(Question()), "states")
+            spec = RecordingSpec("states", layers=found.layers)
+            recording = partial(states_stored, spec=spec, folder=scratch, found=found)
             without = partial(ask, question=Question())
             slower = slowdown(ours, without, recording, GRID.cols, given.rounds)
             print(f"recording all states adds  {slower:5.0%}     target under 20%: SmolLM2-135M")
             if not given.atlas:
-                fill_by_repeating(ours, out, watch, found)
+                fill_by_repeating(ours, out, spec, found)
             jobs = (partial(routed, recording=recording) for recording in (False, True))
             slower = slowdown(ours, *jobs, MIXTURE_CELLS, given.rounds)
             print(f"recording all routing adds {slower:5.0%}     target under 20%: Granite 1B")

@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from blind_earth.models.local.labels import Label
+from blind_earth.answers.kind import LabelTokens
 from blind_earth.models.local.machine import cores
 
 ROOT = Path(__file__).parents[1]
@@ -36,12 +36,12 @@ class Server:
     url: str
     slots: int
 
-    def ask(self, prompts: list[list[int]], labels: list[Label]) -> list[float]:
+    def ask(self, prompts: list[list[int]], labels: list[LabelTokens]) -> list[float]:
         """P(first label) for each prompt, with every slot kept busy."""
         with ThreadPoolExecutor(2 * self.slots) as pool:
             return list(pool.map(lambda prompt: self._ask(prompt, labels), prompts))
 
-    def _ask(self, prompt: list[int], labels: list[Label]) -> float:
+    def _ask(self, prompt: list[int], labels: list[LabelTokens]) -> float:
         body = {"prompt": prompt, "n_predict": 1, "n_probs": TOP, "temperature": 0}
         with DIRECT.open(f"{self.url}/completion", json.dumps(body).encode(), 120) as reply:
             top = json.load(reply)["completion_probabilities"][0]["top_logprobs"]

@@ -1,17 +1,19 @@
 """A stand-in model that answers at once, from a function of the place."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from blind_earth.answers.records import Answers, Status
 from blind_earth.grid import MICRO
 from blind_earth.method import Pins
-from blind_earth.models.protocol import Outcome, Quote, Room
+from blind_earth.models.local.slots import Capacity, MachineSlots
+from blind_earth.models.protocol import Model, Outcome, Quote, Traits
 
 
 def answers_at(points, probability):
-    answers = Answers.unasked(points)
+    answers = Answers.unasked(points, 2)
     answers.status[:] = Status.MEASURED
     with np.errstate(divide="ignore"):
         answers.logprobs[:] = np.log(np.column_stack([probability, 1 - probability]))
@@ -25,9 +27,10 @@ def island(lat, lon):
 
 
 @dataclass
-class Replay:
+class Replay(Model):
     p_land: object = island
     tile_cells: int = 4000
+    traits = Traits(billed=False, waits=False, order="rows")
 
     def opener(self, settings, trust_remote_code):
         return self
@@ -38,22 +41,16 @@ class Replay:
     def quote(self, method, pins, samples):
         return [Quote("logprobs")]
 
-    def key_names(self):
-        return []
-
     def check(self):
         pass
 
-    def room(self, method, pins):
-        return Room(copies=2, cores=2, tile_cells=self.tile_cells)
+    def divide(self, method, pins, limits, workers):
+        return MachineSlots(workers, partial(Capacity, 2, 2, self.tile_cells))
 
-    def preflight(self, method, terms):
+    def preflight(self, method, context):
         return Pins(mode="logprobs", question=method.question.in_form("chat"))
 
-    def confirm(self, method, pins):
-        pass
-
-    def ask(self, method, pins, points, draws, terms):
+    def ask(self, method, pins, points, draws, context):
         return Outcome(answers_at(points, self.p_land(points.lat / MICRO, points.lon / MICRO)))
 
     def release(self):

@@ -9,9 +9,11 @@ import time
 from pathlib import Path
 
 from benchmarks.replay import Replay
-from blind_earth import Experiment, stages
+from blind_earth import Experiment
+from blind_earth.execution.cluster import private_cluster
 from blind_earth.progress import Progress
-from blind_earth.survey.cluster import private_cluster
+from blind_earth.workflows import stages
+from blind_earth.workflows.draw import draw_experiment
 
 
 def timed(work):
@@ -25,10 +27,10 @@ def measure(step, out, scheduler):
         models="hf:instant", grid={"step": step}, out=out, report=False, scheduler=scheduler
     )
     opener = Replay().opener
-    drawing, seconds = timed(lambda: stages.run(experiment, Progress(), opener=opener))
+    drawing, seconds = timed(lambda: draw_experiment(experiment, Progress(), opener=opener))
     (drawn,) = drawing.maps
     assert drawn.cells["measured"] == drawn.size
-    (plan, _), planning = timed(lambda: stages.prepare(experiment, opener=opener))
+    (plan, _), planning = timed(lambda: stages.plan(experiment, opener=opener))
     assert plan.maps[0].known == drawn.size
     stored = (out / "answers.sqlite").stat().st_size / drawn.size
     print(f"{step}°: {drawn.size:,} cells in {seconds:.1f} s from plan to GeoTIFF")
@@ -43,7 +45,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, private_cluster(2, {}) as client:
         address = client.scheduler.address
         # Start-up is paid once, here, so that it does not pass for a cost per cell.
-        stages.run(
+        draw_experiment(
             Experiment(
                 models="hf:instant", out=Path(folder, "warm"), report=False, scheduler=address
             ),

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-from blind_earth.survey.cluster import NO_HOUSEKEEPING
+from blind_earth.execution.cluster import NO_HOUSEKEEPING
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

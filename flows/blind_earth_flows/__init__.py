@@ -1,8 +1,9 @@
 """The ways into Blind Earth: Prefect flows and the command line."""
 
 import os
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 if TYPE_CHECKING:
     from blind_earth_flows.drawing import draw, keep_current, watch_for_drift
@@ -22,18 +23,11 @@ NO_TELEMETRY = {
 for _name, _value in NO_TELEMETRY.items():
     os.environ.setdefault(_name, _value)
 
-_HOMES = {
-    "draw": "drawing",
-    "keep_current": "drawing",
-    "watch_for_drift": "drawing",
-    "experts": "inside",
-    "probe": "inside",
-    "report": "reporting",
-    "score": "reporting",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__, _, _ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "drawing": ["draw", "keep_current", "watch_for_drift"],
+        "inside": ["experts", "probe"],
+        "reporting": ["report", "score"],
+    },
+)

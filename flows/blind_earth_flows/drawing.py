@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,12 @@ from prefect import flow
 from prefect.artifacts import create_table_artifact
 from prefect.runtime import flow_run
 
-from blind_earth import stages
-from blind_earth.drawing import Drawing, IncompleteError
 from blind_earth.experiment import Experiment, with_home
 from blind_earth.experiment_file import load_experiment
 from blind_earth.spending import dollars
-from blind_earth_flows.tasks import RunProgress, as_task, caller, lasting
+from blind_earth.workflows.draw import draw_experiment
+from blind_earth.workflows.results import Drawing, IncompleteError
+from blind_earth_flows.tasks import RunProgress, as_task, caller, lasting_path
 
 
 @flow(name="draw", persist_result=False)
@@ -80,9 +80,9 @@ def _draw_file(file: str, trust_endpoints: bool, **given: str | None) -> Drawing
 
 
 def _draw(experiment: Experiment, key_folders: Sequence[Path]) -> Drawing:
-    lasting(experiment.out)
+    lasting_path(experiment.out)
     try:
-        drawing = stages.run(experiment, RunProgress(), as_task, key_folders)
+        drawing = draw_experiment(experiment, RunProgress(), as_task, key_folders)
     except IncompleteError as error:
         if error.drawing:
             _publish(error.drawing)
@@ -92,7 +92,7 @@ def _draw(experiment: Experiment, key_folders: Sequence[Path]) -> Drawing:
 
 
 def _publish(drawing: Drawing) -> None:
-    scores = {row["name"]: row for row in drawing.scores}
+    scores: dict[str, Mapping[str, Any]] = {row["name"]: row for row in drawing.scores}
     drifts = {drift.name: drift for drift in drawing.drift}
     rows = []
     for one in drawing.maps:

@@ -7,10 +7,11 @@ from typing import Literal
 from prefect import flow
 from prefect.artifacts import create_table_artifact
 
-from blind_earth import inside
 from blind_earth.experiment import Experiment
-from blind_earth.inside import Findings
-from blind_earth_flows.tasks import RunProgress, as_task, lasting
+from blind_earth.models.recording import RecordedAt
+from blind_earth.workflows.interpret import Subject, interpret
+from blind_earth.workflows.results import Findings
+from blind_earth_flows.tasks import RunProgress, as_task, lasting_path
 
 _ROWS_SHOWN = 100
 
@@ -28,8 +29,7 @@ def experts(
         layers: Counted from 0, as in 0,4,10-12. All if not given.
         at: Record at the answer's position, or average over the coordinates' tokens.
     """
-    lasting(experiment.out)
-    return _published("experts", inside.experts(experiment, layers, at, RunProgress(), as_task))
+    return _interpret("experts", experiment, layers, at)
 
 
 @flow(name="probe", persist_result=False)
@@ -45,11 +45,14 @@ def probe(
         layers: Counted from 0, as in 0,4,10-12. All if not given.
         at: Record at the answer's position, or average over the coordinates' tokens.
     """
-    lasting(experiment.out)
-    return _published("probe", inside.probe(experiment, layers, at, RunProgress(), as_task))
+    return _interpret("probe", experiment, layers, at)
 
 
-def _published(key: str, findings: Findings) -> Findings:
+def _interpret(
+    subject: Subject, experiment: Experiment, layers: str | None, at: RecordedAt
+) -> Findings:
+    lasting_path(experiment.out)
+    findings = interpret(subject, experiment, layers, at, RunProgress(), as_task)
     description = "\n\n".join(line.strip() for line in findings.summary)
-    create_table_artifact(findings.rows[:_ROWS_SHOWN], key=key, description=description)
+    create_table_artifact(findings.rows[:_ROWS_SHOWN], key=subject, description=description)
     return findings

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from prefect import flow, get_run_logger
 from prefect.artifacts import create_table_artifact
 
+from blind_earth.analysis.rows import ScoreRow
 from blind_earth.atlas.folder import Atlas
 from blind_earth.experiment import AnalysisSettings
-from blind_earth_flows.tasks import as_task, lasting
+from blind_earth.workflows import stages
+from blind_earth_flows.tasks import as_task, lasting_path
 
 _SHOWN = ("rank", "name", "coverage", "accuracy", "auc", "brier", "verdict")
 
@@ -21,7 +22,7 @@ def score(
     atlas: str = "atlas",
     analysis: AnalysisSettings = AnalysisSettings(score=True),  # noqa: B008  (frozen)
     report: bool = True,
-) -> list[dict[str, Any]]:
+) -> list[ScoreRow]:
     """Score every map of an atlas.
 
     Args:
@@ -29,11 +30,9 @@ def score(
         analysis: Which truth to score against.
         report: Rebuild pictures, QGIS project and gallery afterwards.
     """
-    from blind_earth.analysis.scoring import score_atlas
-
-    folder = Atlas.existing(lasting(Path(atlas)))
+    folder = Atlas.existing(lasting_path(Path(atlas)))
     with folder.lock():
-        rows = as_task("score", None, partial(score_atlas, folder, analysis))
+        rows = as_task(stages.score, folder, analysis)
         table = [{key: _rounded(row.get(key)) for key in _SHOWN} for row in rows]
         create_table_artifact(table, key="scores", description="Scores, weighted by area")
         if report:
@@ -48,13 +47,11 @@ def report(atlas: str = "atlas") -> None:
     Args:
         atlas: The atlas folder.
     """
-    _report(Atlas.existing(lasting(Path(atlas))))
+    _report(Atlas.existing(lasting_path(Path(atlas))))
 
 
 def _report(atlas: Atlas) -> None:
-    from blind_earth.views.report import build_report
-
-    for warning in as_task("report", None, partial(build_report, atlas)).warnings:
+    for warning in as_task(stages.report, atlas).warnings:
         get_run_logger().warning(warning)
 
 

@@ -12,10 +12,10 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from blind_earth.cache import cache_folder
 from blind_earth.errors import BlindEarthError, InputError, StoppedError
-from blind_earth.home import home
 from blind_earth_flows import server
-from blind_earth_flows.cli.console import complain, say
+from blind_earth_flows.console import complain, say
 
 POOL = "blind-earth"
 
@@ -27,7 +27,7 @@ def serve(port: int) -> None:
         socket.create_server(("127.0.0.1", port)).close()
     except (OSError, OverflowError) as error:
         raise InputError(f"Port {port} cannot be used ({error}). Give another --port.") from None
-    folder = server.use_private_home(home() / "serve", port)
+    folder = server.use_private_home(cache_folder() / "serve", port)
     with ExitStack() as stack:
         complain("Starting the Prefect server...")
         api = server.start_server(folder, port)

@@ -16,8 +16,8 @@ from pathlib import Path
 import psutil
 from filelock import FileLock
 
+from blind_earth.cache import cache_folder
 from blind_earth.errors import InputError, StoppedError
-from blind_earth.home import home
 from blind_earth_flows import NO_TELEMETRY
 
 START_SECONDS = 180
@@ -51,7 +51,7 @@ def connect() -> None:
         _import_prefect()
         _check_reachable(url)
         return
-    folder = home() / f"prefect-{metadata.version('prefect')}"
+    folder = cache_folder() / f"prefect-{metadata.version('prefect')}"
     port = _free_port()
     # Two first starts at once would both try to create the database.
     with FileLock(use_private_home(folder, port) / "start.lock"):

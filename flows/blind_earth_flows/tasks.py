@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from prefect import get_run_logger, task
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
@@ -20,6 +21,7 @@ from blind_earth.errors import InputError, ModelError
 from blind_earth.experiment import with_home
 from blind_earth.progress import Progress
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 RETRY_SECONDS = [30.0, 300.0]
@@ -30,6 +32,8 @@ UPDATE_SECONDS = 15.0
 class Caller:
     """What the command line hands a flow beside its parameters, which Prefect would store."""
 
+    attended: bool = False
+    """Whether a person waits, who is told of an outage at once. Otherwise it is retried."""
     progress: Progress | None = None
     key_folders: Sequence[Path] = field(default_factory=tuple)
 
@@ -39,39 +43,44 @@ caller: ContextVar[Caller] = ContextVar("caller", default=Caller())  # noqa: B03
 
 @contextmanager
 def called_by(progress: Progress, key_folders: Sequence[Path] = ()) -> Iterator[None]:
-    token = caller.set(Caller(progress, key_folders))
+    token = caller.set(Caller(True, progress, key_folders))
     try:
         yield
     finally:
         caller.reset(token)
 
 
-def as_task(stage: str, subject: str | None, work: Callable[[], T]) -> T:
-    """Run a stage as a task. Unattended, an outage is retried; a person is told at once."""
+def as_task(stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """Run one of the library's stages as its Prefect task."""
+    result: T = _task_of(stage)(*args, **kwargs)
+    return result
 
-    def run() -> T:
-        return work()
 
-    name = " ".join(filter(None, [stage, subject]))
-    as_prefect_task = task(
-        name=stage,
-        # A function, as Prefect would take braces in a string for a template.
-        task_run_name=lambda: name,
+@cache
+def _task_of(stage: Callable[..., Any]) -> Any:
+    name = stage.__name__.replace("_", " ")
+
+    # A function, as Prefect would take braces in a string for a template.
+    def run_name(parameters: dict[str, Any]) -> str:
+        return f"{name} {parameters.get('map_name', '')}".strip()
+
+    return task(
+        name=name,
+        task_run_name=run_name,  # type: ignore[arg-type]
         cache_policy=NO_CACHE,
         persist_result=False,
-        retries=0 if caller.get().progress else len(RETRY_SECONDS),
+        retries=len(RETRY_SECONDS),
         retry_delay_seconds=RETRY_SECONDS,
-        retry_condition_fn=_is_transient,
-    )
-    return as_prefect_task(run)()
+        retry_condition_fn=_is_worth_retrying,
+    )(stage)
 
 
-def _is_transient(task: Any, task_run: Any, state: Any) -> bool:
+def _is_worth_retrying(task: Any, task_run: Any, state: Any) -> bool:
     error = state.result(raise_on_failure=False)
-    return isinstance(error, ModelError) and error.transient
+    return isinstance(error, ModelError) and error.transient and not caller.get().attended
 
 
-def lasting(path: Path) -> Path:
+def lasting_path(path: Path) -> Path:
     """Refuse a relative path in a deployed run whose working directory Prefect will delete."""
     path, here = with_home(path), Path.cwd().resolve()
     scratch = Path(tempfile.gettempdir()).resolve()

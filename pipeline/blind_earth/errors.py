@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class BlindEarthError(Exception):
@@ -37,3 +38,11 @@ def nearest(word: str, valid: Iterable[str]) -> str:
     if close := get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean {close[0]!r}?"
     return f"Use one of: {', '.join(choices)}."
+
+
+def require_extra(purpose: str, *packages: str) -> None:
+    if missing := [name for name in packages if find_spec(name) is None]:
+        raise InputError(
+            f"{purpose} needs {' and '.join(missing)}, which the extra `local` brings. "
+            "Install it: pip install 'blind-earth[local]'."
+        )

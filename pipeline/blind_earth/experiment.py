@@ -21,38 +21,15 @@ from pydantic import (
 
 from blind_earth.errors import InputError, nearest
 from blind_earth.grid import GLOBE, Grid
+from blind_earth.providers import HOSTED_SETTINGS, LOCAL_SETTINGS, PROVIDERS
 from blind_earth.question import Form, Question
 from blind_earth.settings import Settings
 
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT_STEP = 2.0
 FORMAT_VERSION = 1
-PROVIDERS = (
-    "hf",
-    "openai",
-    "openrouter",
-    "anthropic",
-    "gemini",
-    "xai",
-    "deepseek",
-    "mistral",
-    "together",
-    "ollama",
-    "compatible",
-)
-LOCAL_ONLY = ("device", "dtype", "adapter")
-HOSTED_ONLY = (
-    "base_url",
-    "api_key_env",
-    "top_logprobs",
-    "request",
-    "reasoning_effort",
-    "max_tokens",
-    "upstream",
-    "price",
-)
 
-Mode = Literal["auto", "logprobs", "sample"]
+ModeSetting = Literal["auto", "logprobs", "sample"]
 Dtype = Literal["float32", "bfloat16", "float16"]
 
 
@@ -72,10 +49,12 @@ def _numbers(count: int, form: str) -> BeforeValidator:
 
 
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Price = Annotated[tuple[Dollars, Dollars], _numbers(2, "input,output in USD per million tokens")]
+TokenPrices = Annotated[
+    tuple[Dollars, Dollars], _numbers(2, "input,output in USD per million tokens")
+]
 Bbox = Annotated[tuple[float, float, float, float], _numbers(4, "west,south,east,north")]
-Place = Annotated[Path, AfterValidator(with_home)]
-Label = Annotated[str, BeforeValidator(lambda v: v.isoformat() if isinstance(v, date) else v)]
+UserPath = Annotated[Path, AfterValidator(with_home)]
+Text = Annotated[str, BeforeValidator(lambda v: v.isoformat() if isinstance(v, date) else v)]
 
 
 class GridSettings(Settings):
@@ -87,15 +66,17 @@ class ModelSettings(Settings):
     """A model, `provider:name`, with its settings."""
 
     id: str = Field(description="provider:name")
-    name: Label | None = Field(None, description="The map's file name.")
-    title: Label | None = Field(None, description="What pictures call the map.")
-    group: Label | None = Field(None, description="Maps of one group are shown together.")
-    note: Label | None = Field(None, description="Shown with the map.")
+    name: Text | None = Field(None, description="The map's file name.")
+    title: Text | None = Field(None, description="What pictures call the map.")
+    group: Text | None = Field(None, description="Maps of one group are shown together.")
+    note: Text | None = Field(None, description="Shown with the map.")
     step: float | None = Field(None, description="Overrides the grid's step.")
-    edition: Label | None = Field(None, description="Overrides the experiment's edition.")
+    edition: Text | None = Field(None, description="Overrides the experiment's edition.")
     adaptive: bool | None = Field(None, description="Overrides the experiment's `adaptive`.")
     form: Form | None = Field(None, description="Overrides each question's form.")
-    mode: Mode = Field("auto", description="Auto reads logprobs where they work, else samples.")
+    mode: ModeSetting = Field(
+        "auto", description="Auto reads logprobs where they work, else samples."
+    )
     samples: int = Field(4, ge=1, le=1000, description="Draws per cell when sampling.")
 
     device: str | None = Field(None, description="Local: cpu, cuda, cuda:N or mps.")
@@ -109,7 +90,9 @@ class ModelSettings(Settings):
     reasoning_effort: str | None = Field(None, description="Hosted: none, low, medium, high...")
     max_tokens: int | None = Field(None, ge=1, description="Hosted: tokens allowed per reply.")
     upstream: str | None = Field(None, description="OpenRouter: the host to pin.")
-    price: Price | None = Field(None, description="Hosted: USD per million tokens, in and out.")
+    price: TokenPrices | None = Field(
+        None, description="Hosted: USD per million tokens, in and out."
+    )
 
     @property
     def provider(self) -> str:
@@ -120,10 +103,6 @@ class ModelSettings(Settings):
         """The id without its provider."""
         return self.id.partition(":")[2]
 
-    @property
-    def is_local(self) -> bool:
-        return self.provider == "hf"
-
     @field_validator("id")
     @classmethod
     def _known_provider(cls, given: str) -> str:
@@ -131,7 +110,7 @@ class ModelSettings(Settings):
         if not colon or not model:
             raise InputError(
                 f"The model {given!r} is not provider:name. Write hf:REPO or hf:FOLDER for a "
-                f"local model, or begin with one of: {', '.join(PROVIDERS[1:])}."
+                f"local model, or begin with one of: {', '.join(list(PROVIDERS)[1:])}."
             )
         if provider not in PROVIDERS:
             raise InputError(
@@ -165,13 +144,15 @@ class ModelSettings(Settings):
 
     @model_validator(mode="after")
     def _settings_apply(self) -> Self:
-        kind, foreign = ("local", HOSTED_ONLY) if self.is_local else ("hosted", LOCAL_ONLY)
-        for key in foreign:
-            if getattr(self, key) is not None:
-                raise InputError(f"{key} has no effect on {self.id}, a {kind} model. Remove it.")
-        if self.is_local and self.mode == "sample":
+        provider = PROVIDERS[self.provider]
+        for key in (*LOCAL_SETTINGS, *HOSTED_SETTINGS):
+            if key not in provider.settings and getattr(self, key) is not None:
+                raise InputError(
+                    f"{key} has no effect on {self.id}, a {provider.runs} model. Remove it."
+                )
+        if self.mode == "sample" and not provider.can_sample:
             raise InputError(
-                f"{self.id} is a local model, whose probabilities are read exactly. "
+                f"{self.id} is a {provider.runs} model, whose probabilities are read exactly. "
                 "Remove mode: sample."
             )
         return self
@@ -190,7 +171,7 @@ class Limits(Settings):
 
 class AnalysisSettings(Settings):
     score: bool = Field(False, description="Score the maps against the truth.")
-    truth: Place | None = Field(None, description="Polygons to use in place of Natural Earth.")
+    truth: UserPath | None = Field(None, description="Polygons to use in place of Natural Earth.")
     lakes_as_water: bool = Field(False, description="Count lakes as water.")
     ice_as_land: bool = Field(False, description="Count ice shelves as land.")
     majority: bool = Field(False, description="Label a cell by most of its area, not its centre.")
@@ -203,13 +184,13 @@ class Experiment(Settings):
     """
 
     version: int = Field(FORMAT_VERSION, description="The version of this format.")
-    out: Place = Field(Path("atlas"), description="The atlas folder.")
+    out: UserPath = Field(Path("atlas"), description="The atlas folder.")
     grid: GridSettings = GridSettings()
     questions: list[Question] = Field(default=[Question()], min_length=1)
     models: list[ModelSettings] = Field(default=[ModelSettings(id=DEFAULT_MODEL)], min_length=1)
     limits: Limits = Limits()
     analysis: AnalysisSettings = AnalysisSettings()
-    edition: Label | None = Field(None, description="A label under which all is asked anew.")
+    edition: Text | None = Field(None, description="A label under which all is asked anew.")
     adaptive: bool = Field(False, description="Ask only where the answers disagree or are unsure.")
     report: bool = Field(True, description="Rebuild pictures, QGIS project and gallery.")
     workers: int | None = Field(None, ge=1, le=256, description="Worker processes to start.")

@@ -5,15 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from affine import Affine
 from numpy.typing import ArrayLike, NDArray
 
 from blind_earth.errors import InputError
-
-if TYPE_CHECKING:
-    from affine import Affine
 
 MICRO = 1_000_000
 """Points are whole millionths of a degree, so that equal places are equal keys."""
@@ -121,8 +119,6 @@ class Grid:
 
     @property
     def transform(self) -> Affine:
-        from affine import Affine
-
         return Affine(self.step, 0, self.west, 0, -self.step, self.north)
 
     @property

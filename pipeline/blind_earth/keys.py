@@ -83,7 +83,7 @@ def scrub(text: str, key: str | None) -> str:
 
 def check_shared(settings: ModelSettings) -> None:
     """Refuse an entry of an experiment file that would send a well-known secret astray."""
-    if settings.is_local or (name := key_name(settings)) is None:
+    if (name := key_name(settings)) is None:
         return
     if not (url := settings.base_url or PROVIDERS[settings.provider].url):
         return

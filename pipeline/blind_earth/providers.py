@@ -1,13 +1,25 @@
-"""How the providers differ. These are starting points: the preflight finds what a model does."""
+"""The table of providers. Its rows are starting points: the preflight finds what a model does."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 Fields = dict[str, Any]
 """Part of a request's or a reply's JSON."""
+
+LOCAL_SETTINGS = ("device", "dtype", "adapter")
+HOSTED_SETTINGS = (
+    "base_url",
+    "api_key_env",
+    "top_logprobs",
+    "request",
+    "reasoning_effort",
+    "max_tokens",
+    "upstream",
+    "price",
+)
 
 _NO_EFFORT: Fields = {"reasoning_effort": "none"}
 _DISABLED: Fields = {"thinking": {"type": "disabled"}}
@@ -18,7 +30,7 @@ _UNFILTERED: Fields = {**_PLAIN, "top_k": 0, "min_p": 0, "repetition_penalty": 1
 
 @dataclass(frozen=True)
 class Provider:
-    url: str | None
+    url: str | None = None
     key: str | None = None
     """The variable that holds its key."""
     prices: str | None = None
@@ -33,13 +45,20 @@ class Provider:
     length: str = "max_tokens"
     sampler: Fields = field(default_factory=_PLAIN.copy)
     """The fields that make a sample follow the model's own probabilities."""
-    quiet: tuple[Fields, ...] = (_NO_EFFORT,)
+    effort: Literal["reasoning_effort", "reasoning"] | None = "reasoning_effort"
+    """The field that sets how hard a model thinks. None where the provider ignores it."""
+    thinking_off: tuple[Fields, ...] = (_NO_EFFORT,)
     """Ways to turn thinking off, in the order to try them."""
-    quiet_first: bool = False
+    thinking_off_first: bool = False
     """Send the first of them before any thinking is seen."""
     completions: bool = False
     """Whether /completions takes a bare prompt."""
     headers: Mapping[str, str] = field(default_factory=dict)
+    runs: str = "hosted"
+    """Where its models run, as messages say it."""
+    settings: tuple[str, ...] = HOSTED_SETTINGS
+    """The settings that its models take, beside those that all models do."""
+    can_sample: bool = True
 
     @property
     def paid(self) -> bool:
@@ -47,13 +66,14 @@ class Provider:
 
 
 PROVIDERS = {
+    "hf": Provider(runs="local", settings=LOCAL_SETTINGS, can_sample=False),
     "openai": Provider(
         "https://api.openai.com/v1",
         "OPENAI_API_KEY",
         "openai",
         length="max_completion_tokens",
         sampler={"temperature": 1},
-        quiet_first=True,
+        thinking_off_first=True,
         completions=True,
     ),
     "openrouter": Provider(
@@ -62,7 +82,8 @@ PROVIDERS = {
         "openrouter",
         n=False,
         sampler=_UNFILTERED,
-        quiet=({"reasoning": {"effort": "none"}},),
+        effort="reasoning",
+        thinking_off=({"reasoning": {"effort": "none"}},),
         # A preset can turn on a cache, which would make all samples of a cell the same.
         headers={"X-OpenRouter-Cache": "false"},
     ),
@@ -73,14 +94,15 @@ PROVIDERS = {
         logprobs=False,
         n=False,
         sampler={},
-        quiet=(_DISABLED,),
+        effort=None,
+        thinking_off=(_DISABLED,),
     ),
     "gemini": Provider(
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "GEMINI_API_KEY",
         "google",
         logprobs=False,
-        quiet_first=True,
+        thinking_off_first=True,
     ),
     "xai": Provider("https://api.x.ai/v1", "XAI_API_KEY", "x-ai", top_cap=8),
     "deepseek": Provider(
@@ -88,8 +110,8 @@ PROVIDERS = {
         "DEEPSEEK_API_KEY",
         "deepseek",
         n=False,
-        quiet=(_DISABLED,),
-        quiet_first=True,
+        thinking_off=(_DISABLED,),
+        thinking_off_first=True,
     ),
     "mistral": Provider(
         "https://api.mistral.ai/v1", "MISTRAL_API_KEY", "mistral", logprobs=False, n=True
@@ -101,15 +123,16 @@ PROVIDERS = {
         counted_logprobs=True,
         n=True,
         sampler=_UNFILTERED,
-        quiet=({"reasoning": {"enabled": False}}, _TEMPLATE),
+        thinking_off=({"reasoning": {"enabled": False}}, _TEMPLATE),
         completions=True,
     ),
-    "ollama": Provider("http://localhost:11434/v1", n=False, quiet_first=True, completions=True),
+    "ollama": Provider(
+        "http://localhost:11434/v1", n=False, thinking_off_first=True, completions=True
+    ),
     "compatible": Provider(
-        None,
         top_cap=None,
         sampler={**_UNFILTERED, "repeat_penalty": 1},
-        quiet=(_TEMPLATE, _NO_EFFORT, _DISABLED),
+        thinking_off=(_TEMPLATE, _NO_EFFORT, _DISABLED),
         completions=True,
     ),
 }

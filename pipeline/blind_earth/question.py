@@ -7,7 +7,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from blind_earth.answers.labels import fold
+from blind_earth.answers.kind import AnswerKind
+from blind_earth.answers.registry import answer_kind
 from blind_earth.errors import InputError, nearest
 from blind_earth.notation import NOTATIONS
 from blind_earth.settings import Settings
@@ -65,11 +66,12 @@ class Question(Settings):
 
     @field_validator("labels", mode="before")
     @classmethod
-    def _two_labels(cls, given: Any) -> Any:
-        labels = re.split("[,，]", given) if isinstance(given, str) else given
-        if not isinstance(labels, list | tuple) or len(labels) != 2:
-            raise InputError(f"{given!r} is not two labels. Give them as in Land,Water.")
-        return [label.strip() if isinstance(label, str) else label for label in labels]
+    def _listed_labels(cls, given: Any) -> Any:
+        parts = re.split("[,，]", given) if isinstance(given, str) else given
+        parts = parts if isinstance(parts, list | tuple) else [parts]
+        # Refuses a number of labels that no kind of answer takes.
+        answer_kind([str(part) for part in parts])
+        return [part.strip() if isinstance(part, str) else part for part in parts]
 
     @field_validator("notation")
     @classmethod
@@ -86,21 +88,20 @@ class Question(Settings):
                 f"The prompt {self.prompt!r} lacks a coordinate, so different cells would be asked "
                 "the same. Put {coordinates} in it, or both {lat} and {lon}."
             )
-        first, second = map(fold, self.labels)
-        if first.startswith(second) or second.startswith(first):
-            raise InputError(
-                f"The labels {self.labels[0]!r} and {self.labels[1]!r} cannot be told apart: case "
-                "and space are ignored, and neither may be empty or begin the other. Change one."
-            )
+        self.answer_kind.check_labels()
         for example in self.examples or ():
             if example.label not in self.labels:
                 raise InputError(
                     f"An example has the label {example.label!r}. "
-                    f"Use {self.labels[0]!r} or {self.labels[1]!r}."
+                    f"Use {' or '.join(map(repr, self.labels))}."
                 )
         if self.form == "completion":
             self.in_form("completion")
         return self
+
+    @property
+    def answer_kind(self) -> AnswerKind:
+        return answer_kind(self.labels)
 
     def in_form(self, form: Form) -> Question:
         """This question with its form settled, and the examples that the form shows."""

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from blind_earth.analysis.truth import truth_mask
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.experiment import AnalysisSettings
 from tests.support.painted import COARSE, HOSTILE, noise, paint_map
+from tests.support.truths import truth_mask
 
 
 @pytest.fixture

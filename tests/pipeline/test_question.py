@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blind_earth import Experiment, InputError
-from blind_earth.geography.natural_earth import land
 from blind_earth.question import DEFAULT_EXAMPLES, Question
+from tests.support.truths import natural_earth_layer
 
 
 def written(lat, lon, notation="hemisphere"):
@@ -78,7 +78,7 @@ def test_bad_questions_are_refused(question, message):
 
 
 def test_the_examples_are_balanced_and_true():
-    polygons = land()
+    polygons = natural_earth_layer("land")
     for example in DEFAULT_EXAMPLES:
         inside = polygons.contains(shapely.Point(example.lon, example.lat)).any()
         assert example.label == ("Land" if inside else "Water")

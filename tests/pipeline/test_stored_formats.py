@@ -11,7 +11,7 @@ import pytest
 
 import blind_earth
 from blind_earth.atlas.geotiff import Raster
-from blind_earth.atlas.inspection import describe_cell
+from blind_earth.atlas.inspection import describe_cells
 from blind_earth.method import Method
 from blind_earth.question import Question
 from tests.support.programs import ROOT
@@ -61,4 +61,4 @@ def test_a_stored_atlas_opens_and_is_reused(stored, tmp_path):
 
     assert [(one.asked, one.done) for one in drawing.maps] == [(0, 8)] * 3
     assert blind_earth.open_atlas(folder / "atlas").compute().equals(before)
-    assert describe_cell(Raster.open(drawing.maps[1].path), 45, 45)["replies"]
+    assert describe_cells([Raster.open(drawing.maps[1].path)], 45, 45)[0]["replies"]

@@ -5,8 +5,8 @@ import numpy as np
 from blind_earth.experiment import ModelSettings
 from blind_earth.grid import Points
 from blind_earth.method import Method
-from blind_earth.models.hosted import HostedModel
-from blind_earth.models.protocol import Terms
+from blind_earth.models.context import TaskContext
+from blind_earth.models.registry import open_model
 from blind_earth.question import Question
 
 KEY = "planted-0123456789-secret"
@@ -26,33 +26,37 @@ class Trial:
             mode=None if given.mode == "auto" else given.mode,
             **{name: getattr(given, name) for name in shared},
         )
-        self.model = HostedModel(given)
+        self.model = open_model(given)
         self.method = self.model.identify(method)
         self.pins = None
 
-    def preflight(self, **terms):
-        self.terms = Terms(**terms)
-        self.pins = self.model.preflight(self.method, self.terms)
+    def preflight(self, **context):
+        self.context = TaskContext(**context)
+        self.pins = self.model.preflight(self.method, self.context)
         return self.pins
 
     def quotes(self, samples=4):
         return {quote.mode: quote for quote in self.model.quote(self.method, self.pins, samples)}
 
-    def ask(self, points=1, draws=1, **terms):
+    def ask(self, points=1, draws=1, **context):
         """Ask the points, or that many along 10° N."""
         if isinstance(points, int):
             points = Points.from_degrees([10] * points, np.arange(points))
-        self.terms = given = Terms(**terms)
+        self.context = given = TaskContext(**context)
         return self.model.ask(self.method, self.pins, points, np.full(len(points), draws), given)
 
     @property
     def spent(self):
         """By the last preflight or tile."""
-        return self.terms.allowance.spent
+        return self.context.allowance.spent
+
+
+def bands(outcome):
+    return Question().answer_kind.bands(outcome.answers)
 
 
 def p_land(outcome):
-    return outcome.answers.bands()["probability"].tolist()
+    return bands(outcome)["probability"].tolist()
 
 
 def openrouter_hosts(model, *hosts):

@@ -13,8 +13,10 @@ from pydantic import BaseModel
 
 import blind_earth
 import blind_earth_flows
-from blind_earth.experiment import PROVIDERS
 from blind_earth.notation import NOTATIONS
+from blind_earth.progress import Progress
+from blind_earth.providers import PROVIDERS
+from blind_earth.workflows.interpret import interpret
 from blind_earth_flows.cli import build_app
 from tests.support.programs import ROOT
 from tests.support.tiny import tiny_model
@@ -134,9 +136,8 @@ def result_lines(cli, server, folder):
 
 def _findings(experiment):
     """What the two flows return, without the seconds that a Prefect server takes."""
-    from blind_earth import inside
-
-    return {"experts": inside.experts(experiment), "probe": inside.probe(experiment)}
+    subjects = ("experts", "probe")
+    return {name: interpret(name, experiment, None, "answer", Progress()) for name in subjects}
 
 
 def _parameters(place, function):

@@ -7,8 +7,8 @@ import numpy as np
 from blind_earth.experiment import ModelSettings
 from blind_earth.grid import Points
 from blind_earth.method import Method, Pins
-from blind_earth.models.local import LocalModel
-from blind_earth.models.protocol import Seat, Terms
+from blind_earth.models.context import Slot, TaskContext
+from blind_earth.models.local.model import LocalModel
 from blind_earth.question import Question
 
 # Two rows, with prompts of several lengths, and more tokens than one block of attention holds.
@@ -35,12 +35,12 @@ class Asked:
                 dtype=settings.dtype,
             )
         )
-        return cls(model, method, model.preflight(method, Terms()))
+        return cls(model, method, model.preflight(method, TaskContext()))
 
-    def ask(self, points=POINTS, **terms):
+    def ask(self, points=POINTS, **context):
         draws = np.ones(len(points), np.int64)
         return self.model.ask(
-            self.method, self.pins, points, draws, Terms(Seat(threads=1), **terms)
+            self.method, self.pins, points, draws, TaskContext(Slot(threads=1), **context)
         )
 
 

@@ -1,4 +1,4 @@
-"""The `blind-earth` command. Each subcommand is the function `run` of its own module."""
+"""The `blind-earth` command."""
 
 import io
 import signal
@@ -9,18 +9,18 @@ from types import FrameType
 from cyclopts import App, CycloptsError, Parameter
 
 from blind_earth import BlindEarthError, InputError, __version__
-from blind_earth_flows.cli.console import complain
+from blind_earth_flows.console import complain
 
 COMMANDS = {
-    "draw": ("draw", "Ask models for every cell, and write their maps."),
-    "plan": ("plan", "Show what `draw` would ask and cost. Asks no model."),
-    "score": ("score", "Score maps against Natural Earth."),
-    "compare": ("compare", "Compare two maps, or find what many share."),
-    "import": ("import_", "Turn a table of points or a GeoTIFF into a map."),
-    "report": ("report", "Rebuild an atlas's pictures, QGIS project and gallery."),
-    "info": ("info", "Show how a map was made, or one cell's prompt and replies."),
-    "experts": ("experts", "Map the routing of a mixture-of-experts model."),
-    "probe": ("probe", "Probe a model's layers for land and water, beside controls."),
+    "draw": ("draw:run", "Ask models for every cell, and write their maps."),
+    "plan": ("plan:run", "Show what `draw` would ask and cost. Asks no model."),
+    "score": ("score:run", "Score maps against Natural Earth."),
+    "compare": ("compare:run", "Compare two maps, or find what many share."),
+    "import": ("import_:run", "Turn a table of points or a GeoTIFF into a map."),
+    "report": ("report:run", "Rebuild an atlas's pictures, QGIS project and gallery."),
+    "info": ("info:run", "Show how a map was made, or one cell's prompt and replies."),
+    "experts": ("interpret:experts", "Map the routing of a mixture-of-experts model."),
+    "probe": ("interpret:probe", "Probe a model's layers for land and water, beside controls."),
 }
 
 
@@ -33,9 +33,9 @@ def build_app() -> App:
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )
-    for position, (name, (module, summary)) in enumerate(COMMANDS.items()):
+    for position, (name, (function, summary)) in enumerate(COMMANDS.items()):
         # Named by a string, so that a command's imports wait until it is chosen.
-        app.command(f"{__name__}.{module}:run", name=name, help=summary, sort_key=position)
+        app.command(f"{__name__}.{function}", name=name, help=summary, sort_key=position)
     return app
 
 

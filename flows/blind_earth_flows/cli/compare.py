@@ -6,11 +6,13 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from blind_earth_flows.cli.console import complain, say, say_json
-from blind_earth_flows.cli.figures import NONE, decimal, percent, printable, say_table, span
+from blind_earth.atlas.folder import Atlas
+from blind_earth_flows.cli.report import refresh
+from blind_earth_flows.cli.tables import NONE, decimal, percent, say_table, span
+from blind_earth_flows.console import complain, say, say_json
 
 if TYPE_CHECKING:
-    from blind_earth.analysis.comparison import Comparison
+    from blind_earth.analysis.compare import Comparison
 
 
 def run(
@@ -44,19 +46,18 @@ def run(
     no_report
         Leave the pictures, QGIS project and gallery as they are.
     """
-    from blind_earth.analysis.comparing import write_comparison
-    from blind_earth.analysis.comparison import compare_sources
-    from blind_earth.analysis.maps import sources
-    from blind_earth.analysis.scores import truth_of
-    from blind_earth.atlas.folder import Atlas
+    from blind_earth.analysis.compare import compare_inputs
+    from blind_earth.analysis.inputs import map_inputs
+    from blind_earth.analysis.outputs.comparisons import write_comparison
+    from blind_earth.analysis.truth import truth_of
 
-    given = sources(maps or Path("atlas"))
-    found = compare_sources(given, truth_of(truth, lakes_as_water, ice_as_land, majority))
+    given = map_inputs(maps or Path("atlas"))
+    found = compare_inputs(given, truth_of(truth, lakes_as_water, ice_as_land, majority))
     homes = (Atlas.holding(source.path) for source in given if source.path)
     atlas = Atlas(out) if out else next(filter(None, homes), None)
     written = write_comparison(atlas, found) if atlas else []
     for note in found.notes:
-        complain(printable(f"Warning: {note}"))
+        complain(f"Warning: {note}")
     if json:
         say_json({**found.summary(), "files": written})
     else:
@@ -66,20 +67,18 @@ def run(
     if atlas is None:
         complain("Note: the maps are in no atlas, so no layer was written. Name one with --out.")
     elif not no_report:
-        from blind_earth_flows.cli.report import refresh
-
         refresh(atlas)
 
 
 def _print_pair(found: Comparison) -> None:
     pair = found.pairs[0]
     first, second = found.names
-    say(printable(f"{first} and {second}, on {pair['cells']:,} cells of {found.grid}, by area"))
+    say(f"{first} and {second}, on {pair['cells']:,} cells of {found.grid}, by area")
     say(f"Agreement         {percent(pair['agreement'])}")
     say(f"Rank correlation  {decimal(pair['rank_correlation'])}")
     say(f"P differs by      {decimal(pair['mean_absolute_difference'])} on average")
     say()
-    say(printable(f"The first minus the second, against {found.truth.description}"))
+    say(f"The first minus the second, against {found.truth.description}")
     table = []
     for name, key in (("Accuracy, in points", "accuracy_difference"), ("AUC", "auc_difference")):
         value, low, high = (pair[key + end] for end in ("", "_low", "_high"))
@@ -109,4 +108,4 @@ def _print_many(found: Comparison) -> None:
     if not math.isnan(found.consensus_auc):
         say()
         auc, truth = decimal(found.consensus_auc), found.truth.description
-        say(printable(f"Their consensus has an AUC of {auc} against {truth}."))
+        say(f"Their consensus has an AUC of {auc} against {truth}.")

@@ -1,29 +1,30 @@
-"""The flags of `draw` and `plan`, and the experiment that they make."""
+"""The flags of the commands that ask models, and the experiment that they make."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-if TYPE_CHECKING:
-    from blind_earth.experiment import Experiment
+from blind_earth.experiment import DEFAULT_MODEL, Experiment
+from blind_earth.experiment_file import check_endpoints, read_fields
+from blind_earth.providers import HOSTED_SETTINGS, LOCAL_SETTINGS, PROVIDERS
 
 _MAPS, _QUESTION, _LOCAL, _HOSTED, _MONEY, _RUNNING = (
     Parameter(group=Group(name, sort_key=position))
     for position, name in enumerate(
-        ("Maps", "Question", "Local models", "Hosted models", "Money and pace", "Running")
+        ("Maps", "Question", "Local models", "Hosted models", "Money and rate limits", "Running")
     )
 )
+_SAMPLING = ("mode", "samples")
 _MAY_BE_NEGATIVE = Parameter(allow_leading_hyphen=True)
 
 
-@Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Flags:
+class CommonFlags:
     experiment: Annotated[Path | None, _MAPS] = None
     """A YAML experiment file. Flags override it."""
     step: Annotated[float | None, _MAPS] = None
@@ -35,13 +36,9 @@ class Flags:
     name: Annotated[str | None, _MAPS] = None
     """The map's file name."""
     edition: Annotated[str | None, _MAPS] = None
-    """Ask it all anew under this label, and compare with the edition before."""
-    adaptive: Annotated[bool, _MAPS] = False
-    """Ask only where the answers disagree or are unsure, and infer the rest."""
-    score: Annotated[bool, _MAPS] = False
-    """Score the maps against Natural Earth."""
+    """Ask it all anew under this label. `draw` compares it with the edition before."""
     truth: Annotated[Path | None, _MAPS] = None
-    """Score against these polygons instead."""
+    """Polygons to score against, in place of Natural Earth's land."""
     no_report: Annotated[bool, _MAPS] = False
     """Skip the pictures, QGIS project and gallery."""
 
@@ -64,6 +61,72 @@ class Flags:
     """A LoRA adapter: a repository or a folder."""
     trust_remote_code: Annotated[bool, _LOCAL] = False
     """Let the model's repository run its own code."""
+
+    workers: Annotated[int | None, _RUNNING] = None
+    """Worker processes to start; chosen to fit if not given."""
+    scheduler: Annotated[str | None, _RUNNING] = None
+    """Use the Dask cluster at this address."""
+    no_prefect: Annotated[bool, _RUNNING] = False
+    """Run without a Prefect flow, which starts some seconds sooner."""
+
+    @property
+    def key_folders(self) -> list[Path]:
+        return [self.experiment.parent] if self.experiment else []
+
+    def to_experiment(self, models: Sequence[str]) -> Experiment:
+        fields = read_fields(self.experiment) if self.experiment else {}
+        if self.scheduler:
+            fields.pop("workers", None)
+        fields |= self._given("out", "edition", "adaptive", "workers", "scheduler")
+        fields |= self._given("trust_remote_code") | ({"report": False} if self.no_report else {})
+        for section, names in (
+            ("grid", ("step", "bbox")),
+            ("limits", ("budget", "max_requests", "concurrency", "rpm")),
+            ("analysis", ("score", "truth")),
+        ):
+            fields[section] = _merged(fields.get(section), self._given(*names))
+        wording = self._given("prompt", "system", "labels", "notation", "form")
+        fields["questions"] = [_merged(one, wording) for one in _listed(fields.get("questions"))]
+        fields["models"] = self._models(models, fields.get("models"))
+        experiment = Experiment(**fields)
+        if self.experiment and not self._given("trust_endpoints", "base_url"):
+            check_endpoints(experiment)
+        return experiment
+
+    def _models(self, named: Sequence[str], listed: list[Any] | None) -> list[Any]:
+        entries = [{"id": DEFAULT_MODEL}] if listed is None else listed
+        if named:
+            # A model that the file also lists keeps its settings.
+            entries = [
+                entry
+                for model in named
+                for entry in [e for e in entries if _id(e) == model] or [{"id": model}]
+            ]
+        shared = self._given("name", "step", "adaptive", "form")
+        if self.edition:
+            # As a model's own edition, it leaves a name that was given with it as it is.
+            shared["edition"] = self.edition if self.name else None
+        own = self._given(*LOCAL_SETTINGS, *HOSTED_SETTINGS, *_SAMPLING)
+        taken = [_settings_of(entry) for entry in entries]
+        # A flag that no model takes goes to all, to be refused by name.
+        unused = own.keys() - set().union(*taken)
+        return [
+            _merged(entry, shared | {name: own[name] for name in own.keys() & (names | unused)})
+            for entry, names in zip(entries, taken, strict=True)
+        ]
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        values = {name: getattr(self, name, None) for name in names}
+        return {name: v for name, v in values.items() if v is not None and v is not False}
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Flags(CommonFlags):
+    adaptive: Annotated[bool, _MAPS] = False
+    """Ask only where the answers disagree or are unsure, and infer the rest."""
+    score: Annotated[bool, _MAPS] = False
+    """Score the maps against Natural Earth."""
 
     base_url: Annotated[str | None, _HOSTED] = None
     """The server's address, in place of the provider's."""
@@ -95,70 +158,14 @@ class Flags:
     rpm: Annotated[float | None, _MONEY] = None
     """Requests a minute, over all workers."""
 
-    workers: Annotated[int | None, _RUNNING] = None
-    """Worker processes to start; chosen to fit if not given."""
-    scheduler: Annotated[str | None, _RUNNING] = None
-    """Use the Dask cluster at this address."""
-    no_prefect: Annotated[bool, _RUNNING] = False
-    """Run without a Prefect flow, which starts some seconds sooner."""
 
-    @property
-    def key_folders(self) -> list[Path]:
-        return [self.experiment.parent] if self.experiment else []
-
-    def to_experiment(self, models: Sequence[str]) -> Experiment:
-        from blind_earth.experiment import Experiment
-        from blind_earth.experiment_file import check_endpoints, read_fields
-
-        fields = read_fields(self.experiment) if self.experiment else {}
-        if self.scheduler:
-            fields.pop("workers", None)
-        fields |= self._given("out", "edition", "adaptive", "workers", "scheduler")
-        fields |= self._given("trust_remote_code") | ({"report": False} if self.no_report else {})
-        for section, names in (
-            ("grid", ("step", "bbox")),
-            ("limits", ("budget", "max_requests", "concurrency", "rpm")),
-            ("analysis", ("score", "truth")),
-        ):
-            fields[section] = _merged(fields.get(section), self._given(*names))
-        wording = self._given("prompt", "system", "labels", "notation", "form")
-        fields["questions"] = [_merged(one, wording) for one in _listed(fields.get("questions"))]
-        fields["models"] = self._models(models, fields.get("models"))
-        experiment = Experiment(**fields)
-        if self.experiment and not (self.trust_endpoints or self.base_url):
-            check_endpoints(experiment)
-        return experiment
-
-    def _models(self, named: Sequence[str], listed: list[Any] | None) -> list[Any]:
-        from blind_earth.experiment import DEFAULT_MODEL, HOSTED_ONLY, LOCAL_ONLY
-
-        entries = [{"id": DEFAULT_MODEL}] if listed is None else listed
-        if named:
-            # A model that the file also lists keeps its settings.
-            entries = [
-                entry
-                for model in named
-                for entry in [e for e in entries if _id(e) == model] or [{"id": model}]
-            ]
-        shared = self._given("name", "step", "adaptive", "form")
-        if self.edition:
-            # As a model's own edition, it leaves a name that was given with it as it is.
-            shared["edition"] = self.edition if self.name else None
-        local = self._given(*LOCAL_ONLY)
-        hosted = self._given(*(name for name in HOSTED_ONLY if name != "request"))
-        hosted |= self._given("mode", "samples")
-        is_local = [_id(entry).startswith("hf:") for entry in entries]
-        if all(is_local) or not any(is_local):
-            # With nothing to apply to, a flag is passed on, to be refused by name.
-            local = hosted = local | hosted
-        return [
-            _merged(entry, shared | (local if here else hosted))
-            for entry, here in zip(entries, is_local, strict=True)
-        ]
-
-    def _given(self, *names: str) -> dict[str, Any]:
-        values = {name: getattr(self, name) for name in names}
-        return {name: v for name, v in values.items() if v is not None and v is not False}
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class InterpretFlags(CommonFlags):
+    layers: str | None = None
+    """The layers, counted from 0, as in 0,4,10-12; all if not given."""
+    at: Literal["answer", "coordinates"] = "answer"
+    """Record at the answer's position, or average over the coordinates' tokens."""
 
 
 def _merged(section: Any, overrides: dict[str, Any]) -> Any:
@@ -170,6 +177,12 @@ def _merged(section: Any, overrides: dict[str, Any]) -> Any:
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
+
+
+def _settings_of(entry: Any) -> set[str]:
+    if (provider := PROVIDERS.get(_id(entry).partition(":")[0].strip())) is None:
+        return set()
+    return {*provider.settings, *_SAMPLING * provider.can_sample}
 
 
 def _id(entry: Any) -> str:

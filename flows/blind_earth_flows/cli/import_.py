@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from blind_earth_flows.cli.console import complain, say
+from blind_earth.atlas.folder import Atlas
+from blind_earth_flows.cli.report import refresh
+from blind_earth_flows.console import complain, say
 
 
 def run(
@@ -59,7 +61,6 @@ def run(
     no_report
         Leave the pictures, QGIS project and gallery as they are.
     """
-    from blind_earth.atlas.folder import Atlas
     from blind_earth.importing.importer import import_map
     from blind_earth.importing.options import Options
 
@@ -80,6 +81,4 @@ def run(
         complain(f"Note: {remark}")
     say(f"{done.path}: {done.grid}, {done.answered:,} of {done.grid.size:,} cells answered")
     if not no_report:
-        from blind_earth_flows.cli.report import refresh
-
         refresh(atlas)

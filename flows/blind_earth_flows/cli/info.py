@@ -9,8 +9,9 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from blind_earth.atlas.folder import Atlas
 from blind_earth.errors import InputError
-from blind_earth_flows.cli.console import say, say_json
+from blind_earth_flows.console import say, say_json
 
 
 def run(
@@ -31,17 +32,16 @@ def run(
     json
         Print JSON.
     """
-    from blind_earth.atlas.folder import Atlas
     from blind_earth.atlas.geotiff import Raster
-    from blind_earth.atlas.inspection import describe, describe_cell
+    from blind_earth.atlas.inspection import describe, describe_cells
 
     place = None if at is None else _place(at)
     paths = Atlas.existing(path).map_paths() if path.is_dir() else [path]
     rasters = [Raster.open(one) for one in paths]
-    found = [describe_cell(one, *place) if place else describe(one) for one in rasters]
-    if path.is_dir() and not found:
+    if not rasters:
         raise InputError(f"The atlas {path} has no maps yet. Draw or import one first.")
-    if place and not (found := [one for one in found if one]):
+    found = describe_cells(rasters, *place) if place else [describe(one) for one in rasters]
+    if not found:
         covered = "; ".join(dict.fromkeys(str(one.grid) for one in rasters))
         raise InputError(f"{at} lies outside {path}, which is {covered}. Give LAT,LON within it.")
     if json:
@@ -76,8 +76,7 @@ def _text(value: Any) -> str:
         if any(isinstance(item, dict) for item in value):
             return "\n".join(f"- {indent(_text(item), '  ').lstrip()}" for item in value)
         return ", ".join(f"{i[0]!r} {i[1]:.3f}" if _is_token(i) else _text(i) for i in value)
-    # A model's reply must not be able to steer the terminal.
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(value))
+    return str(value)
 
 
 def _is_token(item: Any) -> bool:

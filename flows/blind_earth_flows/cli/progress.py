@@ -6,7 +6,7 @@ from rich import progress as rich
 
 from blind_earth.progress import Progress
 from blind_earth.survey.estimate import duration
-from blind_earth_flows.cli.console import complain, err
+from blind_earth_flows.console import complain, err
 
 LOG_SECONDS = 15
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from blind_earth_flows.cli.console import complain, say
+from blind_earth.atlas.folder import Atlas
+from blind_earth_flows.console import complain, say
 
 if TYPE_CHECKING:
-    from blind_earth.atlas.folder import Atlas
     from blind_earth.views.report import Report
 
 
@@ -30,7 +30,6 @@ def run(
     coastline
         Draw the true coastline on the pictures, or leave it off. The atlas remembers the choice.
     """
-    from blind_earth.atlas.folder import Atlas
     from blind_earth.views.report import build_report
 
     tell(build_report(Atlas.existing(atlas), coastline=coastline), say)

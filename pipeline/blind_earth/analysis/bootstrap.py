@@ -82,6 +82,12 @@ def interval(resampled: Floats) -> tuple[float, float]:
     return float(low), float(high)
 
 
+def with_interval(name: str, value: float, resampled: Floats) -> dict[str, float]:
+    low, high = interval(resampled)
+    # Rounding must not leave a value outside its own interval.
+    return {name: value, f"{name}_low": min(low, value), f"{name}_high": max(high, value)}
+
+
 def _bins(places: Integers, truth: Mask) -> Integers:
     """Fewer levels. Joining a run of one class changes nothing, and the rest under 0.0005."""
     true, false = by_class(places, truth, None)

@@ -8,10 +8,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blind_earth.grid import Floats, Integers
+from blind_earth.grid import Floats, Grid, Integers
 
 Values = NDArray[Any]
 Mask = NDArray[np.bool_]
+
+
+def areas(grid: Grid, cells: Mask) -> Floats:
+    """The weights of the chosen cells, in the order of `values[cells]`."""
+    return np.repeat(grid.row_areas, cells.sum(axis=1))
+
+
+def cell_areas(grid: Grid) -> Floats:
+    """Each cell's share of the grid's area."""
+    areas = grid.row_areas.repeat(grid.cols)
+    return areas / float(areas.sum())
 
 
 def mean(values: Values, weights: Floats | None = None) -> float:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
+from blind_earth.analysis.rows import ScoreRow
 from blind_earth.grid import Grid
-
-Row = dict[str, Any]
 
 MIN_COVERAGE = 0.95
 
@@ -29,22 +27,22 @@ def why_unranked(kind: str, coverage: float) -> str | None:
     return None
 
 
-def contests(rows: Iterable[Row]) -> list[list[Row]]:
+def contests(rows: Iterable[ScoreRow]) -> list[list[ScoreRow]]:
     """The rows that can be set against each other: one truth, one region and one subject."""
-    found: dict[tuple[str, str, str], list[Row]] = {}
+    found: dict[tuple[str, str, str], list[ScoreRow]] = {}
     for row in rows:
         found.setdefault((row["truth_id"], row["region"], row["subject"]), []).append(row)
     return [found[key] for key in sorted(found, key=lambda key: (-len(found[key]), key))]
 
 
-def ranked(rows: Iterable[Row]) -> list[Row]:
+def ranked(rows: Iterable[ScoreRow]) -> list[ScoreRow]:
     """By accuracy and then AUC, within each contest. Equal scores share a rank."""
 
-    def merit(row: Row) -> tuple[bool, float, float]:
-        accuracy, auc = (round(row[key] or 0, 12) for key in ("accuracy", "auc"))
+    def merit(row: ScoreRow) -> tuple[bool, float, float]:
+        accuracy, auc = (round(value or 0, 12) for value in (row["accuracy"], row["auc"]))
         return row["unranked"] is not None, -accuracy, -auc
 
-    result = []
+    result: list[ScoreRow] = []
     for contest in contests(rows):
         merits = sorted(map(merit, contest))
         for row in sorted(contest, key=lambda row: (merit(row), row["name"])):

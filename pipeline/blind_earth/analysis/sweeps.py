@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from blind_earth.analysis.alignment import align
-from blind_earth.analysis.layers import layer_name, reach, write_layer
-from blind_earth.analysis.maps import areas, sources
-from blind_earth.analysis.metrics import calls, mean
-from blind_earth.analysis.ranking import Row
-from blind_earth.analysis.scores import without_nan
-from blind_earth.analysis.scoring import is_current
-from blind_earth.analysis.tables import read_table, write_table
-from blind_earth.atlas.folder import Atlas
+from blind_earth.analysis.binary.alignment import align
+from blind_earth.analysis.binary.maps import BinaryMap
+from blind_earth.analysis.inputs import map_inputs
+from blind_earth.analysis.layers import Layer, reach
+from blind_earth.analysis.metrics import Values, areas, calls, mean
+from blind_earth.analysis.rows import Row, ScoreRow, without_nan
 from blind_earth.atlas.tags import Legend
 from blind_earth.digests import file_digest
 
@@ -25,14 +23,14 @@ MEASURES = ("accuracy", "auc")
 
 
 def analyse_sweep(
-    atlas: Atlas, title: str, name: str, maps: Sequence[Path], scores: Sequence[Row] | None
-) -> Row:
-    """Write one model's mean map and its spread over wordings, and return its row.
+    title: str, name: str, maps: Sequence[Path], scores: Sequence[ScoreRow] | None
+) -> tuple[Row, list[Layer]]:
+    """One model's row, with its mean map and its spread over wordings.
 
     Only cells that every wording answered count, since a mean of fewer would be another thing.
     `scores` may hold the rows of other maps too.
     """
-    read = [source.read() for source in sources(list(maps))]
+    read = [BinaryMap.read(given) for given in map_inputs(list(maps))]
     aligned, notes = align(read, land_first=True)
     answering = [one for one in aligned if one.known.any()]
     notes += [f"{one.map.name} has no answers." for one in aligned if one not in answering]
@@ -45,31 +43,26 @@ def analyse_sweep(
         low, high = np.minimum(low, probability), np.maximum(high, probability)
     known = ~np.isnan(total) & (len(answering) > 1)
     spread, weights = high - low, areas(grid, known)
-    if known.any():
-        layers = {
-            "sweep_mean": ("mean of", total / len(answering), Legend(label=f"Mean P({labels[0]})")),
-            "sweep_spread": (
-                "spread over",
-                spread,
-                Legend(ramp="sequential", label="Highest P minus lowest", high=reach(spread, 1)),
-            ),
+    layers: list[Layer] = []
+
+    def add_layer(role: str, words: str, values: Values, legend: Legend) -> None:
+        tags = {
+            "title": f"{title}: {words} {len(answering)} wordings",
+            "group": "Sweeps",
+            "position": len(layers),
+            "of": [one.map.name for one in answering],
+            "labels": labels,
+            "legend": legend,
+            "note": " ".join(notes) or None,
         }
-        with atlas.lock():
-            for position, (role, (words, values, legend)) in enumerate(layers.items()):
-                write_layer(
-                    atlas,
-                    role,
-                    layer_name(name, name, grid.bounds, grid.shape),
-                    grid,
-                    values,
-                    title=f"{title}: {words} {len(answering)} wordings",
-                    group="Sweeps",
-                    position=position,
-                    of=[one.map.name for one in answering],
-                    labels=labels,
-                    legend=legend,
-                    note=" ".join(notes) or None,
-                )
+        layers.append(Layer(role, grid, values, tags))
+
+    if known.any():
+        add_layer(
+            "sweep_mean", "mean of", total / len(answering), Legend(label=f"Mean P({labels[0]})")
+        )
+        ranging = Legend(ramp="sequential", label="Highest P minus lowest", high=reach(spread, 1))
+        add_layer("sweep_spread", "spread over", spread, ranging)
     names = [path.stem for path in maps]
     row = {
         "name": name,
@@ -83,25 +76,7 @@ def analyse_sweep(
         "maps": names,
         "map_sha256": [file_digest(path) for path in maps],
     }
-    return without_nan(row)
-
-
-def write_sweeps(atlas: Atlas, rows: Sequence[Row]) -> None:
-    """Write analysis/sweeps.csv and .json. Other sweeps stay while their maps are unchanged."""
-    if not rows:
-        return
-    stem, fresh = atlas.analysis / "sweeps", {row["name"] for row in rows}
-    with atlas.lock():
-        kept = [
-            row
-            for row in read_table(stem, like=rows[0])
-            if row["name"] not in fresh
-            and all(
-                is_current(atlas, name, digest)
-                for name, digest in zip(row["maps"], row["map_sha256"], strict=False)
-            )
-        ]
-        write_table(stem, [*rows, *kept])
+    return without_nan(row), layers
 
 
 def gaps(rows: Sequence[Row], measure: str) -> list[Row]:
@@ -123,7 +98,7 @@ def gaps(rows: Sequence[Row], measure: str) -> list[Row]:
     return found
 
 
-def _spread_of_scores(rows: Sequence[Row]) -> Row:
+def _spread_of_scores(rows: Sequence[Mapping[str, Any]]) -> Row:
     # A partial map's score is of other cells, and would pass for an effect of wording.
     whole = [row for row in rows if not row["unranked"]]
     found: Row = {"scored": len(whole)}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -11,14 +12,13 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from blind_earth.analysis.metrics import Mask
 from blind_earth.errors import InputError
 from blind_earth.experiment import AnalysisSettings
 from blind_earth.geography import natural_earth
 from blind_earth.geography.polygons import read_polygons
 from blind_earth.geography.rasterize import ValuedShapes, at_centres, covered_share
 from blind_earth.grid import Grid
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -79,14 +79,16 @@ class Truth:
         return _fraction(self, grid)
 
 
-def truth_mask(grid: Grid, settings: AnalysisSettings) -> Mask:
-    """Which cells are land, or lie inside the user's polygons. The array is read-only."""
-    return Truth.of(settings).mask(grid)
-
-
-def land_fraction(grid: Grid, settings: AnalysisSettings) -> NDArray[np.float32]:
-    """The share of each cell that is land. The array is read-only."""
-    return Truth.of(settings).fraction(grid)
+def truth_of(
+    path: str | os.PathLike[str] | None, lakes_as_water: bool, ice_as_land: bool, majority: bool
+) -> Truth:
+    settings = AnalysisSettings(
+        truth=None if path is None else Path(path),
+        lakes_as_water=lakes_as_water,
+        ice_as_land=ice_as_land,
+        majority=majority,
+    )
+    return Truth.of(settings)
 
 
 def check_truth(settings: AnalysisSettings) -> None:

@@ -1,7 +1,65 @@
+"""The one rule for matching a model's words and tokens to labels."""
+
 import re
 import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
 
 
+@lru_cache(maxsize=8192)
 def fold(text: str) -> str:
     """A token or label without space, space markers and case: equal results mean the same word."""
     return unicodedata.normalize("NFC", re.sub(r"^[\sĠĊ▁]+|[\sĠĊ▁]+$", "", text)).casefold()
+
+
+def identifies(token: str, label: str, labels: Sequence[str]) -> bool:
+    """Whether a token is the label, or a first piece of it that begins none of the others."""
+    piece = fold(token)
+    long_enough = len(piece) > 1 or not piece.isascii()
+    begun = [one for one in labels if fold(one).startswith(piece)]
+    return piece == fold(label) or (long_enough and begun == [label])
+
+
+def is_formatting(token: str, labels: Sequence[str]) -> bool:
+    """Whether a token is space or punctuation that may come before the answer."""
+    piece = fold(token)
+    if piece and any(fold(label).startswith(piece) for label in labels):
+        return False
+    return not any(character.isalnum() or character == "\ufffd" for character in piece)
+
+
+def read_label(answer: str, labels: Sequence[str]) -> int:
+    """The place of the label that an answer begins with, or `len(labels)` if there is none."""
+    words = [_plain(label) for label in labels]
+    said = _plain(answer)
+    for start, character in enumerate(said):
+        for index, word in enumerate(words):
+            if said.startswith(word, start):
+                rest = said[start + len(word) :]
+                whole = not (rest and _joins(word[-1]) and _joins(rest[0]))
+                others = words[:index] + words[index + 1 :]
+                hedged = any(_hedges(rest, other) for other in others)
+                return index if whole and not hedged else len(labels)
+        if character.isalnum():
+            break
+    return len(labels)
+
+
+def _plain(text: str) -> str:
+    return fold(unicodedata.normalize("NFKC", text))
+
+
+def _joins(character: str) -> bool:
+    """Whether it is part of a word, in a script that puts spaces between words."""
+    spaced = (
+        unicodedata.east_asian_width(character) != "W" and not "\u0e00" <= character <= "\u0eff"
+    )
+    return spaced and unicodedata.category(character)[0] in "LMN"
+
+
+def _hedges(rest: str, other: str) -> bool:
+    """Whether another label comes right after, as in "Land or Water" and "Land/Water"."""
+    gap = r"[^\w\n.。]*"
+    end = r"(?!\w)" if _joins(other[-1]) else ""
+    between = r"(?!not?\b)\w{1,4}\b" if _joins(other[0]) else r"\w{1,2}"
+    return bool(re.match(rf"{gap}(?:{between}{gap})?{re.escape(other)}{end}", rest))

@@ -1,8 +1,7 @@
-"""What a method gave at some points, and the map bands that follow from it."""
+"""What a method gave at some points, as workers return it and the ledger keeps it."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -11,10 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blind_earth.grid import Floats, Integers, Points
-
-BANDS = ("probability", "log_odds", "answer_mass", "samples", "status")
-LOG_FLOOR = math.log(1e-30)
-"""Probabilities are floored here, so that log-odds stay finite."""
 
 
 class Status(IntEnum):
@@ -53,10 +48,10 @@ class Answer:
     """The answer at one point."""
 
     status: Status
-    logprobs: tuple[float, float] = (math.nan, math.nan)
-    """Natural logarithms of the two labels' probabilities, not scaled; NaN for samples."""
-    counts: tuple[int, int, int] = (0, 0, 0)
-    """Samples that gave the first label, the second, and neither."""
+    logprobs: tuple[float, ...] = ()
+    """The natural logarithm of each label's probability, not scaled. Empty for samples."""
+    counts: tuple[int, ...] = ()
+    """The samples that gave each label, then those that gave none. Empty for logprobs."""
     replies: tuple[Reply, ...] = ()
 
 
@@ -72,25 +67,25 @@ class Answers:
     """By position in `points`."""
 
     @classmethod
-    def unasked(cls, points: Points) -> Answers:
+    def unasked(cls, points: Points, labels: int) -> Answers:
         """Every point NOT_ASKED, to be filled in."""
         size = len(points)
         return cls(
             points,
             np.zeros(size, np.uint8),
-            np.full((size, 2), np.nan),
-            np.zeros((size, 3), np.int64),
+            np.full((size, labels), np.nan),
+            np.zeros((size, labels + 1), np.int64),
         )
 
     @classmethod
-    def gather(cls, points: Points, each: Sequence[Answer | None]) -> Answers:
+    def gather(cls, points: Points, labels: int, each: Sequence[Answer | None]) -> Answers:
         """One entry per point, None where it was not asked."""
-        answers = cls.unasked(points)
+        answers = cls.unasked(points, labels)
         for index, answer in enumerate(each):
             if answer is not None:
                 answers.status[index] = answer.status
-                answers.logprobs[index] = answer.logprobs
-                answers.counts[index] = answer.counts
+                answers.logprobs[index] = answer.logprobs or np.nan
+                answers.counts[index] = answer.counts or 0
                 if answer.replies:
                     answers.replies[index] = answer.replies
         return answers
@@ -105,24 +100,3 @@ class Answers:
         drawn = self.counts.sum(axis=1)
         sampled_more = np.where(drawn > 0, np.maximum(samples - drawn, 0), 0)
         return np.where(self.answered, sampled_more, samples)
-
-    def bands(self) -> dict[str, Floats]:
-        """The five bands of a map, one value per point."""
-        first, second, neither = self.counts.T
-        valid, drawn = first + second, first + second + neither
-        sampled = drawn > 0
-        read = (self.status == Status.MEASURED) | (self.status == Status.BOUNDED)
-        floored = np.maximum(self.logprobs, LOG_FLOOR)
-        log_odds = np.where(
-            sampled, np.log((first + 0.5) / (second + 0.5)), floored[:, 0] - floored[:, 1]
-        )
-        with np.errstate(invalid="ignore", divide="ignore"):
-            probability = np.where(sampled, first / valid, 1 / (1 + np.exp(-log_odds)))
-            mass = np.where(sampled, valid / drawn, np.exp(self.logprobs).sum(axis=1))
-        return {
-            "probability": np.where(read, probability, np.nan),
-            "log_odds": np.where(read, log_odds, np.nan),
-            "answer_mass": np.minimum(mass, 1),
-            "samples": np.where(self.answered, valid, np.nan),
-            "status": self.status.astype(float),
-        }

@@ -6,12 +6,9 @@ import os
 from typing import Any
 
 import dask.array
-import numpy as np
-import rioxarray  # noqa: F401  (adds the .rio accessor)
+import rioxarray
 import xarray as xr
-from dask.delayed import delayed
 
-from blind_earth.answers.records import BANDS
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.errors import InputError
@@ -27,7 +24,8 @@ def open_map(path: str | os.PathLike[str]) -> xr.Dataset:
     stays with each band, so that a band alone is still scored by the right label.
     """
     raster = Raster.open(path)
-    bands = {band: (("lat", "lon"), raster.read(band)) for band in raster.bands}
+    read = raster.read_bands(raster.bands)
+    bands = {band: (("lat", "lon"), values) for band, values in read.items()}
     dataset = on_grid(bands, raster.grid).assign_coords(tags=_tags(raster))
     return dataset.assign_attrs(name=raster.name, title=raster.tags.title, kind=raster.tags.kind)
 
@@ -50,9 +48,10 @@ def open_atlas(path: str | os.PathLike[str], *, like: str | None = None) -> xr.D
         raise InputError(f"The atlas {path} {cause}. Say which to use: {choices}.")
     grid = grids.pop()
     chosen = by_grid[grid]
+    lazy = [_lazy_bands(one) for one in chosen]
     bands = {
-        band: (("map", "lat", "lon"), dask.array.stack([_lazy(one, band) for one in chosen]))
-        for band in BANDS
+        band: (("map", "lat", "lon"), dask.array.stack([one[band] for one in lazy]))
+        for band in chosen[0].tags.answer_kind.band_names
     }
     return on_grid(bands, grid).assign_coords(
         map=[one.name for one in chosen],
@@ -77,5 +76,7 @@ def _tags(raster: Raster) -> str:
     return raster.tags.model_dump_json(exclude_none=True)
 
 
-def _lazy(raster: Raster, band: str) -> Any:
-    return dask.array.from_delayed(delayed(raster.read)(band), raster.grid.shape, np.float32)
+def _lazy_bands(raster: Raster) -> dict[str, Any]:
+    chunks = {"band": 1, "y": "auto", "x": -1}
+    opened: Any = rioxarray.open_rasterio(raster.path.absolute(), chunks=chunks, lock=False)
+    return dict(zip(raster.bands, opened.data, strict=True))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from blind_earth.answers.records import Status
@@ -21,8 +23,16 @@ def describe(raster: Raster) -> dict[str, Any]:
     }
 
 
-def describe_cell(raster: Raster, lat: float, lon: float) -> dict[str, Any] | None:
-    """None if the place lies outside the raster. Replies need the map's ledger."""
+def describe_cells(rasters: Sequence[Raster], lat: float, lon: float) -> list[dict[str, Any]]:
+    """For those rasters of one folder that hold the place. Replies need their atlas's ledger."""
+    atlas = next((Atlas.holding(one.path) for one in rasters if one.tags.fingerprint), None)
+    with Ledger(atlas.ledger) if atlas else nullcontext() as ledger:
+        return [facts for one in rasters if (facts := _describe_cell(one, lat, lon, ledger))]
+
+
+def _describe_cell(
+    raster: Raster, lat: float, lon: float, ledger: Ledger | None
+) -> dict[str, Any] | None:
     grid = raster.grid
     if (cell := int(grid.cells(Points.from_degrees(lat, lon))[0])) < 0:
         return None
@@ -38,11 +48,10 @@ def describe_cell(raster: Raster, lat: float, lon: float) -> dict[str, Any] | No
     if "status" in facts:
         status = Status(int(facts["status"]))
         facts |= {"status": int(status), "meaning": status.meaning}
-    if raster.tags.fingerprint and (atlas := Atlas.holding(raster.path)):
-        with Ledger(atlas.ledger) as ledger:
-            entry = ledger.find(raster.tags.fingerprint)
-            replies = ledger.replies(entry.id, point) if entry else []
+    if raster.tags.fingerprint and ledger:
+        entry = ledger.find(raster.tags.fingerprint)
         facts["replies"] = [
-            {**vars(reply), "top": [list(token) for token in reply.top]} for reply in replies
+            {**vars(reply), "top": [list(token) for token in reply.top]}
+            for reply in (ledger.replies(entry.id, point) if entry else [])
         ]
     return facts

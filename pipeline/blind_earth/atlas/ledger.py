@@ -16,7 +16,7 @@ import numpy as np
 
 from blind_earth.answers.records import Answers, Reply, Status
 from blind_earth.atlas.files import disk_full
-from blind_earth.atlas.schema import connect, damaged
+from blind_earth.atlas.schema import STORED_LABELS, connect, damaged
 from blind_earth.errors import AtlasBusyError
 from blind_earth.grid import Points
 from blind_earth.method import Method, Pins
@@ -54,7 +54,7 @@ _SPENT = """
 
 
 @dataclass(frozen=True)
-class Entry:
+class StoredMethod:
     """A method as the ledger knows it."""
 
     id: int
@@ -80,14 +80,14 @@ class Ledger:
     def __exit__(self, *exception: object) -> None:
         self._db.close()
 
-    def find(self, fingerprint: str) -> Entry | None:
+    def find(self, fingerprint: str) -> StoredMethod | None:
         return next(iter(self._entries("WHERE fingerprint = ?", fingerprint)), None)
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[StoredMethod]:
         """Oldest first."""
         return self._entries("ORDER BY id")
 
-    def enter(self, method: Method) -> Entry:
+    def enter(self, method: Method) -> StoredMethod:
         """Find a method, adding it if it is new."""
         with self.transaction():
             self._db.execute(
@@ -110,7 +110,7 @@ class Ledger:
 
     def read(self, method_id: int | None, points: Points) -> Answers:
         """What is stored at each point. None stands for a method that was never asked."""
-        answers = Answers.unasked(points)
+        answers = Answers.unasked(points, STORED_LABELS)
         if method_id is None or not len(points):
             return answers
         order = np.argsort(points.lat, kind="stable")
@@ -198,13 +198,13 @@ class Ledger:
             self._run = self._db.execute("INSERT INTO runs VALUES (NULL, ?)", (_now(),)).lastrowid
         return self._run
 
-    def _entries(self, clause: str, *values: str) -> list[Entry]:
+    def _entries(self, clause: str, *values: str) -> list[StoredMethod]:
         query = f"SELECT id, method, pins, created, updated, versions FROM methods {clause}"
         with self._explained():
             rows = self._db.execute(query, values).fetchall()
         try:
             return [
-                Entry(
+                StoredMethod(
                     number,
                     Method.model_validate_json(method),
                     Pins.model_validate_json(pins) if pins else None,

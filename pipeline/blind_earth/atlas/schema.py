@@ -7,6 +7,8 @@ from pathlib import Path
 from blind_earth.errors import InputError
 
 APPLICATION_ID = 0x424C4E44
+STORED_LABELS = 2
+"""The labels that a row of `answers` has columns for."""
 
 # One step per schema version, in order. A released step never changes: add another.
 STEPS = (

@@ -6,12 +6,12 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
+from blind_earth.answers.kind import AnswerKind
+from blind_earth.answers.registry import answer_kind
 from blind_earth.method import Method, Pins
 from blind_earth.question import DEFAULT_LABELS, Question
 
 FORMAT_VERSION = 1
-
-Kind = Literal["drawn", "imported", "derived", "fitted"]
 
 
 class Legend(BaseModel):
@@ -33,7 +33,7 @@ class Tags(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     format: int = FORMAT_VERSION
-    kind: Kind
+    kind: Literal["drawn", "imported", "derived", "fitted"]
     title: str
     group: str | None = None
     note: str | None = None
@@ -70,6 +70,10 @@ class Tags(BaseModel):
     featured: bool = True
     """False keeps a layer out of the QGIS project and the pictures."""
     details: dict[str, JsonValue] = {}
+
+    @property
+    def answer_kind(self) -> AnswerKind:
+        return answer_kind(self.labels)
 
     @property
     def question(self) -> Question | None:

@@ -4,42 +4,19 @@ from __future__ import annotations
 
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow.parquet
 import shapely
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
-
-CREDIT = "Made with Natural Earth"
-
 Shapes = NDArray[np.object_]
-
-
-def land() -> GeoDataFrame:
-    """Land at 1:10m. It covers lakes, and leaves out ice shelves."""
-    return _frame("land")
-
-
-def lakes() -> GeoDataFrame:
-    return _frame("lakes")
-
-
-def ice_shelves() -> GeoDataFrame:
-    return _frame("ice-shelves")
-
-
-def coastlines(*, fine: bool = False) -> GeoDataFrame:
-    """Lines at 1:110m, which suit the globe, or at 1:50m for a region."""
-    return _frame("coastlines-50m" if fine else "coastlines-110m")
 
 
 @cache
 def shapes(layer: str) -> Shapes:
-    """A layer's bare geometries, which spares the second that importing geopandas takes."""
+    """Bare geometries. With its import, `geopandas.read_parquet` takes ten times as long."""
     return np.asarray(shapely.from_wkb(_column(layer, "geometry")))
 
 
@@ -52,12 +29,6 @@ def names(layer: str) -> tuple[str, ...]:
 def _column(layer: str, name: str) -> list[Any]:
     with pyarrow.parquet.ParquetFile(_path(layer)) as file:
         return list(file.read([name], use_threads=False)[name].to_pylist())
-
-
-def _frame(layer: str) -> GeoDataFrame:
-    import geopandas
-
-    return geopandas.GeoDataFrame(geometry=shapes(layer).copy(), crs="EPSG:4326")
 
 
 def _path(layer: str) -> Path:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blind_earth.answers.records import BANDS, Status
+from blind_earth.answers.binary import BANDS
+from blind_earth.answers.records import Status
 from blind_earth.atlas.geotiff import TAG, Raster, open_geotiff
 from blind_earth.errors import InputError
 from blind_earth.grid import MAX_CELLS, Floats

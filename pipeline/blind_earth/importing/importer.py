@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from blind_earth._version import __version__
-from blind_earth.answers.records import BANDS, Status
+from blind_earth.answers.binary import BANDS
+from blind_earth.answers.records import Status
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster, write_raster
 from blind_earth.atlas.tags import Legend, Tags

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blind_earth.answers.records import LOG_FLOOR, Status
+from blind_earth.answers.binary import LOG_FLOOR
+from blind_earth.answers.records import Status
 from blind_earth.errors import InputError, nearest
 from blind_earth.grid import Floats, Integers
 from blind_earth.importing.cells import column_key, number, text, word

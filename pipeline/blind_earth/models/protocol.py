@@ -1,91 +1,19 @@
-"""What the survey needs of a model, and what a model may expect of the survey."""
+"""What the rest of the pipeline knows of a model. It never asks which kind it has."""
 
 from __future__ import annotations
 
-import math
-import threading
-import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Literal, Protocol
 
 from blind_earth.answers.records import Answers
 from blind_earth.errors import ModelError
+from blind_earth.experiment import Limits
 from blind_earth.grid import Integers, Points
 from blind_earth.method import Method, Pins
-from blind_earth.spending import Spending
-
-
-class Signal:
-    """Stop and back-off, shared by a model's tiles. No call blocks.
-
-    This one reaches a single process; the survey's subclass relays to every worker.
-    """
-
-    def __init__(self) -> None:
-        self.stopped = False
-        self._resume_at = 0.0
-
-    def stop(self) -> None:
-        """Start no new request or batch. What is in flight is finished and returned."""
-        self.stopped = True
-
-    def pause(self, seconds: float) -> None:
-        self._resume_at = max(self._resume_at, time.monotonic() + seconds)
-
-    @property
-    def paused_for(self) -> float:
-        return max(0.0, self._resume_at - time.monotonic())
-
-
-class Allowance:
-    """The money and requests that the driver has claimed for one tile or preflight."""
-
-    def __init__(self, cost: float = math.inf, requests: float = math.inf) -> None:
-        self._cost, self._requests = cost, requests
-        self._lock = threading.Lock()
-        self.spent = Spending()
-        self.dearest = 0.0
-        """The most that one request has cost, which may prove the quoted worst case wrong."""
-
-    def reserve(self, worst: float) -> bool:
-        """Call before every attempt. False means that it must not be sent."""
-        with self._lock:
-            if self._requests < 1 or max(worst, self.dearest) > self._cost + 1e-12:
-                return False
-            self._cost -= worst
-            self._requests -= 1
-            return True
-
-    def settle(self, worst: float, spent: Spending) -> None:
-        """Call after every attempt, with what was reserved and what it cost or may have cost."""
-        with self._lock:
-            self._cost += worst - spent.cost
-            self.spent += spent
-            self.dearest = max(self.dearest, spent.cost)
-
-
-@dataclass(frozen=True)
-class Seat:
-    """One worker's share of a model's work. Tiles of one seat run at once and share its pace."""
-
-    id: str = "only"
-    index: int = 0
-    """Counts the seats on one machine from 0, to choose a GPU."""
-    threads: int | None = None
-    """CPU threads for a local model; None leaves the process's own setting."""
-    concurrency: int = 1
-    rpm: float | None = None
-
-
-@dataclass(frozen=True)
-class Terms:
-    """The terms on which a worker asks."""
-
-    seat: Seat = Seat()
-    signal: Signal = field(default_factory=Signal)
-    allowance: Allowance = field(default_factory=Allowance)
-    worst: float = 0.0
-    """The least to reserve per request: the driver raises it when replies cost more than quoted."""
+from blind_earth.models.context import Slot, TaskContext
+from blind_earth.models.recording import Activation, Arrays, RecordableLayers, RecordingSpec
 
 
 @dataclass(frozen=True)
@@ -104,13 +32,17 @@ class Quote:
 
 
 @dataclass(frozen=True)
-class Room:
-    """What one machine has for a local model."""
-
-    copies: int
-    """How many copies fit and can work at once: at least 1."""
-    cores: int
-    tile_cells: int
+class Traits:
+    billed: bool
+    """Whether asking takes requests, which count against the budget and --max-requests."""
+    waits: bool
+    """Whether a tile mostly waits for the network. If not, it computes."""
+    order: Literal["rows", "coarse to fine"]
+    """The order of cells that suits it."""
+    packages: tuple[str, ...] = ()
+    """The libraries whose versions are stored with its answers."""
+    keys: tuple[str, ...] = ()
+    """The environment variables that a worker reads for it."""
 
 
 @dataclass(frozen=True)
@@ -120,45 +52,95 @@ class Outcome:
     answers: Answers
     error: ModelError | None = None
     notes: tuple[str, ...] = ()
+    activations: Arrays = field(default_factory=dict)
+    """What was recorded inside the model, if anything. NaN where there is no answer."""
 
 
-class Model(Protocol):
+class Workers(Protocol):
+    """The worker pool, as a model sees it while it divides its work."""
+
+    def hosts(self) -> Mapping[str, str]:
+        """The machine of each live worker, by the worker's address."""
+
+    def grow(self, wanted: int) -> int:
+        """Start more workers, where that is ours to decide. Returns how many are ours."""
+
+
+Call = Callable[[str, Callable[[], Any]], Any]
+"""Runs a function on the worker at an address."""
+
+
+class Slots(Protocol):
+    """How a model's work is divided among workers."""
+
+    tile_cells: int
+
+    def window(self, slot: Slot) -> int:
+        """How many tiles a slot may have in flight."""
+
+    def fill(self, taken: dict[Slot, str], hosts: Mapping[str, str], call: Call) -> None:
+        """Give free slots to the workers in `hosts`, by adding their addresses to `taken`."""
+
+
+class Model(ABC):
     """Settings only, so it pickles. Weights and clients are opened in the worker, once.
 
     Failures are an InputError where the user must change something, and else a ModelError.
     """
 
+    traits: Traits
+
+    @abstractmethod
     def identify(self, method: Method) -> Method:
         """On the driver: add digests, and drop local paths. Quick; asks and loads no model."""
 
+    @abstractmethod
     def quote(self, method: Method, pins: Pins | None, samples: int) -> list[Quote]:
         """On the driver, with no key: one quote per mode that may still be chosen."""
 
-    def key_names(self) -> list[str]:
-        """The environment variables that a worker reads for this model."""
+    @abstractmethod
+    def divide(self, method: Method, pins: Pins | None, limits: Limits, workers: Workers) -> Slots:
+        """On the driver: how the workers are to share the asking."""
 
+    @abstractmethod
     def check(self) -> None:
         """On a worker: raise InputError if an extra or a key is missing. Quick; no request."""
 
-    def room(self, method: Method, pins: Pins | None) -> Room | None:
-        """On a worker, before loading: raise InputError if it cannot be had or cannot fit.
-
-        A hosted model only gets ready, and returns None.
-        """
-
-    def preflight(self, method: Method, terms: Terms) -> Pins:
+    @abstractmethod
+    def preflight(self, method: Method, context: TaskContext) -> Pins:
         """On a worker, once in a method's life: find out how it will be asked."""
 
-    def confirm(self, method: Method, pins: Pins) -> None:
-        """Before a run spends, with no key: raise ModelError if what was pinned is gone."""
+    def confirm(self, method: Method, pins: Pins) -> None:  # noqa: B027  (optional)
+        """Before a run spends, with no key: raise ModelError if what was pinned is withdrawn."""
 
+    @abstractmethod
     def ask(
-        self, method: Method, pins: Pins, points: Points, draws: Integers, terms: Terms
+        self, method: Method, pins: Pins, points: Points, draws: Integers, context: TaskContext
     ) -> Outcome:
         """On a worker: answer the points, taking `draws` samples of each if sampling.
 
         Points that the signal or the allowance cut off stay NOT_ASKED, or get fewer samples.
         """
 
+    @abstractmethod
     def release(self) -> None:
         """On a worker: free the weights or close the client."""
+
+
+class RecordableModel(Model):
+    """A model whose routing and hidden states can be seen."""
+
+    @abstractmethod
+    def layers(self, method: Method, pins: Pins | None, kind: Activation) -> RecordableLayers:
+        """On a worker, without loading any weights."""
+
+    @abstractmethod
+    def record(
+        self,
+        method: Method,
+        pins: Pins,
+        spec: RecordingSpec,
+        points: Points,
+        context: TaskContext,
+    ) -> Outcome:
+        """On a worker: answer the points, and return activations too."""

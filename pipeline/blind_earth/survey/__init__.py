@@ -1,1 +1,1 @@
-"""Deciding what to ask, and having Dask workers ask it."""
+"""Deciding what to ask and what it may cost, and keeping the answers."""

@@ -9,14 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from blind_earth.answers.kind import AnswerKind
 from blind_earth.answers.records import Answers
 from blind_earth.grid import Floats, Grid, Integers
 from blind_earth.survey.tiles import lattice
 
 MAX_CELLS = 10_000_000
 """Refinement holds the whole grid in memory."""
-UNSURE = 0.1
-"""An answer this close to one half is unsure."""
 CHECKED_CELLS = 200
 
 
@@ -50,9 +49,10 @@ class Refinement:
     It reads only the cells that it chose, so what else the ledger holds cannot change its course.
     """
 
-    def __init__(self, grid: Grid, read: Callable[[Integers], Answers]) -> None:
-        self._grid, self._read = grid, read
-        self._values = np.full((2, *grid.shape), np.nan, np.float32)
+    def __init__(self, grid: Grid, kind: AnswerKind, read: Callable[[Integers], Answers]) -> None:
+        self._grid, self._kind, self._read = grid, kind, read
+        self._values = np.full((len(kind.inferable_bands), *grid.shape), np.nan, np.float32)
+        self._by_cell = self._values.reshape(-1, grid.size)
         self._sampled = False
         self.inferred = np.zeros(grid.shape, bool)
 
@@ -63,8 +63,8 @@ class Refinement:
         cells = np.random.default_rng(0).permutation(self._numbers(rows, cols).ravel())
         while True:
             yield cells
-            bands = self._read(cells).bands()
-            self._values.reshape(2, -1)[:, cells] = bands["probability"], bands["log_odds"]
+            bands = self._kind.bands(self._read(cells))
+            self._by_cell[:, cells] = self._estimates(bands)
             self._sampled |= bool((bands["samples"] > 0).any())
             if stride == 1:
                 return
@@ -79,18 +79,17 @@ class Refinement:
 
     def check(self) -> Check | None:
         cells = self.sample()
-        said = self._read(cells).bands()["probability"]
-        guessed = self._values[0].ravel()[cells]
-        valid = ~np.isnan(said)
-        right = np.sign(said[valid] - 0.5) == np.sign(guessed[valid] - 0.5)
+        said = self._kind.winner(self._estimates(self._kind.bands(self._read(cells))))
+        right = (said == self._kind.winner(self._by_cell[:, cells]))[~np.isnan(said)]
         return Check.of(len(right), int(right.sum())) if len(right) else None
 
-    def guesses(self, cells: Integers) -> tuple[NDArray[np.bool_], Floats, Floats]:
-        """Which of some cells are inferred, with the probability and log-odds of each."""
-        probability, log_odds = self._values.reshape(2, -1)[:, cells].astype(float)
-        if not self._sampled:
-            probability = 1 / (1 + np.exp(-log_odds))
-        return self.inferred.ravel()[cells], probability, log_odds
+    def guesses(self, cells: Integers) -> tuple[NDArray[np.bool_], dict[str, Floats]]:
+        """Which of some cells are inferred, and their bands."""
+        bands = self._kind.inferred_bands(self._by_cell[:, cells], self._sampled)
+        return self.inferred.ravel()[cells], bands
+
+    def _estimates(self, bands: dict[str, Floats]) -> Floats:
+        return np.stack([bands[name] for name in self._kind.inferable_bands])
 
     def _nodes(self, stride: int) -> tuple[Integers, Integers]:
         rows, cols = self._grid.shape
@@ -113,14 +112,14 @@ class Refinement:
         guess = _between(_between(corners, old_rows, rows, 1), old_cols, cols, 2)
         # A node on a block's edge lies in the blocks on both sides of it.
         low, high = (
-            _around(_around(corners[0], old_rows, rows, 0, pick), old_cols, cols, 1, pick)
+            _around(_around(corners, old_rows, rows, 1, pick), old_cols, cols, 2, pick)
             for pick in (np.minimum, np.maximum)
         )
-        sure = (low > 0.5 + UNSURE) | (high < 0.5 - UNSURE)
+        sure = self._kind.is_sure(low, high)
         numbers = self._numbers(rows, cols)
-        self._values.reshape(2, -1)[:, numbers[new & sure]] = guess[:, new & sure]
+        self._by_cell[:, numbers[new & sure]] = guess[:, new & sure]
         self.inferred.ravel()[numbers[new & sure]] = True
-        certainty = np.nan_to_num(np.abs(guess[0][new & ~sure] - 0.5), nan=0.5)
+        certainty = self._kind.certainty(guess[:, new & ~sure])
         # Shuffled first, so that equal doubt is not settled from the north down.
         order = np.random.default_rng(stride).permutation(len(certainty))
         return np.asarray(numbers[new & ~sure][order[np.argsort(certainty[order], kind="stable")]])

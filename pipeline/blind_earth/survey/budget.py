@@ -6,9 +6,9 @@ import math
 from dataclasses import dataclass
 
 from blind_earth.atlas.ledger import Ledger
+from blind_earth.execution.worker import Grant, TaskResult
 from blind_earth.experiment import Limits
 from blind_earth.spending import Spending, dollars
-from blind_earth.survey.worker import Grant, Result
 
 UNBUDGETED_STOP = 10.0
 """Where a run without a budget stops, in case its estimate was far too low."""
@@ -53,7 +53,7 @@ class Budget:
         grant = Grant(cost if worst else max(self._money, 0), requests, worst)
         return Claim(number, method_id, grant, claimed, covered)
 
-    def settle(self, claim: Claim, result: Result | None) -> None:
+    def settle(self, claim: Claim, result: TaskResult | None) -> None:
         """Return what a job did not spend. A lost job is taken to have spent it all."""
         claimed = claim.worst_case
         if result is None:

@@ -40,8 +40,7 @@ def repeat_plan(plan: MapPlan, ledger: Ledger) -> MapPlan:
     repeat = replace(plan, method=plan.method.repeated(), adaptive=False)
     if plan.entry and plan.entry.pins:
         ledger.pin(ledger.enter(repeat.method).id, plan.entry.pins, plan.entry.versions)
-    repeat.take_stock(ledger)
-    return repeat
+    return repeat.updated(ledger)
 
 
 def repeat_count(cells: int) -> int:

@@ -33,16 +33,18 @@ class Estimate:
 
 
 def estimates(plan: MapPlan, limits: Limits) -> list[Estimate]:
-    """One for each mode that a hosted map may yet be asked in."""
+    """One for each mode that a billed map may yet be asked in."""
     found = []
     again = repeat_count(plan.grid.size) if plan.pins_before and plan.method.edition else 0
     cells = plan.lacking and plan.lacking + again
     for quote in plan.quotes:
         if requests := math.ceil(quote.requests * cells):
             cost = None if quote.cost is None else quote.cost * cells
-            pace = max((quote.seconds or 0) / limits.concurrency, 60 / (limits.rpm or math.inf))
+            seconds_each = max(
+                (quote.seconds or 0) / limits.concurrency, 60 / (limits.rpm or math.inf)
+            )
             found.append(
-                Estimate(quote.mode, requests, cost, requests * pace or None, plan.adaptive)
+                Estimate(quote.mode, requests, cost, requests * seconds_each or None, plan.adaptive)
             )
     return found
 

@@ -8,7 +8,8 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 
 from blind_earth._version import __version__
-from blind_earth.answers.records import BANDS, Status
+from blind_earth.answers.kind import AnswerKind
+from blind_earth.answers.records import Status
 from blind_earth.atlas.geotiff import Bands, write_windows
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.atlas.naming import check_replaceable
@@ -17,7 +18,6 @@ from blind_earth.grid import Floats, Integers
 from blind_earth.survey.adaptive import Check
 from blind_earth.survey.plan import MapPlan
 
-LOW_MASS = 0.5
 _ANSWERED = ("measured", "bounded", "neither")
 
 
@@ -25,6 +25,7 @@ _ANSWERED = ("measured", "bounded", "neither")
 class Summary:
     """What a map holds, gathered as it is written."""
 
+    kind: AnswerKind
     counts: Integers = field(default_factory=lambda: np.zeros(len(Status), np.int64))
     low: float = np.inf
     high: float = -np.inf
@@ -40,29 +41,22 @@ class Summary:
 
     def add(self, bands: dict[str, Floats]) -> None:
         self.counts += np.bincount(bands["status"].astype(int), minlength=len(Status))
-        self.low = float(np.nanmin(bands["probability"], initial=self.low))
-        self.high = float(np.nanmax(bands["probability"], initial=self.high))
+        first = bands[self.kind.band_names[0]]
+        self.low = float(np.nanmin(first, initial=self.low))
+        self.high = float(np.nanmax(first, initial=self.high))
         self.mass += float(np.nansum(bands["answer_mass"]))
         self.weighed += int(np.isfinite(bands["answer_mass"]).sum())
 
-    def remarks(self, labels: tuple[str, str]) -> Iterator[str]:
+    def remarks(self) -> Iterator[str]:
         """What a reader should know before believing the map."""
-        first, second = labels
         if self.kept:
             yield (
                 "The map on disk holds more answers than the ledger, so it was left as it is. "
                 "If it came from another atlas, copy that atlas's answers.sqlite here."
             )
-        if self.weighed and (mass := self.mass / self.weighed) < LOW_MASS:
-            yield (
-                f"{first} and {second} get only {mass:.0%} of this model's probability: it would "
-                "mostly say something else. The map shows which of the two it prefers."
-            )
-        if self.weighed > 1 and self.low <= self.high and not self.low <= 0.5 <= self.high:
-            yield (
-                f"Every answer is {first if self.low > 0.5 else second}: P({first}) runs from "
-                f"{self.low:.3f} to {self.high:.3f}. That shows a bias, not a shape; only a "
-                "stretched view shows what varies. Continents appear from about 7B parameters."
+        if self.weighed:
+            yield from self.kind.remarks(
+                self.low, self.high, self.mass / self.weighed, self.weighed
             )
         if self.check:
             yield (
@@ -73,7 +67,7 @@ class Summary:
 
 
 def write_map(plan: MapPlan, ledger: Ledger) -> Summary:
-    summary = Summary()
+    summary = Summary(plan.question.answer_kind)
     there = check_replaceable(plan.path, plan.method, plan.grid)
 
     def tags() -> Tags:
@@ -81,8 +75,9 @@ def write_map(plan: MapPlan, ledger: Ledger) -> Summary:
             raise _WouldLoseAnswersError
         return _tags(plan, ledger, summary)
 
+    windows = _windows(plan, ledger, summary)
     try:
-        write_windows(plan.path, plan.grid, BANDS, _windows(plan, ledger, summary), tags)
+        write_windows(plan.path, plan.grid, summary.kind.band_names, windows, tags)
     except _WouldLoseAnswersError:
         summary.kept = True
     return summary
@@ -105,12 +100,12 @@ def _windows(plan: MapPlan, ledger: Ledger, summary: Summary) -> Iterator[tuple[
     for rows in plan.grid.windows():
         cells = plan.grid.cells_of(rows)
         answers = ledger.read(plan.method_id, plan.grid.points(cells))
-        bands = answers.bands()
+        bands = summary.kind.bands(answers)
         if refinement:
-            inferred, probability, log_odds = refinement.guesses(cells)
+            inferred, guesses = refinement.guesses(cells)
             inferred &= ~answers.answered
-            bands["probability"][inferred] = probability[inferred]
-            bands["log_odds"][inferred] = log_odds[inferred]
+            for name, values in guesses.items():
+                bands[name][inferred] = values[inferred]
             bands["status"][inferred] = Status.INFERRED
         summary.add(bands)
         yield rows, bands

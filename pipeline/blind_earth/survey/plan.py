@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from blind_earth.atlas import naming
 from blind_earth.atlas.files import slug
 from blind_earth.atlas.folder import Atlas
-from blind_earth.atlas.ledger import Entry, Ledger
+from blind_earth.atlas.ledger import Ledger, StoredMethod
 from blind_earth.errors import InputError, ModelError
 from blind_earth.experiment import Experiment, ModelSettings
 from blind_earth.grid import Grid, Integers
 from blind_earth.method import Method, Pins
-from blind_earth.models import open_model
 from blind_earth.models.protocol import Model, Quote
+from blind_earth.models.registry import ModelOpener, open_model
 from blind_earth.question import Question
 from blind_earth.spending import Spending
 from blind_earth.survey.adaptive import MAX_CELLS, Refinement
 from blind_earth.survey.tiles import by_rows
 
-ModelOpener = Callable[[ModelSettings, bool], Model]
 
-
-@dataclass
+@dataclass(frozen=True)
 class MapPlan:
-    """One map of an experiment."""
+    """One map of an experiment, and what the ledger held for it when the plan was made."""
 
     settings: ModelSettings
     model: Model
@@ -37,12 +35,12 @@ class MapPlan:
     position: int
     adaptive: bool
     error: ModelError | InputError | None = None
-    """Why it cannot be drawn, or was left incomplete."""
+    """Why it cannot be drawn."""
 
-    entry: Entry | None = None
+    entry: StoredMethod | None = None
     pins_before: Pins | None = None
     """Those of the latest other edition."""
-    quotes: list[Quote] = field(default_factory=list)
+    quotes: tuple[Quote, ...] = ()
     spent: Spending = field(default_factory=Spending)
     known: int = 0
     """Cells that need nothing more."""
@@ -62,22 +60,35 @@ class MapPlan:
         return self.entry.id if self.entry else None
 
     @property
+    def pinned(self) -> tuple[int, Pins]:
+        """The method's id and pins, for what comes after the preflight."""
+        if not (self.entry and self.entry.pins):
+            raise ModelError(f"{self.name} has had no preflight.")
+        return self.entry.id, self.entry.pins
+
+    @property
     def question(self) -> Question:
         return self.pins.question if self.pins else self.method.question
 
-    def take_stock(self, ledger: Ledger) -> None:
-        """Bring the plan up to date with the ledger."""
-        self.entry = ledger.find(self.method.fingerprint)
-        self.spent = self.spending(ledger)
-        samples = self.settings.samples
-        self.known, self.lacking = 0, self.grid.size
-        if self.entry:
-            self.known, draws = self._count(ledger, by_rows(self.grid))
-            self.lacking = draws / samples
-            if self.adaptive and self.lacking and self._is_refined(ledger):
-                self.lacking = 0
-        if self.lacking or self.spent.unpriced:
-            self.quotes = self.model.quote(self.method, self.pins, samples)
+    def updated(self, ledger: Ledger) -> MapPlan:
+        """This plan as the ledger now stands."""
+        return self.counted(ledger).quoted()
+
+    def counted(self, ledger: Ledger) -> MapPlan:
+        plan = replace(self, entry=ledger.find(self.method.fingerprint))
+        known, lacking = 0, float(self.grid.size)
+        if plan.entry:
+            known, draws = plan._count(ledger, by_rows(self.grid))
+            lacking = draws / self.settings.samples
+            if self.adaptive and lacking and plan._is_refined(ledger):
+                lacking = 0
+        return replace(plan, spent=plan.spending(ledger), known=known, lacking=lacking)
+
+    def quoted(self) -> MapPlan:
+        if not (self.lacking or self.spent.unpriced):
+            return self
+        quotes = self.model.quote(self.method, self.pins, self.settings.samples)
+        return replace(self, quotes=tuple(quotes))
 
     def spending(self, ledger: Ledger) -> Spending:
         """All that the method has cost, with the cells that a drift check asked twice."""
@@ -85,8 +96,8 @@ class MapPlan:
         return ledger.spent(self.method_id) + ledger.spent(repeat.id if repeat else None)
 
     def refinement(self, ledger: Ledger) -> Refinement:
-        grid = self.grid
-        return Refinement(grid, lambda at: ledger.read(self.method_id, grid.points(at)))
+        grid, kind = self.grid, self.question.answer_kind
+        return Refinement(grid, kind, lambda at: ledger.read(self.method_id, grid.points(at)))
 
     def _is_refined(self, ledger: Ledger) -> bool:
         refinement = self.refinement(ledger)
@@ -105,11 +116,11 @@ class MapPlan:
         return known, draws
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plan:
     experiment: Experiment
     atlas: Atlas
-    maps: list[MapPlan]
+    maps: tuple[MapPlan, ...]
 
     @property
     def pending(self) -> list[MapPlan]:
@@ -126,43 +137,46 @@ def make_plan(experiment: Experiment, ledger: Ledger, opener: ModelOpener = open
         for question in experiment.questions:
             new = _plan_map(experiment, atlas, settings, model, question, len(maps))
             old = maps.setdefault(new.name.casefold(), new)
-            if _essence(old) != _essence(new):
+            if _identity(old) != _identity(new):
                 raise InputError(
                     f"Two maps would be called {new.name!r}: "
                     f"{naming.differences(old.method, old.grid, new.method, new.grid)}. "
                     "Give each its own `name`, or leave out --name."
                 )
     pinned = {(e.method.lineage, e.method.edition): e.pins for e in ledger.entries() if e.pins}
+    plans = []
     for one in maps.values():
         lineage, edition = one.method.lineage, one.method.edition
         others = [pins for key, pins in pinned.items() if key[0] == lineage and key[1] != edition]
-        one.pins_before = others[-1] if others else None
-        try:
-            if not one.error:
-                _take_first_stock(one, ledger)
-        except ModelError as error:
-            one.error = error
-    return Plan(experiment, atlas, list(maps.values()))
+        one = replace(one, pins_before=others[-1] if others else None)
+        plans.append(one if one.error else _checked(one, ledger))
+    return Plan(experiment, atlas, tuple(plans))
 
 
-def _essence(plan: MapPlan) -> tuple[object, ...]:
+def _identity(plan: MapPlan) -> tuple[object, ...]:
     return plan.method.fingerprint, plan.grid, plan.settings.samples, plan.adaptive
 
 
-def _take_first_stock(plan: MapPlan, ledger: Ledger) -> None:
+def _checked(plan: MapPlan, ledger: Ledger) -> MapPlan:
+    """With what the ledger holds and a quote, or else with the reason why it cannot be drawn."""
     there = naming.check_replaceable(plan.path, plan.method, plan.grid)
+    plan = plan.counted(ledger)
     try:
-        plan.take_stock(ledger)
-    finally:
-        unpriced = not plan.quotes or any(quote.worst is None for quote in plan.quotes)
-        if plan.lacking and unpriced and plan.pins_before:
-            # A retired model has no price either, but it is news, and not the user's mistake.
-            plan.model.confirm(plan.method, plan.pins_before)
+        try:
+            plan = plan.quoted()
+        finally:
+            unpriced = not plan.quotes or any(quote.worst is None for quote in plan.quotes)
+            if plan.lacking and unpriced and plan.pins_before:
+                # A retired model has no price either, but it is news, and not the user's mistake.
+                plan.model.confirm(plan.method, plan.pins_before)
+    except ModelError as error:
+        return replace(plan, error=error)
     if there and not plan.entry and any(quote.cost != 0 for quote in plan.quotes):
         raise InputError(
             f"{plan.path} is drawn already, but the ledger lacks its answers, so they would be "
             "paid for again. Bring back that atlas's answers.sqlite, or delete the map."
         )
+    return plan
 
 
 def _plan_map(
@@ -209,8 +223,7 @@ def _method(settings: ModelSettings, question: Question, edition: str | None) ->
         dtype=settings.dtype,
         endpoint=settings.base_url,
         upstream=settings.upstream,
-        # A local model has one mode, so naming it asks for nothing new.
-        mode=None if settings.mode == "auto" or settings.is_local else settings.mode,
+        mode=None if settings.mode == "auto" else settings.mode,
         top_logprobs=settings.top_logprobs,
         request=settings.request or None,
         reasoning_effort=settings.reasoning_effort,

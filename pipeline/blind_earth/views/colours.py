@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blind_earth.answers.subjects import is_reversed
 from blind_earth.atlas.tags import Tags
 
 # Evenly spaced stops. Lightness rises all the way from water to land, and the hues are blue
@@ -54,7 +53,7 @@ class Scale:
     @classmethod
     def of(cls, tags: Tags) -> Scale:
         """The fixed scale of a raster's first band."""
-        legend, (first, second) = tags.legend, tags.labels
+        legend, key = tags.legend, tags.answer_kind.colour_key()
         if legend.ramp == "classes" and legend.classes:
             known = _ROLE_CLASSES.get(tags.role or "", {})
             swatches = tuple(
@@ -63,11 +62,10 @@ class Scale:
             )
             return cls(legend.label or "Class", classes=swatches)
         stops = RAMPS.get(legend.ramp, RAMPS["sequential"])
-        if legend.ramp == "probability" and is_reversed(tags.labels):
-            # Water stays navy, whichever label the probability is of.
+        if legend.ramp == "probability" and key.reversed:
             stops = stops[::-1]
         if legend.ramp == "probability" and legend.label is None:
-            return cls(f"P({first})", stops, legend.low, legend.high, (second, first))
+            return cls(key.title, stops, legend.low, legend.high, key.ends)
         if legend.ramp == "diverging":
             reach = max(abs(legend.low), abs(legend.high))
             return cls(legend.label or "Difference", stops, -reach, reach)

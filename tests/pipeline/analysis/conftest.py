@@ -1,9 +1,9 @@
 import pytest
 
-from blind_earth.analysis.truth import truth_mask
 from blind_earth.atlas.folder import Atlas
 from blind_earth.experiment import AnalysisSettings
 from tests.support.painted import COARSE, noise
+from tests.support.truths import truth_mask
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ from blind_earth.analysis.interpret import probes
 from blind_earth.analysis.interpret.experts import Design, Ranking, rows_of
 from blind_earth.analysis.interpret.probes import Folds, neighbours, ridge
 from blind_earth.analysis.interpret.study import Study, best_layer
-from blind_earth.analysis.truth import truth_mask
 from blind_earth.errors import InputError
 from blind_earth.experiment import AnalysisSettings
 from blind_earth.grid import Grid
+from tests.support.truths import truth_mask
 
 GRID = Grid.from_bbox(step=6)
 FOLDS = Folds.of(GRID)

@@ -6,12 +6,12 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 from blind_earth.analysis import metrics
-from blind_earth.analysis.artefacts import artefacts
+from blind_earth.analysis.binary.artefacts import artefacts
 from blind_earth.analysis.bootstrap import Bootstrap, blocks_of, interval
-from blind_earth.analysis.truth import truth_mask
 from blind_earth.experiment import AnalysisSettings
 from blind_earth.grid import Grid
 from tests.support.painted import noise
+from tests.support.truths import truth_mask
 
 GRID = Grid.from_bbox(step=2)
 

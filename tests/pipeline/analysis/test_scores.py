@@ -8,16 +8,19 @@ from sklearn.metrics import accuracy_score, brier_score_loss, roc_auc_score
 
 import blind_earth
 from blind_earth import InputError
-from blind_earth.analysis.scoring import score_atlas
-from blind_earth.analysis.truth import truth_mask
+from blind_earth.analysis.binary.places import SHORES, key_of
+from blind_earth.analysis.outputs.scores import score_atlas
+from blind_earth.analysis.rows import ScoreRow
 from blind_earth.atlas.geotiff import Raster, write_raster
 from blind_earth.atlas.tags import Tags
 from blind_earth.digests import file_digest
 from blind_earth.experiment import AnalysisSettings
+from blind_earth.geography.natural_earth import names
 from blind_earth.grid import Grid
 from blind_earth.question import Question
 from tests.support.painted import COARSE, noise, paint_map
 from tests.support.programs import ROOT
+from tests.support.truths import truth_mask
 
 DEFAULT = AnalysisSettings()
 AREAS = np.cos(np.radians(COARSE.lats))[:, None] * np.ones(COARSE.shape)
@@ -206,3 +209,10 @@ def test_a_formula_stays_text(atlas, guess):
     assert (row["name"], row["title"]) == ("'=SUM(1,2)", '\'@cmd "x"\nmore')
     assert list(stored(atlas)) == ["=SUM(1,2)"]
     assert float(row["accuracy"]) == stored(atlas)["=SUM(1,2)"]["accuracy"]
+
+
+def test_the_type_of_a_row_names_its_fields(atlas):
+    paint_map(atlas, "any", noise())
+    (row,) = score_atlas(atlas, DEFAULT)
+    by_place = {key_of(place) for place in (*SHORES, *names("continents"), *names("oceans"))}
+    assert row.keys() - by_place == ScoreRow.__annotations__.keys()

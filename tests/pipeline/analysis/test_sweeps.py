@@ -3,18 +3,18 @@ import json
 import numpy as np
 import pytest
 
-from blind_earth.analysis.scoring import score_atlas
-from blind_earth.analysis.sweeps import analyse_sweep, write_sweeps
+from blind_earth.analysis.outputs.scores import score_atlas
+from blind_earth.analysis.outputs.sweeps import write_sweep, write_sweep_table
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.experiment import AnalysisSettings
 from blind_earth.question import Question
-from blind_earth_flows.cli.score import print_sweeps
+from blind_earth_flows.cli.score_tables import print_sweeps
 from tests.support.painted import noise, paint_map
 
 
 def sweep(atlas, name, *wordings):
     paths = [paint_map(atlas, f"{name}-{at}", one).path for at, one in enumerate(wordings)]
-    return analyse_sweep(atlas, name.title(), name, paths, score_atlas(atlas, AnalysisSettings()))
+    return write_sweep(atlas, name.title(), name, paths, score_atlas(atlas, AnalysisSettings()))
 
 
 def test_mean_and_spread_whichever_label_comes_first(atlas, capsys):
@@ -25,7 +25,7 @@ def test_mean_and_spread_whichever_label_comes_first(atlas, capsys):
         paint_map(atlas, "plain", one).path,
         paint_map(atlas, "unasked", one * np.nan).path,
     ]
-    row = analyse_sweep(atlas, "Model", "model", paths, None)
+    row = write_sweep(atlas, "Model", "model", paths, None)
     mean, spread = (Raster.open(path) for path in atlas.layer_paths())
     assert (mean.tags.role, spread.tags.role) == ("sweep_mean", "sweep_spread")
     assert mean.tags.labels == ("Land", "Water") and mean.tags.of == ("turned", "plain")
@@ -63,9 +63,9 @@ def test_a_sweep_stopped_after_one_wording(atlas, earth, capsys):
 
 
 def test_other_sweeps_stay_until_their_maps_change(atlas, guess):
-    write_sweeps(atlas, [sweep(atlas, name, guess(0), guess(0.1)) for name in ("a", "b")])
+    write_sweep_table(atlas, [sweep(atlas, name, guess(0), guess(0.1)) for name in ("a", "b")])
     paint_map(atlas, "b-0", guess(0.3))
-    write_sweeps(atlas, [sweep(atlas, "c", guess(0), guess(0.1))])
+    write_sweep_table(atlas, [sweep(atlas, "c", guess(0), guess(0.1))])
     rows = json.loads((atlas.analysis / "sweeps.json").read_text())
     assert [row["name"] for row in rows] == ["c", "a"]
     assert "c-0; c-1" in (atlas.analysis / "sweeps.csv").read_text()

@@ -8,11 +8,12 @@ from exactextract import exact_extract
 from exactextract.raster import NumPyRasterSource
 
 from blind_earth import InputError
-from blind_earth.analysis.truth import Truth, check_truth, land_fraction, truth_mask
+from blind_earth.analysis.truth import Truth, check_truth
 from blind_earth.experiment import AnalysisSettings
 from blind_earth.geography import natural_earth, rasterize
 from blind_earth.grid import Grid, Points
 from tests.support.programs import ROOT
+from tests.support.truths import land_fraction, natural_earth_layer, truth_mask
 
 DEFAULT = AnalysisSettings()
 TEXAS = ROOT / "data" / "experiments" / "texas.geojson"
@@ -55,8 +56,8 @@ def test_null_island_lakes_and_ice():
 
 def test_the_pack_is_small_and_whole():
     assert sum(file.stat().st_size for file in (ROOT / "data").rglob("*")) < 12e6
-    assert set(natural_earth.coastlines().geom_type) == {"LineString"}
-    assert natural_earth.land().crs == "EPSG:4326"
+    assert set(natural_earth_layer("coastlines-110m").geom_type) == {"LineString"}
+    assert natural_earth_layer("land").crs == "EPSG:4326"
     for zones in ("continents", "oceans"):
         assert shapely.area(natural_earth.shapes(zones)).sum() == 360 * 180
 
@@ -83,7 +84,7 @@ def test_centres_on_a_pole_or_the_antimeridian(tmp_path):
 
 def test_land_fraction_against_exactextract():
     grid = Grid.from_bbox((-12, 34, 30, 64), 2)
-    land = natural_earth.land().clip(grid.bounds).dissolve()
+    land = natural_earth_layer("land").clip(grid.bounds).dissolve()
     cells = NumPyRasterSource(np.ones(grid.shape), *grid.bounds, srs_wkt=land.crs.to_wkt())
     found = exact_extract(cells, land, ["cell_id", "coverage"])[0]["properties"]
     exact = np.zeros(grid.size)

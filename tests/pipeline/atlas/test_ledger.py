@@ -13,11 +13,12 @@ from blind_earth.atlas.ledger import Ledger
 from blind_earth.errors import InputError
 from blind_earth.grid import Points
 from blind_earth.method import Method
+from blind_earth.question import Question
 from blind_earth.spending import Spending
 
 METHOD = Method(model="compatible:'; DROP TABLE answers; --")
 PLACES = Points.from_degrees([1, 1, -1, 1], [5, -5, 5, 180])
-FAILURE = Answer(Status.FAILED)
+FAILURE = Answer(Status.FAILED, (math.nan, math.nan), (0, 0, 0))
 
 
 def sampled(counts):
@@ -36,7 +37,7 @@ def stored(folder, history):
     with Ledger(folder.mktemp("ledger") / "answers.sqlite", write=True) as ledger:
         entry, other = ledger.enter(METHOD), ledger.enter(Method(model="hf:other"))
         for batch in history:
-            ledger.store(entry.id, Answers.gather(PLACES, batch))
+            ledger.store(entry.id, Answers.gather(PLACES, 2, batch))
         assert not ledger.read(other.id, PLACES).status.any()
         return ledger.read(entry.id, PLACES)
 
@@ -68,7 +69,7 @@ def test_bands_follow_the_format():
         sampled((3, 0, 1)),
         sampled((0, 0, 4)),
     ]
-    bands = Answers.gather(PLACES, each).bands()
+    bands = Question().answer_kind.bands(Answers.gather(PLACES, 2, each))
     np.testing.assert_allclose(bands["probability"], [0.75, 1, 1, np.nan])
     np.testing.assert_allclose(bands["log_odds"], np.log([3, 1e30, 7, np.nan]))
     np.testing.assert_allclose(bands["answer_mass"], [0.4, 1, 0.75, 0])
@@ -80,7 +81,9 @@ def test_replies_and_unsettled_claims_outlast_the_run(tmp_path):
     reply = Reply("陆地\ud800", (("陆", -0.5),), "host")
     with Ledger(tmp_path / "a?b#c.sqlite", write=True) as ledger:
         method = ledger.enter(METHOD).id
-        ledger.store(method, Answers.gather(PLACES[:1], [Answer(Status.NEITHER, replies=(reply,))]))
+        ledger.store(
+            method, Answers.gather(PLACES[:1], 2, [Answer(Status.NEITHER, replies=(reply,))])
+        )
         ledger.settle(method, ledger.claim(method, Spending(9, cost=9)), Spending(1, cost=1), 1)
         ledger.claim(method, Spending(2, cost=4))
     with Ledger(tmp_path / "a?b#c.sqlite") as ledger:
@@ -91,7 +94,7 @@ def test_replies_and_unsettled_claims_outlast_the_run(tmp_path):
 def test_a_new_schema_step_keeps_the_answers_and_a_reader_writes_nothing(tmp_path, monkeypatch):
     path = tmp_path / "answers.sqlite"
     with Ledger(path, write=True) as ledger:
-        ledger.store(ledger.enter(METHOD).id, Answers.gather(PLACES, [sampled((1, 0, 0))] * 4))
+        ledger.store(ledger.enter(METHOD).id, Answers.gather(PLACES, 2, [sampled((1, 0, 0))] * 4))
     before = path.read_bytes()
     monkeypatch.setattr(schema, "STEPS", (*schema.STEPS, "CREATE TABLE later (x);"))
     for write in (False, True):

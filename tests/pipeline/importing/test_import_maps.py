@@ -8,8 +8,8 @@ from affine import Affine
 from rio_cogeo.cogeo import cog_validate
 
 from blind_earth import InputError
-from blind_earth.analysis.scoring import score_atlas
-from blind_earth.answers.records import BANDS
+from blind_earth.analysis.outputs.scores import score_atlas
+from blind_earth.answers.binary import BANDS
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.experiment import AnalysisSettings

@@ -7,10 +7,12 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from benchmarks.replay import Replay, answers_at, island
-from blind_earth import Experiment, open_map, stages
+from blind_earth import Experiment, open_map
 from blind_earth.grid import MICRO, Grid
 from blind_earth.progress import Progress
+from blind_earth.question import Question
 from blind_earth.survey.adaptive import Check, Refinement
+from blind_earth.workflows.draw import draw_experiment
 from tests.support.server import StandIn
 
 
@@ -19,13 +21,13 @@ def refined(grid, p_land):
         points = grid.points(cells)
         return answers_at(points, p_land(points.lat / MICRO, points.lon / MICRO))
 
-    refinement = Refinement(grid, read)
+    refinement = Refinement(grid, Question().answer_kind, read)
     return refinement, list(refinement.rounds())
 
 
 def replay(out, **fields):
     experiment = Experiment(models="hf:x", out=out, report=False, **fields)
-    return stages.run(experiment, Progress(), opener=Replay().opener).maps[0]
+    return draw_experiment(experiment, Progress(), opener=Replay().opener).maps[0]
 
 
 @given(st.integers(1, 30), st.integers(1, 90), st.integers(-180, 179))

@@ -7,9 +7,10 @@ from rio_cogeo.cogeo import cog_validate
 
 import blind_earth
 from benchmarks.replay import Replay
-from blind_earth import Experiment, InputError, StoppedError, open_atlas, open_map, stages
-from blind_earth.answers.records import BANDS
+from blind_earth import Experiment, InputError, StoppedError, open_atlas, open_map
+from blind_earth.answers.binary import BANDS
 from blind_earth.progress import Progress
+from blind_earth.workflows.draw import draw_experiment
 from tests.support.server import StandIn, refusal
 
 
@@ -18,7 +19,7 @@ def slope(lat, lon):
 
 
 def replay(model=None, **fields):
-    return stages.run(
+    return draw_experiment(
         Experiment(**{"models": "hf:x", "report": False, **fields}),
         Progress(),
         opener=(model or Replay(slope)).opener,

@@ -81,7 +81,7 @@ def test_a_named_model_has_a_map_per_edition(draw, tmp_path):
 
 def test_a_model_may_move_to_another_host_or_leave_openrouter(draw, server, monkeypatch):
     monkeypatch.setenv("OPENROUTER_API_KEY", "sk-or-planted-0123456789")
-    monkeypatch.setattr("blind_earth.models.hosted.catalogue.FRESH_SECONDS", -1)
+    monkeypatch.setattr("blind_earth.models.hosted.openrouter.FRESH_SECONDS", -1)
     both, flags = ["openrouter:a/moving", "openrouter:a/old"], ("--step", 90, "--budget", 1)
     first, second = ("first", 1, True), ("second", 1, True)
     server.pages = openrouter_hosts("a/moving", first) | openrouter_hosts("a/old", first)

@@ -5,8 +5,8 @@ import pytest
 
 from blind_earth import open_atlas, open_map
 from blind_earth.atlas.ledger import Ledger
-from blind_earth.models.protocol import Seat
-from blind_earth.survey import worker
+from blind_earth.execution import worker
+from blind_earth.models.context import Slot
 from tests.support.server import StandIn, refusal
 
 # At this price, one of the stand-in's replies costs 4.1 cents.
@@ -129,10 +129,12 @@ def test_workers_back_off_together(draw, server):
 
 def test_a_tile_that_dask_runs_twice_spends_once(client):
     address = next(iter(client.nthreads()))
-    client.run(worker.join, "shift", workers=[address])
+    client.run(worker.join, "topic", workers=[address])
 
     def execute():
-        return worker.execute("shift", "tile", lambda terms: "paid", Seat(), worker.Grant(), False)
+        return worker.execute(
+            "topic", "tile", lambda context: "paid", Slot(), worker.Grant(), False
+        )
 
     first, second = (client.submit(execute, workers=[address], pure=False).result() for _ in "12")
     assert (first.value, second) == ("paid", None)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from blind_earth.analysis.scoring import score_atlas
+from blind_earth.analysis.outputs.scores import score_atlas
 from blind_earth.errors import StoppedError
 from blind_earth.experiment import AnalysisSettings
 from blind_earth.grid import Grid

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from blind_earth.analysis.interpret.shelf import cell_areas
-from blind_earth.analysis.metrics import Mask, Values
+from blind_earth.analysis.metrics import Mask, Values, cell_areas
+from blind_earth.analysis.rows import Row
 from blind_earth.grid import MICRO, Floats, Grid, Integers
 
 FACTORS = ("land", "hemisphere", "digits")
 SHIFTS = 19
 """Earths turned about their axis, which show what `land` reaches by chance."""
-
-Row = dict[str, Any]
 
 
 class Design:

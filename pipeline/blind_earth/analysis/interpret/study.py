@@ -18,7 +18,7 @@ States = Callable[[int], Values]
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class ProbeResult:
     """Predictions for every cell, with their AUC by area."""
 
     predictions: Values
@@ -33,16 +33,16 @@ class Result:
         return "{:.3f} ({:.3f} to {:.3f})".format(self.auc, *self.interval)
 
 
-def best_layer(results: dict[int, Result]) -> int:
+def best_layer(results: dict[int, ProbeResult]) -> int:
     return max(results, key=lambda layer: results[layer].auc)
 
 
 @dataclass(frozen=True)
 class Study:
-    model: dict[int, Result]
-    random: dict[int, Result]
-    coordinates: Result
-    said: Result
+    model: dict[int, ProbeResult]
+    random: dict[int, ProbeResult]
+    coordinates: ProbeResult
+    said: ProbeResult
 
     @classmethod
     def of(
@@ -59,10 +59,10 @@ class Study:
         folds.check(truth)
         bootstrap = Bootstrap.of(folds.blocks, folds.areas)
 
-        def result(predictions: Values) -> Result:
+        def result(predictions: Values) -> ProbeResult:
             resampled = bootstrap.auc(levels(predictions), truth)
             area_auc = auc(predictions, truth, folds.areas)
-            return Result(predictions.astype(np.float32), area_auc, resampled)
+            return ProbeResult(predictions.astype(np.float32), area_auc, resampled)
 
         trained, untrained = (
             {layer: result(ridge(states(layer), truth, folds)) for layer in layers}

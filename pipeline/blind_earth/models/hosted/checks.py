@@ -37,9 +37,7 @@ def check_settings(settings: ModelSettings, method: Method) -> None:
     provider = PROVIDERS[settings.provider]
     address(settings)
     problem = None
-    if settings.upstream and settings.provider != "openrouter":
-        problem = "upstream chooses among OpenRouter's hosts, and has no effect here. Remove it."
-    elif settings.top_logprobs and settings.mode == "sample":
+    if settings.top_logprobs and settings.mode == "sample":
         problem = "top_logprobs has no effect with mode: sample. Remove one of them."
     elif settings.top_logprobs == 1:
         problem = "a top_logprobs of 1 can never list both labels. Use 2 or more."
@@ -53,10 +51,10 @@ def check_settings(settings: ModelSettings, method: Method) -> None:
             "this provider cannot continue a bare prompt, as the completion form needs. Use the "
             "chat form, or serve the model yourself and name it compatible:NAME."
         )
-    elif settings.provider == "anthropic" and settings.reasoning_effort not in (None, "none"):
+    elif provider.effort is None and settings.reasoning_effort not in (None, "none"):
         problem = (
-            "Anthropic ignores reasoning_effort. Put its `thinking` field under `request`, and "
-            "set max_tokens."
+            "this provider ignores reasoning_effort. Put its `thinking` field under `request`, "
+            "and set max_tokens."
         )
     if problem := problem or _request_problem(settings, settings.request or {}):
         raise InputError(f"{settings.id}: {problem}")
@@ -75,11 +73,6 @@ def _request_problem(settings: ModelSettings, request: Fields) -> str | None:
         return f"{seeds[0]!r} would make a cell's samples alike. Remove it, or set mode: logprobs."
     if request.get("service_tier") not in (None, "default", "flex") and not settings.price:
         return "service_tier changes what tokens cost. Give that tier's price with --price IN,OUT."
-    routing = request.get("provider", {})
-    if settings.provider == "openrouter" and (
-        not isinstance(routing, dict) or routing.keys() & {"order", "only", "allow_fallbacks"}
-    ):
-        return "`request.provider` cannot choose hosts. Name one with `upstream` instead."
     try:
         json.dumps(request, allow_nan=False)
     except ValueError:

@@ -13,11 +13,12 @@ import httpx2
 import openai
 
 from blind_earth._version import __version__
-from blind_earth.keys import HIDDEN, scrub
+from blind_earth.keys import scrub
+from blind_earth.models.context import Slot
 from blind_earth.models.hosted.catalogue import LOOPBACK
-from blind_earth.models.hosted.faults import Fault, Kind, find_fault
-from blind_earth.models.hosted.pace import Pace
-from blind_earth.models.protocol import Seat
+from blind_earth.models.hosted.faults import Cause, Fault
+from blind_earth.models.hosted.rate_limit import RateLimit
+from blind_earth.models.hosted.replies import Response, read_response
 from blind_earth.providers import PROVIDERS, Fields
 
 T = TypeVar("T")
@@ -52,8 +53,8 @@ class Client(openai.AsyncOpenAI):
     def default_headers(self) -> dict[str, str | openai.Omit]:
         return self._headers
 
-    async def attempt(self, url: str, body: Fields, deadline: float) -> tuple[Any, Fault | None]:
-        """The reply's JSON, and what is wrong with it. No error of the SDK's gets past here."""
+    async def attempt(self, url: str, body: Fields, deadline: float) -> Response:
+        """No error of the SDK's gets past here."""
         try:
             # A server that trickles blank lines would defeat a timeout on each read.
             async with asyncio.timeout(deadline):
@@ -62,21 +63,14 @@ class Client(openai.AsyncOpenAI):
         except openai.APIStatusError as error:
             response = error.response
         except TimeoutError:
-            return None, Fault(Kind.PASSING, f"no reply within {deadline:.0f} s", billed=True)
+            return Response(Fault(Cause.PASSING, f"no reply within {deadline:.0f} s", billed=True))
         except (openai.APIError, httpx2.HTTPError, OSError) as error:
             cause = error.__cause__ or error
             detail = scrub(str(cause) or type(cause).__name__, self._secret)
             if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-                return None, Fault(Kind.UNREACHABLE, detail)
-            return None, Fault(Kind.PASSING, detail, billed=True)
-        raw = response.content
-        if self._secret and len(self._secret) >= 12:
-            raw = raw.replace(self._secret.encode(), HIDDEN.encode())
-        try:
-            reply = json.loads(raw.decode("utf-8-sig", "replace"))
-        except (ValueError, RecursionError):
-            reply = None
-        return reply, find_fault(response.status_code, response.headers, raw, reply, self._secret)
+                return Response(Fault(Cause.UNREACHABLE, detail))
+            return Response(Fault(Cause.PASSING, detail, billed=True))
+        return read_response(response.status_code, response.headers, response.content, self._secret)
 
 
 class Endpoint:
@@ -92,7 +86,7 @@ class Endpoint:
         self._url, self._key, self._headers, self._tls = url, key, headers, tls
         self._idle: list[Client] = []
 
-    async def attempt(self, path: str, body: Fields, deadline: float) -> tuple[Any, Fault | None]:
+    async def attempt(self, path: str, body: Fields, deadline: float) -> Response:
         client = self._idle.pop() if self._idle else self._open()
         try:
             return await client.attempt(self._url + path, body, deadline)
@@ -113,7 +107,7 @@ class Endpoint:
         return Client(self._url, self._key, self._headers, http)
 
 
-class Runner:
+class EventLoop:
     """The event loop that all tiles of a process share, on a thread of its own."""
 
     def __init__(self) -> None:
@@ -121,7 +115,7 @@ class Runner:
         self._loop = asyncio.new_event_loop()
         self._tls = httpx2.create_ssl_context()
         self._endpoints: dict[object, Endpoint] = {}
-        self._paces: dict[str, Pace] = {}
+        self._rate_limits: dict[Slot, RateLimit] = {}
         self._thread = threading.Thread(target=self._loop.run_forever, name="hosted", daemon=True)
         self._thread.start()
 
@@ -131,12 +125,10 @@ class Runner:
             self._endpoints[index] = Endpoint(url, key, headers, self._tls)
         return self._endpoints[index]
 
-    def pace(self, seat: Seat) -> Pace:
-        if seat.id not in self._paces:
-            self._paces[seat.id] = Pace(seat)
-        # A share changes when workers join or leave.
-        self._paces[seat.id].seat = seat
-        return self._paces[seat.id]
+    def rate_limit(self, slot: Slot) -> RateLimit:
+        if slot not in self._rate_limits:
+            self._rate_limits[slot] = RateLimit(slot)
+        return self._rate_limits[slot]
 
     def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -154,26 +146,26 @@ class Runner:
 
 
 _lock = threading.Lock()
-_runner: Runner | None = None
+_event_loop: EventLoop | None = None
 
 
-def run(work: Callable[[Runner], Coroutine[Any, Any, T]]) -> T:
+def run(work: Callable[[EventLoop], Coroutine[Any, Any, T]]) -> T:
     """Do some work on the process's event loop, and wait for it."""
-    global _runner
+    global _event_loop
     with _lock:
-        runner = _runner = _runner or Runner()
-        runner.users += 1
+        loop = _event_loop = _event_loop or EventLoop()
+        loop.users += 1
     try:
-        return runner.wait_for(work(runner))
+        return loop.wait_for(work(loop))
     finally:
         with _lock:
-            runner.users -= 1
+            loop.users -= 1
 
 
 def close_if_idle() -> None:
     """Another model's tiles may still be using the connections, and then they stay."""
-    global _runner
+    global _event_loop
     with _lock:
-        if _runner and not _runner.users:
-            _runner.close()
-            _runner = None
+        if _event_loop and not _event_loop.users:
+            _event_loop.close()
+            _event_loop = None

@@ -13,13 +13,14 @@ from enum import Enum
 from typing import Any
 
 from blind_earth.keys import scrub
-from blind_earth.models.hosted import loose
+from blind_earth.models.hosted import json_fields
+from blind_earth.text import one_line
 
 LONGEST_WAIT = 300.0
 """Seconds. Told to wait longer, a run stops and says when to come back."""
 
 
-class Kind(Enum):
+class Cause(Enum):
     THROTTLED = "the service is limiting requests"
     PASSING = "the request failed"
     UNREACHABLE = "the server cannot be reached"
@@ -33,7 +34,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Fault:
-    kind: Kind
+    cause: Cause
     detail: str
     """The server's own words, without keys."""
     status: int | None = None
@@ -44,7 +45,7 @@ class Fault:
 
     def __str__(self) -> str:
         status = f" (HTTP {self.status})" if self.status else ""
-        return f"{self.kind.value}{status}: {self.detail.rstrip('.')}"
+        return f"{self.cause.value}{status}: {self.detail.rstrip('.')}"
 
 
 _CREDIT_CODES = re.compile(
@@ -75,90 +76,90 @@ def find_fault(
     """None if the reply holds choices to read. `body` is its JSON, or None if it is not JSON."""
     if isinstance(body, list) and body:
         body = body[0]
-    reply = loose.fields(body)
-    choices = [loose.fields(choice) for choice in loose.items(reply.get("choices"))]
+    reply = json_fields.fields(body)
+    choices = [json_fields.fields(choice) for choice in json_fields.items(reply.get("choices"))]
     error = reply.get("error") or next((c["error"] for c in choices if c.get("error")), None)
     succeeded = 200 <= status < 300
     if succeeded and not error:
         if not choices or not all(choices):
             shown = _tidy(raw[:4000].decode(errors="replace"), key)
             detail = f"the reply holds no answer: {shown}" if shown else "the reply is empty"
-            return Fault(Kind.PASSING, detail, billed=True)
+            return Fault(Cause.PASSING, detail, billed=True)
         if any(choice.get("finish_reason") == "error" for choice in choices):
-            return Fault(Kind.PASSING, "the reply broke off with an error", billed=True)
+            return Fault(Cause.PASSING, "the reply broke off with an error", billed=True)
         return None
 
     if succeeded:
-        code = loose.amount(loose.fields(error).get("code"))
+        code = json_fields.amount(json_fields.fields(error).get("code"))
         status = int(code) if code and 400 <= code < 600 else 502
     whole = (json.dumps(body) if body is not None else raw.decode(errors="replace"))[:20000]
     detail = _tidy(_describe(error or body or whole), key) or "no reason given"
-    metadata = loose.fields(loose.fields(error).get("metadata"))
-    inner = loose.fields(metadata.get("headers"))
+    metadata = json_fields.fields(json_fields.fields(error).get("metadata"))
+    inner = json_fields.fields(metadata.get("headers"))
     headers = {name.lower(): str(value) for name, value in {**inner, **headers}.items()}
     wait = _wait(headers, whole)
     # What an upstream says of its quota or its bill is about the router's account, not the user's.
     relayed = status == 429 and "raw" in metadata
-    kind = Kind.THROTTLED if relayed else _classify(status, headers, whole.lower(), wait)
-    if kind is Kind.THROTTLED and (wait or 0) > LONGEST_WAIT:
-        kind = Kind.QUOTA
-    if kind is Kind.QUOTA and (reset := _reset(headers, wait)):
+    cause = Cause.THROTTLED if relayed else _classify(status, headers, whole.lower(), wait)
+    if cause is Cause.THROTTLED and (wait or 0) > LONGEST_WAIT:
+        cause = Cause.QUOTA
+    if cause is Cause.QUOTA and (reset := _reset(headers, wait)):
         detail = f"{detail.rstrip('.')}. It resets at {reset:%Y-%m-%d %H:%M} UTC"
     # A gateway that gave up waiting, or a reply that began well, may have run the model.
-    billed = status in (408, 504, 524) or (succeeded and (bool(choices) or kind is Kind.PASSING))
-    return Fault(kind, detail, status, wait, billed)
+    billed = status in (408, 504, 524) or (succeeded and (bool(choices) or cause is Cause.PASSING))
+    return Fault(cause, detail, status, wait, billed)
 
 
-def _classify(status: int, headers: Mapping[str, str], said: str, wait: float | None) -> Kind:
+def _classify(status: int, headers: Mapping[str, str], said: str, wait: float | None) -> Cause:
     if 300 <= status < 400:
-        return Kind.MOVED
+        return Cause.MOVED
     if status == 402:
         in_flight = "in_flight_budget" in said and wait is not None
-        return Kind.THROTTLED if in_flight else Kind.CREDIT
+        return Cause.THROTTLED if in_flight else Cause.CREDIT
     if _CREDIT_CODES.search(said):
-        return Kind.CREDIT
+        return Cause.CREDIT
     if status == 429:
         if _DAILY.search(said) or headers.get("x-ratelimit-limit-req-minute") == "0":
-            return Kind.QUOTA
+            return Cause.QUOTA
         # Throttling is often worded like a bill, but only throttling says when to come back.
-        return Kind.CREDIT if wait is None and _CREDIT_WORDS.search(said) else Kind.THROTTLED
+        return Cause.CREDIT if wait is None and _CREDIT_WORDS.search(said) else Cause.THROTTLED
     if status < 500 and _CREDIT_WORDS.search(said):
-        return Kind.CREDIT
+        return Cause.CREDIT
     if status == 401 or (status < 500 and _BAD_KEY.search(said)):
-        return Kind.KEY
+        return Cause.KEY
     if status < 500 and _NO_MODEL.search(said):
-        return Kind.GONE
+        return Cause.GONE
     if status in (403, 404, 410) and not _ABOUT_THE_REQUEST.search(said):
-        return Kind.KEY if status == 403 else Kind.GONE
+        return Cause.KEY if status == 403 else Cause.GONE
     if status == 529 or (status == 503 and wait is not None):
-        return Kind.THROTTLED
-    return Kind.PASSING if status >= 500 or status in (408, 409, 425) else Kind.REFUSED
+        return Cause.THROTTLED
+    return Cause.PASSING if status >= 500 or status in (408, 409, 425) else Cause.REFUSED
 
 
 def _describe(error: Any) -> str:
     """An error of any JSON type as text, with the upstream's reason if one is nested in it."""
     if isinstance(error, str):
         return error
-    message = loose.fields(error).get("message")
+    message = json_fields.fields(error).get("message")
     if not isinstance(message, str):
         return json.dumps(message or error, ensure_ascii=False)
     if isinstance(param := error.get("param"), str) and param not in message:
         message = f"{param}: {message}"
-    nested = loose.fields(error.get("metadata")).get("raw")
+    nested = json_fields.fields(error.get("metadata")).get("raw")
     return f"{message}: {_describe(nested)}" if nested else message
 
 
 def _tidy(said: str, key: str | None) -> str:
     """One printable line. The key goes first, so that the cut cannot leave half of it."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in scrub(said, key)).split())
+    line = one_line(scrub(said, key))
     return line if len(line) <= 500 else f"{line[:500]}…"
 
 
 def _wait(headers: Mapping[str, str], said: str) -> float | None:
-    if (milliseconds := loose.amount(headers.get("retry-after-ms"))) is not None:
+    if (milliseconds := json_fields.amount(headers.get("retry-after-ms"))) is not None:
         return milliseconds / 1000
     if given := headers.get("retry-after"):
-        if (seconds := loose.amount(given)) is not None:
+        if (seconds := json_fields.amount(given)) is not None:
             return seconds
         try:
             moment = parsedate_to_datetime(given)
@@ -170,7 +171,7 @@ def _wait(headers: Mapping[str, str], said: str) -> float | None:
 
 
 def _reset(headers: Mapping[str, str], wait: float | None) -> datetime | None:
-    epoch = (loose.amount(headers.get("x-ratelimit-reset")) or 0) / 1000
+    epoch = (json_fields.amount(headers.get("x-ratelimit-reset")) or 0) / 1000
     if epoch < 1e9:
         epoch = time.time() + wait if wait and wait > LONGEST_WAIT else 0
     return datetime.fromtimestamp(epoch, UTC) if 0 < epoch < 1e10 else None

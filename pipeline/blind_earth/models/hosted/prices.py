@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from typing import Any
 
-from blind_earth.models.hosted import loose
+from blind_earth.models.hosted import json_fields
 
 
 @dataclass(frozen=True)
@@ -27,26 +27,27 @@ FREE = Price(0.0, 0.0)
 
 @dataclass(frozen=True)
 class Usage:
-    input: int | None
-    output: int | None
+    input: int | None = None
+    output: int | None = None
     """With thinking, which some services count apart."""
-    thinking: int
-    cost: float | None
+    thinking: int = 0
+    cost: float | None = None
 
 
 def read_usage(body: Any) -> Usage:
-    usage = loose.fields(loose.fields(body).get("usage"))
+    usage = json_fields.fields(json_fields.fields(body).get("usage"))
     prompt, completion, total = (
-        loose.amount(usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total")
+        json_fields.amount(usage.get(f"{part}_tokens"))
+        for part in ("prompt", "completion", "total")
     )
-    details = loose.fields(usage.get("completion_tokens_details"))
-    thinking = loose.amount(details.get("reasoning_tokens")) or 0
-    cost = loose.amount(usage.get("cost"))
+    details = json_fields.fields(usage.get("completion_tokens_details"))
+    thinking = json_fields.amount(details.get("reasoning_tokens")) or 0
+    cost = json_fields.amount(usage.get("cost"))
     if cost is not None and usage.get("is_byok"):
         # With the user's own key at the upstream, `cost` is only OpenRouter's fee.
-        upstream = loose.fields(usage.get("cost_details")).get("upstream_inference_cost")
-        cost += loose.amount(upstream) or 0
-    if cost is None and (ticks := loose.amount(usage.get("cost_in_usd_ticks"))) is not None:
+        upstream = json_fields.fields(usage.get("cost_details")).get("upstream_inference_cost")
+        cost += json_fields.amount(upstream) or 0
+    if cost is None and (ticks := json_fields.amount(usage.get("cost_in_usd_ticks"))) is not None:
         cost = ticks / 1e10
     # No prompt is free, so a count of zero is a placeholder.
     if not prompt or (completion is None and total is None):

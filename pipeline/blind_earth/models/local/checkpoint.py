@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from blind_earth.errors import BlindEarthError, InputError
-from blind_earth.models.local.source import Source
+from blind_earth.models.local.files import ModelFiles
 
 
 @cache
@@ -38,9 +38,9 @@ def quieten() -> None:
 class Checkpoint:
     """Equal checkpoints load equal weights."""
 
-    model: Source
+    model: ModelFiles
     commit: str | None
-    adapter: Source | None
+    adapter: ModelFiles | None
     adapter_commit: str | None
     digests: tuple[str | None, str | None]
     """Of the model's and the adapter's folders, as the method knows them."""

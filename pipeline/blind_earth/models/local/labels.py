@@ -1,52 +1,26 @@
-"""The reading rule: which tokens count for each label."""
+"""Which of a tokenizer's tokens count for each label."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
 from typing import Any
 
-from blind_earth.answers.labels import fold
+from blind_earth.answers.kind import LabelTokens
 from blind_earth.errors import InputError
-from blind_earth.models.local.prompts import Prompts, Tokens
+from blind_earth.models.local.prompts import Prompts
 
 
-@dataclass(frozen=True)
-class Label:
-    """Its probability is the sum over `first`, plus that of all of `word` in a row."""
+def find_labels(prompts: Prompts) -> list[LabelTokens]:
+    kind = prompts.question.answer_kind
+    spellings = [prompts.continuation(label) for label in kind.labels]
+    for label, tokens in zip(kind.labels, spellings, strict=True):
+        if not tokens or prompts.tokenizer.unk_token_id in tokens:
+            raise InputError(
+                f"The model's tokenizer cannot write the label {label!r}. Choose another label."
+            )
+    return kind.label_tokens(_vocabulary(prompts.tokenizer), spellings)
 
-    first: Tokens
-    word: Tokens
 
-
-def folded_vocabulary(tokenizer: Any) -> list[str]:
+def _vocabulary(tokenizer: Any) -> list[str]:
     """Tokens are decoded first: their stored names spell bytes, not letters."""
     singles = [[token] for token in range(len(tokenizer))]
-    backend = getattr(tokenizer, "backend_tokenizer", None)
-    texts = (
-        backend.decode_batch(singles, skip_special_tokens=False)
-        if backend
-        else tokenizer.batch_decode(singles)
-    )
-    return [fold(text) for text in texts]
-
-
-def find_labels(prompts: Prompts) -> list[Label]:
-    vocabulary = folded_vocabulary(prompts.tokenizer)
-    names = prompts.question.labels
-    labels = []
-    for name, other in (names, names[::-1]):
-        own = prompts.continuation(name)
-        if not own or prompts.tokenizer.unk_token_id in own:
-            raise InputError(
-                f"The model's tokenizer cannot write the label {name!r}. Choose another label."
-            )
-        word = fold(name)
-        equal = {token for token, text in enumerate(vocabulary) if text == word}
-        piece = vocabulary[own[0]]
-        # A piece may also be a bare space, or end in the middle of a character's bytes.
-        telling = len(piece) > 1 and word.startswith(piece) and not fold(other).startswith(piece)
-        if telling or len(own) == 1 or own[0] in equal:
-            labels.append(Label(sorted(equal | {own[0]}), []))
-        else:
-            labels.append(Label(sorted(equal), own))
-    return labels
+    if backend := getattr(tokenizer, "backend_tokenizer", None):
+        return list(backend.decode_batch(singles, skip_special_tokens=False))
+    return list(tokenizer.batch_decode(singles))

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from blind_earth.errors import InputError
-from blind_earth.models.protocol import Room
+from blind_earth.models.local.slots import Capacity
 
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
@@ -26,7 +26,10 @@ DEVICE = re.compile(r"cpu|mps|cuda(:\d+)?")
 
 
 def _cgroup_folders() -> Iterator[Path]:
-    """This process's control groups and their parents, whose limits all apply."""
+    """This process's control groups and their parents, whose limits all apply.
+
+    Dask reads these files too, but gives neither a parent's limit nor the memory in use.
+    """
     with contextlib.suppress(OSError):
         for line in MEMBERSHIP.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
@@ -108,16 +111,16 @@ def _needed(weights: int) -> int:
     return round(weights * LOADING_MARGIN + WORKING_MEMORY)
 
 
-def place(weights: int, device: str, seat: int) -> str:
-    """Where a seat loads its copy: on a GPU of its own, or else, as `auto`, across all of them."""
+def place(weights: int, device: str, slot: int) -> str:
+    """Where a slot loads its copy: on a GPU of its own, or else, as `auto`, across all of them."""
     if device != "cuda":
         return device
     gpus = _gpus(device)
-    own = gpus[seat % len(gpus)]
+    own = gpus[slot % len(gpus)]
     return f"cuda:{own}" if _free_on_gpu(own) >= _needed(weights) else "auto"
 
 
-def room(name: str, weights: int, dtype: str, device: str) -> Room:
+def capacity(name: str, weights: int, dtype: str, device: str) -> Capacity:
     """How many copies of so many bytes can work at once."""
     need = _needed(weights)
     if device.startswith("cuda"):
@@ -135,7 +138,7 @@ def room(name: str, weights: int, dtype: str, device: str) -> Room:
             f"{max(free, 0) / GB:.1f} GB free.{halve} Free some memory, or use a smaller or a "
             "hosted model."
         )
-    return Room(copies, cores(), tile)
+    return Capacity(copies, cores(), tile)
 
 
 def _glibc() -> ctypes.CDLL | None:

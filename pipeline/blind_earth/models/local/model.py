@@ -1,43 +1,47 @@
-"""The survey's view of a local model."""
+"""A model whose weights a worker loads."""
 
 from __future__ import annotations
 
-from importlib.util import find_spec
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from blind_earth.answers.records import Answers
-from blind_earth.errors import InputError, ModelError
-from blind_earth.experiment import ModelSettings
+from blind_earth.errors import InputError, ModelError, require_extra
+from blind_earth.experiment import Limits, ModelSettings
 from blind_earth.grid import Integers, Points
 from blind_earth.method import Method, Pins
+from blind_earth.models.context import TaskContext
 from blind_earth.models.local import machine, resident
 from blind_earth.models.local.checkpoint import Checkpoint, quieten
+from blind_earth.models.local.files import ModelFiles
 from blind_earth.models.local.labels import find_labels
 from blind_earth.models.local.prompts import TEMPLATE_DATE, Prompts, settle_form
-from blind_earth.models.local.source import Source
-from blind_earth.models.protocol import Outcome, Quote, Room, Terms
+from blind_earth.models.local.slots import Capacity, MachineSlots
+from blind_earth.models.protocol import Outcome, Quote, RecordableModel, Slots, Traits, Workers
+from blind_earth.models.recording import Activation, RecordableLayers, RecordingSpec
 
 if TYPE_CHECKING:
-    from blind_earth.models.local.engine import Recorder
+    from blind_earth.models.local.engine.recorder import Recorder
 
 
-def require_extra(purpose: str, *packages: str) -> None:
-    if missing := [name for name in packages if find_spec(name) is None]:
-        raise InputError(
-            f"{purpose} needs {' and '.join(missing)}, which the extra `local` brings. "
-            "Install it: pip install 'blind-earth[local]'."
-        )
-
-
-class LocalModel:
+class LocalModel(RecordableModel):
     """A causal language model that transformers loads, with a LoRA adapter if one is set."""
 
     def __init__(self, settings: ModelSettings, trust_remote_code: bool = False) -> None:
         self.settings = settings
         self.trust_remote_code = trust_remote_code
-        self._model = Source.named(settings.model, "config.json")
+        self._model = ModelFiles.named(settings.model, "config.json")
         self._adapter = (
-            Source.named(settings.adapter, "adapter_config.json") if settings.adapter else None
+            ModelFiles.named(settings.adapter, "adapter_config.json") if settings.adapter else None
+        )
+        self.traits = Traits(
+            billed=False,
+            waits=False,
+            # A row's prompts share most of their tokens.
+            order="rows",
+            packages=("torch", "transformers"),
+            keys=() if self._model.folder and not self._adapter else ("HF_TOKEN",),
         )
 
     def identify(self, method: Method) -> Method:
@@ -45,9 +49,10 @@ class LocalModel:
             raise InputError(
                 f"{self.settings.device!r} is no device. Use cpu, cuda, cuda:N or mps."
             )
-        changes = {}
+        # It has one mode, so naming that asks for nothing new.
+        changes: dict[str, str | None] = {"mode": None}
         if (files := self._model.identity()) and self._model.folder:
-            changes = {"model": f"hf:{self._model.folder.name}", "folder": files}
+            changes |= {"model": f"hf:{self._model.folder.name}", "folder": files}
         if self._adapter and (files := self._adapter.identity()):
             changes["adapter"] = files
         return method.model_copy(update=changes)
@@ -55,18 +60,19 @@ class LocalModel:
     def quote(self, method: Method, pins: Pins | None, samples: int) -> list[Quote]:
         return [Quote("logprobs")]
 
-    def key_names(self) -> list[str]:
-        return [] if self._model.folder and not self._adapter else ["HF_TOKEN"]
+    def divide(self, method: Method, pins: Pins | None, limits: Limits, workers: Workers) -> Slots:
+        return MachineSlots(workers, partial(self.capacity, method, pins))
 
     def check(self) -> None:
         more = ["peft"] if self._adapter else []
         require_extra(self.settings.id, "torch", "transformers", *more)
 
-    def room(self, method: Method, pins: Pins | None) -> Room:
+    def capacity(self, method: Method, pins: Pins | None) -> Capacity:
+        """On a worker, before loading: raise InputError if it cannot be had or cannot fit."""
         checkpoint = self.checkpoint(method, pins)
-        return resident.room(checkpoint, machine.choose_device(self.settings.device))
+        return resident.capacity(checkpoint, machine.choose_device(self.settings.device))
 
-    def preflight(self, method: Method, terms: Terms) -> Pins:
+    def preflight(self, method: Method, context: TaskContext) -> Pins:
         checkpoint = self.checkpoint(method, None)
         tokenizer = checkpoint.tokenizer()
         question = settle_form(method.question, tokenizer, self.settings.id)
@@ -86,37 +92,54 @@ class LocalModel:
             notes=(note,) if question.form == "completion" and not method.question.form else (),
         )
 
-    def confirm(self, method: Method, pins: Pins) -> None:
-        """Nothing is spent on a local model, and `room` has fetched the pinned revision."""
-
     def ask(
-        self, method: Method, pins: Pins, points: Points, draws: Integers, terms: Terms
+        self, method: Method, pins: Pins, points: Points, draws: Integers, context: TaskContext
     ) -> Outcome:
-        return self.run(self.checkpoint(method, pins), pins, points, terms)
+        return self._run(self.checkpoint(method, pins), pins, points, context)
 
-    def run(
+    def layers(self, method: Method, pins: Pins | None, kind: Activation) -> RecordableLayers:
+        from blind_earth.models.local.engine.recorder import recordable_layers
+
+        return recordable_layers(self.checkpoint(method, pins).skeleton(), kind, method.model)
+
+    def record(
+        self,
+        method: Method,
+        pins: Pins,
+        spec: RecordingSpec,
+        points: Points,
+        context: TaskContext,
+    ) -> Outcome:
+        from blind_earth.models.local.engine.recorder import Recorder
+
+        checkpoint = replace(self.checkpoint(method, pins), random_seed=spec.random_seed)
+        recorder = Recorder(spec, len(points), method.model)
+        return self._run(checkpoint, pins, points, context, recorder)
+
+    def _run(
         self,
         checkpoint: Checkpoint,
         pins: Pins,
         points: Points,
-        terms: Terms,
+        context: TaskContext,
         recorder: Recorder | None = None,
     ) -> Outcome:
-        if terms.signal.stopped:
-            return Outcome(Answers.unasked(points))
+        unasked = Answers.unasked(points, len(pins.question.labels))
+        if context.signal.stopped:
+            return Outcome(unasked)
         import torch
 
         device = machine.choose_device(self.settings.device)
         date = str(pins.details.get("template_date", TEMPLATE_DATE))
         try:
-            with resident.engine(checkpoint, device, terms.seat) as engine:
-                answers, notes = engine.ask(pins.question, date, points, terms.signal, recorder)
+            with resident.engine(checkpoint, device, context.slot) as engine:
+                answers, notes = engine.ask(pins.question, date, points, context.signal, recorder)
         except ModelError as error:
-            return Outcome(Answers.unasked(points), error)
+            return Outcome(unasked, error)
         except (MemoryError, torch.OutOfMemoryError):
             message = f"{self.settings.id} ran out of memory. Free some, or use fewer --workers."
-            return Outcome(Answers.unasked(points), ModelError(message))
-        return Outcome(answers, notes=notes)
+            return Outcome(unasked, ModelError(message))
+        return Outcome(answers, notes=notes, activations=recorder.arrays if recorder else {})
 
     def release(self) -> None:
         resident.release()

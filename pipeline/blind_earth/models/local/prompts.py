@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
+from jinja2 import TemplateError
+
 from blind_earth.errors import InputError
 from blind_earth.notation import NOTATIONS
 from blind_earth.question import PLACEHOLDER, Question
@@ -63,8 +65,6 @@ class Prompts:
     def text(self, lat: float, lon: float) -> str:
         if self._template is None:
             return self.question.completion(lat, lon)
-        from jinja2 import TemplateError
-
         try:
             text: str = self.tokenizer.apply_chat_template(
                 self.question.messages(lat, lon),

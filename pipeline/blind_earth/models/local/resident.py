@@ -10,19 +10,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from blind_earth.models.context import Slot
 from blind_earth.models.local import machine
 from blind_earth.models.local.checkpoint import Checkpoint
-from blind_earth.models.protocol import Room, Seat
+from blind_earth.models.local.slots import Capacity
 
 if TYPE_CHECKING:
-    from blind_earth.models.local.engine import Engine
+    from blind_earth.models.local.engine.answering import Engine
 
 
 @dataclass(frozen=True)
 class _Resident:
     checkpoint: Checkpoint
     device: str
-    room: Room
+    capacity: Capacity
     engine: Engine
 
 
@@ -35,39 +36,39 @@ def _holding(checkpoint: Checkpoint, device: str) -> _Resident | None:
     return held if held and (held.checkpoint, held.device) == (checkpoint, device) else None
 
 
-def room(checkpoint: Checkpoint, device: str) -> Room:
+def capacity(checkpoint: Checkpoint, device: str) -> Capacity:
     with _lock:
         # Once the copies are loaded, the memory that they take is no longer free.
         if held := _holding(checkpoint, device):
-            return held.room
+            return held.capacity
         release()
         name, size = checkpoint.model.name, checkpoint.size(device)
-        return machine.room(name, size, checkpoint.dtype, device)
+        return machine.capacity(name, size, checkpoint.dtype, device)
 
 
 @contextlib.contextmanager
-def engine(checkpoint: Checkpoint, device: str, seat: Seat) -> Iterator[Engine]:
+def engine(checkpoint: Checkpoint, device: str, slot: Slot) -> Iterator[Engine]:
     """The loaded model, for one thread at a time."""
     global _resident
     import torch
 
     with _lock:
-        if seat.threads:
-            torch.set_num_threads(seat.threads)  # holds for the calling thread only
+        if slot.threads:
+            torch.set_num_threads(slot.threads)  # holds for the calling thread only
         if not _holding(checkpoint, device):
             release()
-            _resident = _load(checkpoint, device, seat)
+            _resident = _load(checkpoint, device, slot)
         assert _resident
         yield _resident.engine
 
 
-def _load(checkpoint: Checkpoint, device: str, seat: Seat) -> _Resident:
-    from blind_earth.models.local.engine import Engine
-    from blind_earth.models.local.tuning import tune
+def _load(checkpoint: Checkpoint, device: str, slot: Slot) -> _Resident:
+    from blind_earth.models.local.engine.answering import Engine
+    from blind_earth.models.local.engine.tuning import tune
 
     size = checkpoint.size(device)
-    found = machine.room(checkpoint.model.name, size, checkpoint.dtype, device)
-    network = checkpoint.network(machine.place(size, device, seat.index))
+    found = machine.capacity(checkpoint.model.name, size, checkpoint.dtype, device)
+    network = checkpoint.network(machine.place(size, device, slot.index))
     tune(network)
     machine.return_freed_memory()
     machine.keep_freed_memory()

@@ -1,6 +1,6 @@
 import pytest
 
-from blind_earth.models.hosted import connection, line, pace
+from blind_earth.models.hosted import connection, rate_limit, transport
 from blind_earth.providers import PROVIDERS
 from tests.support.hosted import KEY, Trial
 from tests.support.server import Server
@@ -8,8 +8,8 @@ from tests.support.server import Server
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(line, "FIRST_DELAY", 0.001)
-    monkeypatch.setattr(pace, "FIRST_PAUSE", 0.0001)
+    monkeypatch.setattr(transport, "FIRST_DELAY", 0.001)
+    monkeypatch.setattr(rate_limit, "FIRST_PAUSE", 0.0001)
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def keys(monkeypatch):
 @pytest.fixture
 def server(keys, monkeypatch):
     # A port may come round again, with other pages.
-    monkeypatch.setattr("blind_earth.models.hosted.catalogue._lists", {})
+    monkeypatch.setattr("blind_earth.models.hosted.openrouter._lists", {})
     with Server() as running:
         yield running
     connection.close_if_idle()

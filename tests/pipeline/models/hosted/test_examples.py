@@ -12,7 +12,7 @@ def test_an_example_is_priced_within_its_budget_and_can_be_asked(server, name):
     server.pages = {"/api/tags": {"models": [{"name": "qwen2.5:7b", "digest": "abc"}]}}
     experiment = load_experiment(ROOT / "data/experiments" / f"{name}.yaml")
     cost = 0
-    for model in (model for model in experiment.models if not model.is_local):
+    for model in (model for model in experiment.models if model.provider != "hf"):
         trial = Trial(server.url, **model.model_dump(exclude_none=True))
         each = min(quote.cost for quote in trial.quotes(model.samples).values())
         cost += each * experiment.grid_of(model).size

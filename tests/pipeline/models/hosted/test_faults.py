@@ -7,9 +7,9 @@ from email.utils import formatdate
 import pytest
 
 from blind_earth.answers.records import Status
-from blind_earth.models.hosted import line
-from blind_earth.models.hosted.faults import Kind, find_fault
-from blind_earth.models.protocol import Seat
+from blind_earth.models.context import Slot
+from blind_earth.models.hosted import transport
+from blind_earth.models.hosted.faults import Cause, find_fault
 from tests.support.hosted import Trial, p_land
 from tests.support.server import Response, Script, Server, StandIn, position, refusal, reply
 
@@ -60,11 +60,11 @@ def test_blank_lines_before_the_json_are_accepted(ready, server):
 
 def test_a_trickle_cannot_outlast_the_deadline(ready, monkeypatch):
     trial = ready(lambda request: Response(GOOD(request), stall=20), price=(1, 1))
-    monkeypatch.setattr(line, "DEADLINE", 0.05)
-    monkeypatch.setattr(line, "DEADLINE_PER_TOKEN", 0)
+    monkeypatch.setattr(transport, "DEADLINE", 0.05)
+    monkeypatch.setattr(transport, "DEADLINE_PER_TOKEN", 0)
     outcome = trial.ask()
     assert "no reply within" in outcome.answers.replies[0][0].error
-    assert trial.spent.cost == pytest.approx(line.ATTEMPTS * trial.quotes()["logprobs"].worst)
+    assert trial.spent.cost == pytest.approx(transport.ATTEMPTS * trial.quotes()["logprobs"].worst)
 
 
 UNRELATED = position("ing", {"ing": 1, "ed": 1e-8}) | {"token": "Land", "logprob": -9999.0}
@@ -88,7 +88,7 @@ def test_a_cell_that_always_breaks_the_server_fails_alone(ready, server):
     assert outcome.answers.status.tolist() == [Status.MEASURED, Status.FAILED, Status.MEASURED]
     assert "nan as JSON" in outcome.answers.replies[1][0].error
     assert outcome.error is None
-    assert len(server.requests) == 2 + line.ATTEMPTS
+    assert len(server.requests) == 2 + transport.ATTEMPTS
 
 
 def test_a_refused_request_is_not_sent_again_and_shows_the_nested_reason(ready, server):
@@ -143,7 +143,7 @@ def test_a_fatal_reply_stops_at_once_and_keeps_the_answers(ready, server, bad, s
     outcome = trial.ask(6)
     assert outcome.answers.status.tolist() == [Status.MEASURED] * 2 + [Status.NOT_ASKED] * 4
     assert says in str(outcome.error)
-    assert trial.terms.signal.stopped
+    assert trial.context.signal.stopped
     assert (outcome.error.transient, outcome.error.gone) == (False, says == "retired")
     assert len(server.requests) == 3
 
@@ -162,7 +162,7 @@ def test_a_server_that_went_down_stops_the_tile_and_costs_nothing():
         trial = Trial(server.url, price=(1, 1))
         trial.preflight()
         trial.model.release()
-    outcome = trial.ask(3, seat=Seat(concurrency=3))
+    outcome = trial.ask(3, slot=Slot(concurrency=3))
     assert outcome.error.transient
     assert server.url in str(outcome.error)
     assert not outcome.answers.status.any()
@@ -182,7 +182,7 @@ def test_a_server_that_went_down_stops_the_tile_and_costs_nothing():
 )
 def test_throttling_says_how_long_to_wait(headers, message, seconds):
     fault = find_fault(429, headers, b"", [{"error": {"message": message}}], None)
-    assert (fault.kind, fault.wait) == (Kind.THROTTLED, seconds)
+    assert (fault.cause, fault.wait) == (Cause.THROTTLED, seconds)
 
 
 def test_retry_after_may_be_a_date():

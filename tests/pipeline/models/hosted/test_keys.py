@@ -7,7 +7,7 @@ from blind_earth.errors import InputError, ModelError
 from blind_earth.experiment import ModelSettings
 from blind_earth.keys import check_shared
 from blind_earth.method import Method
-from blind_earth.models.hosted import HostedModel
+from blind_earth.models.registry import open_model
 from blind_earth.question import Question
 from tests.support.hosted import KEY, Trial
 from tests.support.server import Response, Server, refusal, reply
@@ -31,7 +31,7 @@ def test_openais_settings_reach_no_other_server(server, monkeypatch, model):
 def test_a_missing_key_is_named_and_no_other_stands_in(server, monkeypatch):
     monkeypatch.delenv("XAI_API_KEY")
     trial = Trial(server.url, "xai:test")
-    assert trial.model.key_names() == ["XAI_API_KEY"]
+    assert trial.model.traits.keys == ("XAI_API_KEY",)
     for step in (trial.model.check, trial.preflight):
         with pytest.raises(InputError, match="XAI_API_KEY is not set"):
             step()
@@ -117,7 +117,7 @@ def test_a_shared_file_cannot_send_a_known_secret_astray(entry):
 def test_a_shared_file_may_send_a_key_to_its_own_service(entry, name):
     settings = ModelSettings(**entry, api_key_env=name)
     check_shared(settings)
-    assert HostedModel(settings).key_names() == [name]
+    assert open_model(settings).traits.keys == (name,)
 
 
 @pytest.mark.parametrize(
@@ -181,4 +181,4 @@ def test_settings_that_would_spoil_a_map_or_store_a_key_are_refused(keys, settin
 
 def test_a_compatible_server_needs_an_address():
     with pytest.raises(InputError, match="--base-url"):
-        HostedModel(ModelSettings(id="compatible:x")).identify(Method(model="compatible:x"))
+        open_model(ModelSettings(id="compatible:x")).identify(Method(model="compatible:x"))

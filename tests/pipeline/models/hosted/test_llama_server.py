@@ -10,8 +10,8 @@ from blind_earth.answers.records import Status
 from blind_earth.experiment import DEFAULT_MODEL, ModelSettings
 from blind_earth.grid import Points
 from blind_earth.method import Method
-from blind_earth.models import open_model
-from blind_earth.models.protocol import Seat, Terms
+from blind_earth.models.context import Slot, TaskContext
+from blind_earth.models.registry import open_model
 from blind_earth.question import DEFAULT_EXAMPLES, Question
 from tests.support.hosted import Trial, p_land
 from tests.support.llama import llama
@@ -34,8 +34,10 @@ def locally(url):
 
     def ask(question):
         method = model.identify(Method(model=DEFAULT_MODEL, question=question, dtype="float32"))
-        pins = model.preflight(method, Terms())
-        return model.ask(method, pins, POINTS, np.ones(len(POINTS), int), Terms(Seat(threads=1)))
+        pins = model.preflight(method, TaskContext())
+        return model.ask(
+            method, pins, POINTS, np.ones(len(POINTS), int), TaskContext(Slot(threads=1))
+        )
 
     yield ask
     model.release()

@@ -4,9 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from blind_earth.answers.binary import Binary
+from blind_earth.answers.kind import UnreadableError
 from blind_earth.answers.records import Status
-from blind_earth.models.hosted.logprobs import UnreadableError, read_logprobs
-from blind_earth.models.hosted.samples import read_choice
+from blind_earth.models.hosted.choices import read_choice
+from blind_earth.models.hosted.logprobs import read_logprobs
 from tests.support.server import position
 
 LABELS = ("Land", "Water")
@@ -17,7 +19,7 @@ def read(text, logprobs, labels=LABELS, asked=20, **message):
     if isinstance(logprobs, list):
         logprobs = {"content": logprobs}
     choice = {"message": {"content": text, **message}, "logprobs": logprobs}
-    return read_logprobs(choice, read_choice(choice), labels, asked)
+    return read_logprobs(read_choice(choice), Binary(labels), asked)
 
 
 def chances(reading):
@@ -43,7 +45,7 @@ def test_flat_lists_from_chat_read_like_content():
 def test_the_chat_shape_is_read_from_a_completion():
     logprobs = {"content": [position(" Water", {" Water": 0.7, " Land": 0.2})]}
     choice = {"text": " Water", "logprobs": logprobs}
-    assert chances(read_logprobs(choice, read_choice(choice), LABELS, 20)) == [0.2, 0.7]
+    assert chances(read_logprobs(read_choice(choice), Binary(LABELS), 20)) == [0.2, 0.7]
 
 
 def test_a_sampled_token_missing_from_the_list_counts_once_beside_raw_spellings():
@@ -192,3 +194,11 @@ def test_any_json_is_read_or_rejected(token, value, top):
         except UnreadableError:
             continue
         assert all(-math.inf < value <= 0 for value in reading.logprobs)
+
+
+@given(st.floats(0.01, 0.49), st.floats(0.01, 0.49), st.sampled_from(["", " ", "Ġ", "▁"]))
+def test_both_shapes_give_back_the_listed_probabilities(land, water, space):
+    token, top = f"{space}Land", {f"{space}Land": land, f"{space}water": water, "Hmm": 0.01}
+    logged = {name: ln(p) for name, p in top.items()}
+    for logprobs in ([position(token, top)], flat(token, ln(land), logged)):
+        assert chances(read("Land", logprobs)) == [land, water]

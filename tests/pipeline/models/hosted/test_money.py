@@ -5,8 +5,8 @@ import pytest
 
 from blind_earth.answers.records import Status
 from blind_earth.grid import Points
+from blind_earth.models.context import Allowance, Slot
 from blind_earth.models.hosted.prices import published_price, read_usage
-from blind_earth.models.protocol import Allowance, Seat
 from blind_earth.question import Question
 from blind_earth.spending import Spending
 from tests.support.hosted import Trial
@@ -130,7 +130,7 @@ def test_the_worst_case_holds_for_the_longest_prompt_and_reply(server, per_sampl
 def test_retries_never_take_a_tile_past_its_allowance(ready, server):
     trial = ready(lambda _: Response(b""), price=DOLLAR_A_TOKEN)
     worst = trial.quotes()["logprobs"].worst
-    trial.ask(8, allowance=Allowance(5.5 * worst), seat=Seat(concurrency=8))
+    trial.ask(8, allowance=Allowance(5.5 * worst), slot=Slot(concurrency=8))
     assert len(server.requests) == 5
     assert trial.spent.cost == 5 * worst
 

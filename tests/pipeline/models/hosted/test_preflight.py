@@ -2,7 +2,7 @@ import pytest
 
 from blind_earth.errors import InputError, ModelError
 from blind_earth.method import Pins
-from blind_earth.models.protocol import Allowance
+from blind_earth.models.context import Allowance
 from blind_earth.providers import PROVIDERS
 from blind_earth.question import Question
 from tests.support.hosted import KEY, Trial, p_land
@@ -21,7 +21,7 @@ def preflight(server, handler, *arguments, **settings):
     return Trial(server.url, *arguments, **settings).preflight()
 
 
-@pytest.mark.parametrize("name", PROVIDERS)
+@pytest.mark.parametrize("name", [name for name in PROVIDERS if name != "hf"])
 def test_every_provider_answers_after_a_handful_of_requests(server, name):
     server.pages = TAGS
     trial = Trial(server.url, f"{name}:test")

@@ -1,8 +1,9 @@
 import pytest
 
+from blind_earth.answers.labels import read_label
 from blind_earth.answers.records import Status
-from blind_earth.models.hosted.samples import read_choice, read_label
-from blind_earth.models.protocol import Allowance
+from blind_earth.models.context import Allowance
+from blind_earth.models.hosted.choices import read_choice
 from tests.support.hosted import p_land
 from tests.support.server import Script, StandIn, refusal, reply
 

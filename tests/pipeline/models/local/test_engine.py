@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from blind_earth.answers.records import Status
 from blind_earth.errors import InputError
 from blind_earth.grid import Grid, Points
+from blind_earth.models.context import Signal
 from blind_earth.models.local import resident
-from blind_earth.models.local.tree import Tree, pack
-from blind_earth.models.protocol import Signal
+from blind_earth.models.local.engine.tree import Tree, pack
 from blind_earth.question import Question
 from tests.support.plain import POINTS, Asked, Plain
 from tests.support.tiny import ARCHITECTURES, tiny_model
@@ -93,7 +93,7 @@ def test_the_real_model_gives_the_reference_figures():
     points = Points.from_degrees(REFERENCE[:, 0], REFERENCE[:, 1])
     asked = Asked.of("HuggingFaceTB/SmolLM2-135M-Instruct")
     outcome = asked.ask(points)
-    bands = outcome.answers.bands()
+    bands = Question().answer_kind.bands(outcome.answers)
     found = np.column_stack([bands["probability"], bands["log_odds"], bands["answer_mass"]])
     np.testing.assert_allclose(found, REFERENCE[:, 2:], atol=1e-4, rtol=0)
     assert not outcome.notes

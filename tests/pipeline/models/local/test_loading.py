@@ -14,8 +14,9 @@ import pytest
 from blind_earth.errors import InputError, ModelError
 from blind_earth.experiment import ModelSettings
 from blind_earth.method import Method
-from blind_earth.models.local import LocalModel, machine
-from blind_earth.models.local.source import Source
+from blind_earth.models.local import machine
+from blind_earth.models.local.files import ModelFiles
+from blind_earth.models.local.model import LocalModel
 from tests.support.plain import Asked, Plain
 from tests.support.tiny import tiny_model
 
@@ -42,10 +43,10 @@ def test_the_driver_needs_neither_torch_nor_the_hub(llama):
 import sys
 from blind_earth.experiment import ModelSettings
 from blind_earth.method import Method
-from blind_earth.models import open_model
+from blind_earth.models.registry import open_model
 for name in ("hf:some/model@main", {f"hf:{llama}"!r}):
     model = open_model(ModelSettings(id=name))
-    model.quote(model.identify(Method(model=name)), None, 1), model.key_names(), model.check()
+    model.quote(model.identify(Method(model=name)), None, 1), model.traits, model.check()
 assert not {{"torch", "transformers", "huggingface_hub"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
@@ -100,7 +101,7 @@ def test_a_damaged_model_is_refused(copy, damage, message):
     damage(copy)
     with pytest.raises(InputError, match=message):
         model, method = identified(copy)
-        model.room(method, None)
+        model.capacity(method, None)
         Asked.of(copy).ask()
 
 
@@ -117,7 +118,7 @@ def test_a_models_own_code_runs_only_when_trusted(llama, tmp_path, monkeypatch):
     edit(folder / "config.json", model_type="own", auto_map=classes)
     model, method = identified(folder)
     with pytest.raises(InputError, match="--trust-remote-code"):
-        model.room(method, None)
+        model.capacity(method, None)
     assert not ran.exists()
     found = Asked.of(folder, trust=True).ask().answers.logprobs
     assert ran.exists()
@@ -149,7 +150,7 @@ def test_a_lora_adapter_is_applied_and_known_by_its_files(llama, tmp_path):
 def test_a_device_that_is_not_there_is_refused(llama, device, message):
     with pytest.raises(InputError, match=message):
         model, method = identified(llama, device=device)
-        model.room(method, None)
+        model.capacity(method, None)
 
 
 def test_a_model_that_cannot_fit_is_refused_from_its_configuration_alone(copy):
@@ -157,22 +158,22 @@ def test_a_model_that_cannot_fit_is_refused_from_its_configuration_alone(copy):
     edit(copy / "config.json", intermediate_size=2**35)
     model, method = identified(copy, device="cpu")
     with pytest.raises(InputError, match=r"needs about 29\d+\.\d GB .* --dtype bfloat16"):
-        model.room(method, None)
+        model.capacity(method, None)
 
 
 @pytest.mark.parametrize(("free", "copies"), [(100, 8), (16, 3), (6, 1)])
 def test_copies_are_bounded_by_memory_and_cores(monkeypatch, free, copies):
     monkeypatch.setattr(machine, "cores", lambda: 8)
     monkeypatch.setattr(machine, "free_memory", lambda: free * GB)
-    assert machine.room("m", 4 * GB, "float32", "cpu").copies == copies
+    assert machine.capacity("m", 4 * GB, "float32", "cpu").copies == copies
 
 
 @pytest.mark.parametrize(("size", "places"), [(10, ["cuda:0", "cuda:1"]), (30, ["auto"])])
 def test_each_gpu_gets_a_copy_or_all_share_one(monkeypatch, size, places):
     monkeypatch.setattr(machine, "_gpus", lambda device: [0, 1])
     monkeypatch.setattr(machine, "_free_on_gpu", lambda index: 24 * GB)
-    copies = machine.room("m", size * GB, "bfloat16", "cuda").copies
-    assert [machine.place(size * GB, "cuda", seat) for seat in range(copies)] == places
+    copies = machine.capacity("m", size * GB, "bfloat16", "cuda").copies
+    assert [machine.place(size * GB, "cuda", slot) for slot in range(copies)] == places
 
 
 @pytest.mark.parametrize(
@@ -236,7 +237,7 @@ def hub(tmp_path, monkeypatch):
 def test_an_unknown_repository_is_bad_input(hub, status, message):
     hub.status = status
     with pytest.raises(InputError, match=message):
-        Source.named("some/model@nope", "config.json").resolve()
+        ModelFiles.named("some/model@nope", "config.json").resolve()
 
 
 def test_offline_a_cached_model_works_and_another_is_an_outage(hub, llama, tmp_path, monkeypatch):

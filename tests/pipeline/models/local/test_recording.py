@@ -5,15 +5,17 @@ import pytest
 import torch
 
 from blind_earth.errors import InputError
-from blind_earth.models.local.recording import Anatomy, Watch, anatomy, record, router_shares
-from blind_earth.models.protocol import Seat, Terms
+from blind_earth.models.context import Slot, TaskContext
+from blind_earth.models.local.engine.recorder import router_shares
+from blind_earth.models.recording import RecordableLayers, RecordingSpec
 from tests.support.plain import POINTS, Asked, Plain
 from tests.support.tiny import tiny_model
 
 
 def recorded(asked, watch):
-    terms = Terms(Seat(threads=1))
-    return record(asked.model, asked.method, asked.pins, watch, POINTS, terms)
+    context = TaskContext(Slot(threads=1))
+    outcome = asked.model.record(asked.method, asked.pins, watch, POINTS, context)
+    return outcome, outcome.activations
 
 
 def watched(plain, tokens, at):
@@ -30,7 +32,7 @@ def watched(plain, tokens, at):
 def test_states_are_those_of_a_plain_pass(architecture, at, tmp_path):
     folder = tiny_model(tmp_path, architecture)
     plain = Plain(folder)
-    outcome, arrays = recorded(Asked.of(folder), Watch("states", at, (0, 1)))
+    outcome, arrays = recorded(Asked.of(folder), RecordingSpec("states", at, (0, 1)))
     np.testing.assert_allclose(outcome.answers.logprobs, plain.logprobs(), atol=1e-4)
     for cell, point in enumerate(POINTS):
         tokens = plain.tokens(*point)
@@ -46,7 +48,7 @@ def test_states_are_those_of_a_plain_pass(architecture, at, tmp_path):
 def test_routing_is_that_of_a_plain_pass(architecture, at, tmp_path):
     folder = tiny_model(tmp_path, architecture)
     plain = Plain(folder)
-    _, arrays = recorded(Asked.of(folder), Watch("routing", at, (0, 1)))
+    _, arrays = recorded(Asked.of(folder), RecordingSpec("routing", at, (0, 1)))
     for cell, point in enumerate(POINTS):
         tokens = plain.tokens(*point)
         for layer, logits in enumerate(plain.run(tokens, output_router_logits=True).router_logits):
@@ -61,8 +63,8 @@ def test_routing_is_that_of_a_plain_pass(architecture, at, tmp_path):
 def test_dense_layers_among_the_experts_keep_their_numbers(tmp_path):
     folder = tiny_model(tmp_path, "qwen3_moe", num_hidden_layers=3, mlp_only_layers=[0])
     asked, plain = Asked.of(folder), Plain(folder)
-    assert anatomy(asked.model, asked.method, None, "routing") == Anatomy((1, 2), 4)
-    _, arrays = recorded(asked, Watch("routing", layers=(2,)))
+    assert asked.model.layers(asked.method, None, "routing") == RecordableLayers((1, 2), 4)
+    _, arrays = recorded(asked, RecordingSpec("routing", layers=(2,)))
     for cell, point in enumerate(POINTS):
         logits = plain.run(plain.tokens(*point), output_router_logits=True).router_logits[-1]
         assert arrays["weight"][0, cell].argmax() == logits[-1].argmax()
@@ -79,7 +81,7 @@ def test_layers_keep_their_numbers_where_no_embeddings_are_reported(
     plain, outputs = Plain(folder), []
     plain.network.backbone.layers[0].register_forward_hook(lambda *call: outputs.append(call[2]))
     plain.run(plain.tokens(*next(iter(POINTS))))
-    _, arrays = recorded(Asked.of(folder), Watch("states", layers=(0,)))
+    _, arrays = recorded(Asked.of(folder), RecordingSpec("states", layers=(0,)))
     np.testing.assert_allclose(arrays["state"][0, 0], outputs[0][0, -1], atol=1e-4)
 
 
@@ -92,14 +94,14 @@ def test_a_routers_probabilities_are_not_taken_for_logits():
 def test_a_dense_model_has_no_routing(llama):
     asked = Asked.of(llama)
     with pytest.raises(InputError, match="dense model"):
-        anatomy(asked.model, asked.method, None, "routing")
+        asked.model.layers(asked.method, None, "routing")
 
 
 def test_the_control_has_other_weights_and_the_same_ones_on_every_load(llama):
-    asked, control = Asked.of(llama), Watch("states", layers=(1,), random_seed=7)
+    asked, control = Asked.of(llama), RecordingSpec("states", layers=(1,), random_seed=7)
     first, own, again = (
         recorded(asked, watch)[1]["state"]
-        for watch in (control, Watch("states", layers=(1,)), control)
+        for watch in (control, RecordingSpec("states", layers=(1,)), control)
     )
     assert (first == again).all()
     assert np.abs(first - own).mean() > 0.1

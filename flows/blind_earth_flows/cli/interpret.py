@@ -1,0 +1,68 @@
+"""`blind-earth experts` and `blind-earth probe`."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+from blind_earth_flows.cli.flags import InterpretFlags
+from blind_earth_flows.cli.tables import say_table
+from blind_earth_flows.console import say
+
+if TYPE_CHECKING:
+    from blind_earth.workflows.results import Findings
+
+ROWS_SHOWN = 10
+_SHARES = ("land", "land_alone", "hemisphere", "digits")
+
+
+def experts(model: str, /, *, flags: InterpretFlags = InterpretFlags()) -> None:  # noqa: B008
+    """Map the routing of a mixture-of-experts model. To resume, run the same command again.
+
+    Parameters
+    ----------
+    model
+        hf:REPO or hf:FOLDER, such as hf:ibm-granite/granite-3.1-1b-a400m-instruct.
+    """
+    findings = _find("experts", model, flags)
+    say("The experts that place moves most, and the share of their variation that each explains:")
+    table = [
+        [f"{row['layer']}", f"{row['expert']}", f"{row['mean_weight']:.3f}"]
+        + [f"{row[name]:.1%}" for name in _SHARES]
+        for row in findings.rows[:ROWS_SHOWN]
+    ]
+    say_table(["layer", "expert", "weight", *(s.replace("_", " ") for s in _SHARES)], table, [])
+    say()
+    _show(findings)
+
+
+def probe(model: str, /, *, flags: InterpretFlags = InterpretFlags()) -> None:  # noqa: B008
+    """Probe a model's layers for land and water, beside two controls. States are kept for reuse.
+
+    Parameters
+    ----------
+    model
+        hf:REPO or hf:FOLDER, such as hf:HuggingFaceTB/SmolLM2-135M-Instruct.
+    """
+    _show(_find("probe", model, flags))
+
+
+def _find(subject: Literal["experts", "probe"], model: str, flags: InterpretFlags) -> Findings:
+    from blind_earth.workflows.interpret import interpret, plan
+    from blind_earth_flows.cli.progress import TerminalProgress
+    from blind_earth_flows.cli.running import prefect_started
+
+    experiment = flags.to_experiment([model])
+    if flags.no_prefect:
+        return interpret(subject, experiment, flags.layers, flags.at, TerminalProgress())
+    with prefect_started(experiment, flags, partial(plan, subject, experiment, flags.layers)):
+        from blind_earth_flows import inside
+
+        flow = inside.probe if subject == "probe" else inside.experts
+        return flow(experiment, flags.layers, flags.at)
+
+
+def _show(findings: Findings) -> None:
+    say("\n".join(findings.summary) + "\n")
+    for label, path in findings.paths.items():
+        say(f"{label}: {path}")

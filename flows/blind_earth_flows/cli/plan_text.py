@@ -1,0 +1,70 @@
+"""What `plan` prints."""
+
+from textwrap import indent
+
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.ledger import Ledger
+from blind_earth.errors import InputError
+from blind_earth.experiment import Experiment, Limits
+from blind_earth.spending import dollars
+from blind_earth.survey.estimate import (
+    better_step,
+    check_affordable,
+    estimates,
+    spent_before,
+    total,
+)
+from blind_earth.survey.plan import MapPlan, Plan, make_plan
+from blind_earth_flows.console import complain, say
+
+
+def show_plan(experiment: Experiment) -> None:
+    with Ledger(Atlas(experiment.out).ledger) as ledger:
+        plan = make_plan(experiment, ledger)
+        for one in plan.maps:
+            _show_map(one, ledger, experiment.limits)
+    if any(one.model.traits.billed for one in plan.maps):
+        _show_money(plan)
+
+
+def _show_map(plan: MapPlan, ledger: Ledger, limits: Limits) -> None:
+    def line(label: str, text: object) -> None:
+        say(f"  {label:<8}{indent(str(text), ' ' * 10).lstrip()}")
+
+    say(plan.name)
+    line("Model", plan.method.model)
+    line("Grid", plan.grid)
+    if plan.question.system:
+        line("System", plan.question.system)
+    line("Prompt", plan.question.text(*next(iter(plan.grid.points([0])))))
+    if plan.error:
+        line("Problem", plan.error)
+        say()
+        return
+    left = plan.grid.size - plan.known if plan.lacking else 0
+    most = "at most " if plan.adaptive and left else ""
+    line("Cells", f"{plan.grid.size:,} in all, {plan.known:,} known, {most}{left:,} to ask")
+    options = estimates(plan, limits)
+    for estimate in options:
+        line("Cost", f"{'if ' if len(options) > 1 else ''}{estimate}")
+    if not plan.model.traits.billed:
+        line("Cost", "free: it runs on your own workers")
+    if better := better_step(plan, ledger):
+        step, known, size = better
+        line("Tip", f"--step {step:g} would reuse {known:,} stored answers, of its {size:,} cells")
+    say()
+
+
+def _show_money(plan: Plan) -> None:
+    low, high, before = total(plan, min), total(plan, max), spent_before(plan)
+    amount = " to ".join(dict.fromkeys([dollars(low), dollars(high)]))
+    if any(quote.cost is None for one in plan.pending for quote in one.quotes):
+        amount = f"unknown, but at least {dollars(low)}" if low else "unknown"
+    say(f"This run: {amount}. Spent on these methods before: {dollars(before)}.")
+    budget = plan.experiment.limits.budget
+    if budget is not None and high and before + high > budget:
+        complain(f"Note: the budget of {dollars(budget)} may stop `draw` with partial maps.")
+    try:
+        check_affordable(plan)
+    except InputError as refusal:
+        complain(f"Note: `draw` would refuse. {refusal}")

@@ -1,0 +1,1 @@
+"""The analysis of maps with two labels."""

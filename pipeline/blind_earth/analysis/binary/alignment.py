@@ -1,0 +1,136 @@
+"""Bringing maps to one grid and one order of labels, and saying what that took."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from blind_earth.analysis.binary.maps import BinaryMap
+from blind_earth.analysis.metrics import Mask, Values
+from blind_earth.answers.subjects import LAND, WATER, meanings
+from blind_earth.errors import InputError
+from blind_earth.grid import Grid, Integers, Points
+
+
+@dataclass(frozen=True, eq=False)
+class Aligned:
+    """A map seen from another grid. Each cell takes a whole answer: nothing is averaged."""
+
+    map: BinaryMap
+    grid: Grid
+    rows: Integers
+    cols: Integers
+    """The map's own row and column for each of the grid's, or -1 outside it."""
+
+    @classmethod
+    def onto(cls, map_: BinaryMap, grid: Grid) -> Aligned:
+        own = map_.grid
+        down = Points.from_degrees(grid.lats, np.full(grid.rows, own.lons[0]))
+        across = Points.from_degrees(np.full(grid.cols, own.lats[0]), grid.lons)
+        return cls(map_, grid, own.cells(down) // own.cols, own.cells(across))
+
+    def take(self, values: Values) -> Values:
+        """An array on the map's own grid, on this one. Look only where `known`."""
+        return values if self.grid == self.map.grid else values[np.ix_(self.rows, self.cols)]
+
+    @property
+    def known(self) -> Mask:
+        return np.asarray(self.take(self.map.known) & np.outer(self.rows >= 0, self.cols >= 0))
+
+    @property
+    def probability(self) -> Values:
+        return np.where(self.known, self.take(self.map.probability), np.nan)
+
+    @property
+    def shift(self) -> float:
+        """The furthest that an answer was moved along either axis, in degrees."""
+        own, grid = self.map.grid, self.grid
+        down = (own.lats[self.rows] - grid.lats)[self.rows >= 0]
+        across = ((own.lons[self.cols] - grid.lons + 180) % 360 - 180)[self.cols >= 0]
+        return round(float(np.abs(np.concatenate([down, across])).max()), 6)
+
+
+def align(maps: Sequence[BinaryMap], land_first: bool) -> tuple[list[Aligned], list[str]]:
+    """Maps on the coarsest of their grids, cut to what all cover, with notes for the user."""
+    on_land = any(LAND in meanings(one.labels) or WATER in meanings(one.labels) for one in maps)
+    wanted = (LAND, WATER) if land_first and on_land else maps[0].labels
+    faced = [one.facing(wanted) for one in maps]
+    notes = [
+        f"{one.name} has the labels {','.join(one.labels)}, so it was read as P({new.labels[0]})."
+        for one, new in zip(maps, faced, strict=True)
+        if new is not one
+    ]
+    if len({meanings(one.labels)[0] for one in faced}) > 1:
+        notes.append(_differ("labels", faced, [",".join(one.labels) for one in faced]))
+    grid = _common_grid(faced)
+    aligned = [Aligned.onto(one, grid) for one in faced]
+    for one in aligned:
+        if one.map.grid != grid:
+            how = "at the very same points"
+            if one.shift:
+                how = f"each cell taking the nearest answer, up to {one.shift:g}° away"
+            notes.append(f"{one.map.name} was aligned from {one.map.grid} to {grid}, {how}.")
+    return aligned, notes
+
+
+def unlike_methods(maps: Sequence[BinaryMap]) -> list[str]:
+    """Warnings that a difference may come from the asking, and not from the models."""
+    notes = []
+    asked = [(one, question) for one in maps if (question := one.tags.question)]
+    fields = [
+        field
+        for field in ("prompt", "notation", "system", "form", "examples", "labels")
+        if len({getattr(question, field) for _, question in asked}) > 1
+    ]
+    if fields:
+        notes.append(
+            f"The questions differ in their {', '.join(fields)}. "
+            "Wording alone can change a map as much as the model does."
+        )
+    modes = {one: mode for one in maps if (mode := _mode(one))}
+    if len(set(modes.values())) > 1:
+        said = _differ("modes", list(modes), list(modes.values()))
+        notes.append(f"{said} A few samples give coarse probabilities, with many ties.")
+    return notes
+
+
+def _mode(map_: BinaryMap) -> str | None:
+    if map_.tags.pins:
+        return map_.tags.pins.mode
+    return None if map_.sampled is None else "sample" if map_.sampled else "logprobs"
+
+
+def _differ(what: str, maps: Sequence[BinaryMap], values: Sequence[Any]) -> str:
+    examples: dict[Any, str] = {}
+    for one, value in zip(maps, values, strict=True):
+        examples.setdefault(value, one.name)
+    return f"The {what} differ: {'; '.join(f'{v} in {name}' for v, name in examples.items())}."
+
+
+def _common_grid(maps: Sequence[BinaryMap]) -> Grid:
+    # Among equally coarse grids, the one that most maps are on already.
+    grids = [one.grid for one in maps]
+    grid = max(grids, key=lambda grid: (round(grid.step, 9), grids.count(grid)))
+    views = [Aligned.onto(one, grid) for one in maps]
+    rows = np.flatnonzero(np.all([view.rows >= 0 for view in views], axis=0))
+    cols = np.flatnonzero(np.all([view.cols >= 0 for view in views], axis=0))
+    if not (len(rows) and len(cols)):
+        where = "; ".join(f"{one.name} is {one.grid}" for one in maps)
+        raise InputError(f"The maps share no cell: {where}. Choose maps of the same region.")
+    if (len(rows), len(cols)) == grid.shape:
+        return grid
+    first, last = int(cols[0]), int(cols[-1])
+    gaps = np.diff(cols)
+    if grid.wraps and gaps.max(initial=1) > first + grid.cols - last:
+        # The shared columns lie across the antimeridian.
+        first, last = int(cols[gaps.argmax() + 1]), int(cols[gaps.argmax()]) + grid.cols
+    return replace(
+        grid,
+        west=round(grid.west + first * grid.step, 9),
+        north=round(grid.north - int(rows[0]) * grid.step, 9),
+        rows=len(rows),
+        cols=last - first + 1,
+    )

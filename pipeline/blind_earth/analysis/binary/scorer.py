@@ -1,0 +1,138 @@
+"""Scoring a map with two labels. See `Scorer` for what the public functions promise."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from blind_earth.analysis import metrics
+from blind_earth.analysis.binary.artefacts import artefacts
+from blind_earth.analysis.binary.baselines import against_baselines
+from blind_earth.analysis.binary.maps import BinaryMap
+from blind_earth.analysis.binary.places import accuracy_by_place
+from blind_earth.analysis.bootstrap import Bootstrap, blocks_of, with_interval
+from blind_earth.analysis.inputs import MapInput
+from blind_earth.analysis.layers import Layer
+from blind_earth.analysis.metrics import Values, areas, mean
+from blind_earth.analysis.ranking import region_of, why_unranked
+from blind_earth.analysis.rows import Row
+from blind_earth.analysis.truth import Truth
+from blind_earth.answers.subjects import LAND, WATER, Labels, is_about_land, is_reversed, meanings
+from blind_earth.atlas.tags import Legend
+
+TIE = 5
+"""The outcome of a cell whose probability is exactly one half."""
+
+
+def facing_truth(map_: BinaryMap, truth: Truth) -> tuple[BinaryMap, list[str]]:
+    """The map with its probability that of the truth's inside, and what to say about that."""
+    first, second = map_.labels
+    if not truth.is_natural_earth:
+        surprising = is_reversed(map_.labels)
+        return map_, [f"{first!r} was taken to lie inside the truth's polygons."] * surprising
+    turned = map_.facing((LAND, WATER))
+    if turned is not map_:
+        return turned, [f"Its labels are {first},{second}, so it was read as P({second})."]
+    if not is_about_land(map_.labels):
+        return map_, [f"{first!r} was taken to mean land. If it does not, give your own truth."]
+    return map_, []
+
+
+def measure(given: MapInput, truth: Truth) -> Row:
+    map_, notes = facing_truth(BinaryMap.read(given), truth)
+    grid, known = map_.grid, map_.known
+    coverage = mean(known.mean(axis=1), grid.row_areas)
+    if map_.inferred:
+        notes.append(f"{map_.inferred:,} of its cells were inferred from neighbours, not asked.")
+    return {
+        "title": map_.tags.title,
+        "coverage": coverage,
+        **_against_truth(map_, truth),
+        **artefacts(map_.probability, grid),
+        "answer_mass": _mean_mass(map_),
+        "cells": grid.size,
+        "answered": int(known.sum()),
+        "inferred": map_.inferred,
+        "coverage_unweighted": float(known.mean()),
+        "step": grid.step,
+        "region": region_of(grid),
+        "subject": meanings(map_.labels)[0],
+        "labels": ",".join(map_.labels),
+        "kind": map_.tags.kind,
+        "truth": truth.description,
+        "truth_id": truth.key,
+        "unranked": why_unranked(map_.tags.kind, coverage),
+        "notes": " ".join(notes) or None,
+    }
+
+
+def error_layers(given: MapInput, truth: Truth) -> list[Layer]:
+    map_, _ = facing_truth(BinaryMap.read(given), truth)
+    real, probability = truth.mask(map_.grid), map_.probability
+    said = probability > 0.5
+    cases = [np.isnan(probability), probability == 0.5, real & said, real, said]
+    outcomes = np.select(cases, np.array([np.nan, TIE, 1, 2, 3], np.float32), np.float32(4))
+    classes = _outcome_names(map_.labels) | ({TIE: "tie"} if cases[1].any() else {})
+
+    def layer(role: str, values: Values, group: str, legend: Legend) -> Layer:
+        tags = {
+            "title": f"{role.capitalize()}: {map_.tags.title}",
+            "group": group,
+            "legend": legend,
+            "of": (map_.name,),
+            "labels": map_.labels,
+            "position": map_.tags.position,
+            "details": {"truth": truth.description},
+        }
+        return Layer(role, map_.grid, values, tags)
+
+    signed = Legend(ramp="diverging", label=f"P({map_.labels[0]}) minus truth", low=-1, high=1)
+    named = Legend(ramp="classes", label="Outcome", classes=classes)
+    return [
+        layer("error", probability - real, "Errors", signed),
+        layer("outcomes", outcomes, "Outcomes", named),
+    ]
+
+
+def _outcome_names(labels: Labels) -> dict[int, str]:
+    first, second = ("land", "water") if is_about_land(labels) else labels
+    return {1: f"{first} found", 2: f"{first} missed", 3: f"{first} invented", 4: f"{second} found"}
+
+
+def _against_truth(map_: BinaryMap, truth: Truth) -> Row:
+    grid, known = map_.grid, map_.known
+    probability, real, weights = (
+        map_.probability[known],
+        truth.mask(grid)[known],
+        areas(grid, known),
+    )
+    resampled = Bootstrap.of(blocks_of(grid)[known], weights)
+    earned, places = metrics.credit(probability, real), metrics.levels(map_.order[known])
+    auc = metrics.auc_of_levels(*metrics.by_class(places, real, weights))
+    called = metrics.calls(probability)
+    return {
+        **with_interval("accuracy", mean(earned, weights), resampled.mean(earned)),
+        "accuracy_unweighted": mean(earned),
+        **with_interval("auc", auc, resampled.auc(places, real)),
+        "auc_unweighted": metrics.auc_of_levels(*metrics.by_class(places, real, None)),
+        **_brier(probability.astype(float) - real, resampled),
+        "land_share": mean(called, weights),
+        "true_land_share": mean(real, weights),
+        "land_found": mean(earned[real], weights[real]),
+        "water_found": mean(earned[~real], weights[~real]),
+        **against_baselines(grid, known, real, resampled, earned, auc, map_.labels[1]),
+        **accuracy_by_place(truth, grid, known, earned, weights),
+    }
+
+
+def _brier(error: metrics.Values, resampled: Bootstrap) -> dict[str, float]:
+    error *= error
+    return with_interval("brier", mean(error, resampled.weights), resampled.mean(error))
+
+
+def _mean_mass(map_: BinaryMap) -> float:
+    if map_.mass is None:
+        return math.nan
+    known = np.isfinite(map_.mass)
+    return mean(map_.mass[known], areas(map_.grid, known))

@@ -1,0 +1,55 @@
+"""The rasters and the table of a model's probes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from blind_earth.analysis.interpret.study import ProbeResult, Study, best_layer
+from blind_earth.analysis.outputs.study_folder import StudyFolder
+from blind_earth.answers.subjects import is_reversed
+from blind_earth.atlas.activations import Activations
+from blind_earth.atlas.files import write_text
+from blind_earth.atlas.tags import Legend
+
+
+def write_probes(
+    folder: StudyFolder, model: Activations, random: Activations, layers: Sequence[int]
+) -> tuple[Study, list[Path]]:
+    """Return the study, and the rasters of the best layer and of the two controls."""
+    said = folder.said.read("log_odds").ravel()
+    if folder.truth.is_natural_earth and is_reversed(folder.said.tags.labels):
+        said = -said
+    readers = (partial(store.read, "state") for store in (model, random))
+    study = Study.of(folder.grid, folder.mask, layers, next(readers), next(readers), said)
+
+    featured: list[Path] = []
+
+    def write(name: str, title: str, result: ProbeResult, shown: bool, layer: int | None) -> None:
+        path = folder.write(
+            name,
+            {"prediction": np.clip(result.predictions, 0, 1), "unclipped": result.predictions},
+            role="probe",
+            title=title,
+            note=f"AUC by area {result}",
+            legend=Legend(label=f"{folder.labels[0]}, as predicted"),
+            featured=shown,
+            position=len(featured),
+            details={"layer": layer, "auc": round(result.auc, 5)},
+        )
+        featured.extend([path] * shown)
+
+    for ending, title, results in (
+        ("", "Probe of layer", study.model),
+        ("-random", "Control: random weights, layer", study.random),
+    ):
+        for layer, result in results.items():
+            shown = layer == best_layer(results)
+            write(f"layer-{layer:02}{ending}", f"{title} {layer}", result, shown, layer)
+    write("coordinates", "Control: the bare coordinates", study.coordinates, True, None)
+    folder.finish(study.rows())
+    write_text(folder.path / "summary.txt", "\n".join(study.summary()) + "\n")
+    return study, featured

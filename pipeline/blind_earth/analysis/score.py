@@ -1,0 +1,90 @@
+"""How well maps match the truth. Nothing here writes a file."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, cast
+
+from blind_earth.analysis.binary import scorer as binary_scorer
+from blind_earth.analysis.inputs import MapInput, map_inputs
+from blind_earth.analysis.layers import Layer
+from blind_earth.analysis.ranking import ranked
+from blind_earth.analysis.rows import Row, ScoreRow, without_nan
+from blind_earth.analysis.truth import Truth, truth_of
+from blind_earth.answers.binary import Binary
+from blind_earth.answers.kind import AnswerKind
+from blind_earth.digests import file_digest
+from blind_earth.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Scorer(Protocol):
+    """A module that scores one kind of answer."""
+
+    def measure(self, given: MapInput, truth: Truth) -> Row:
+        """The fields of a `ScoreRow`, but for the name, rank and digest."""
+
+    def error_layers(self, given: MapInput, truth: Truth) -> list[Layer]:
+        """Where the map is right and where it is wrong."""
+
+
+SCORERS: dict[type[AnswerKind], Scorer] = {Binary: binary_scorer}
+
+
+def score(
+    maps: Any,
+    *,
+    truth: str | os.PathLike[str] | None = None,
+    lakes_as_water: bool = False,
+    ice_as_land: bool = False,
+    majority: bool = False,
+) -> pd.Series[Any] | pd.DataFrame:
+    """Score maps against Natural Earth, or against the polygons in the file `truth`.
+
+    >>> score(open_map("atlas/maps/qwen2.5-7b.tif"))["accuracy"]
+    >>> score(open_atlas("atlas"))[["rank", "accuracy", "auc"]]
+
+    Parameters
+    ----------
+    maps
+        A path, a Dataset from `open_map` or `open_atlas`, a DataArray of probabilities over
+        `lat` and `lon`, or a list of these.
+    lakes_as_water, ice_as_land
+        Natural Earth's land otherwise covers lakes, and leaves out ice shelves.
+    majority
+        Label a cell by most of its area, not by its centre.
+
+    Returns
+    -------
+    The fields of `blind-earth score --json`: a Series for one map, and for an atlas, a stack or
+    a list, a DataFrame by name, best first.
+    """
+    import pandas as pd
+
+    chosen = truth_of(truth, lakes_as_water, ice_as_land, majority)
+    rows = ranked(score_input(source, chosen) for source in map_inputs(maps))
+    if not rows:
+        raise InputError("There is nothing to score. Give at least one map.")
+    if isinstance(maps, str | os.PathLike):
+        several = Path(maps).is_dir()
+    else:
+        several = isinstance(maps, list | tuple) or "map" in maps.dims
+    if several:
+        return pd.DataFrame(rows).set_index("name").astype({"rank": "Int64"})
+    return pd.Series(rows[0], name=rows[0]["name"])
+
+
+def scorer_of(given: MapInput) -> Scorer:
+    return SCORERS[type(given.tags.answer_kind)]
+
+
+def score_input(given: MapInput, truth: Truth) -> ScoreRow:
+    """A map's row, not yet ranked."""
+    digest = file_digest(given.path) if given.path else None
+    row = scorer_of(given).measure(given, truth)
+    return cast(
+        ScoreRow, without_nan({"name": given.name, "rank": None, **row, "map_sha256": digest})
+    )

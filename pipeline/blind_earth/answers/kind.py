@@ -1,0 +1,102 @@
+"""What a kind of answer must provide. The rest of the pipeline counts on nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+from numpy.typing import NDArray
+
+from blind_earth.answers.records import Answers, Status
+from blind_earth.grid import Floats
+
+Estimates = NDArray[Any]
+"""The values of `AnswerKind.inferable_bands`, stacked along the first axis."""
+
+
+class UnreadableError(Exception):
+    """A reply's logprobs are missing, or are no probabilities."""
+
+
+@dataclass(frozen=True)
+class TopList:
+    """What a hosted reply shows at the first token of its answer."""
+
+    token: str
+    """The token that the model wrote there."""
+    listed: list[tuple[str, float]]
+    """All tokens whose log-probability is known there."""
+    ceiling: float
+    """The most log-probability that any other token can have."""
+    written: Iterable[tuple[bytes, float | None]]
+    """The reply's own tokens from there on, with their log-probabilities."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    status: Status
+    logprobs: tuple[float, ...] = ()
+    pieced: str | None = None
+    """A label whose first piece does not identify it. It is known only where the model said it."""
+
+
+@dataclass(frozen=True)
+class LabelTokens:
+    """A label's probability is the sum over `first`, plus that of all of `word` in a row."""
+
+    first: list[int]
+    word: list[int]
+
+
+@dataclass(frozen=True)
+class ColourKey:
+    """What the colours of a map's first band mean."""
+
+    title: str
+    ends: tuple[str, str]
+    """What the low and the high end stand for."""
+    reversed: bool
+    """Whether the ramp must be turned round, so that water stays blue."""
+
+
+class AnswerKind(Protocol):
+    """One question's labels, with the rules for reading, storing, refining and showing them."""
+
+    band_names: ClassVar[tuple[str, ...]]
+    inferable_bands: ClassVar[tuple[str, ...]]
+    """The bands that `--adaptive` interpolates between asked cells."""
+
+    @property
+    def labels(self) -> tuple[str, ...]: ...
+
+    def check_labels(self) -> None:
+        """Raise InputError if a reply could not tell the labels apart."""
+
+    def label_tokens(
+        self, vocabulary: Sequence[str], spellings: Sequence[list[int]]
+    ) -> list[LabelTokens]:
+        """For a local model: what counts for each label, given the tokens that spell it."""
+
+    def read_top_list(self, top: TopList, answer: str) -> Reading:
+        """For a hosted model: the labels' probabilities, given the text of its answer too."""
+
+    def bands(self, answers: Answers) -> dict[str, Floats]:
+        """A map's bands, with one value per point."""
+
+    def is_sure(self, low: Estimates, high: Estimates) -> NDArray[Any]:
+        """Whether a block need not be asked, given the least and the most of its corners."""
+
+    def certainty(self, estimates: Estimates) -> NDArray[Any]:
+        """The cells with the least of it are asked first."""
+
+    def winner(self, estimates: Estimates) -> NDArray[Any]:
+        """A number that is equal where the same label wins, and NaN where there is no answer."""
+
+    def inferred_bands(self, estimates: Estimates, sampled: bool) -> dict[str, Floats]:
+        """The inferable bands of cells that were interpolated."""
+
+    def colour_key(self) -> ColourKey: ...
+
+    def remarks(self, low: float, high: float, mass: float, cells: int) -> Iterator[str]:
+        """Warnings, from the first band's range and the mean answer mass of so many cells."""

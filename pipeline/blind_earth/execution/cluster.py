@@ -1,0 +1,136 @@
+"""Finding or starting a Dask cluster."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from importlib.machinery import ModuleSpec
+from multiprocessing import resource_tracker
+
+import dask
+from distributed import Client, LocalCluster, default_client
+
+from blind_earth.errors import StoppedError
+from blind_earth.execution.dask_internals import kill_workers
+
+_QUIET = {"DASK_LOGGING__DISTRIBUTED": "critical", "DASK_LOGGING__TORNADO": "critical"}
+
+# Dask's profiling, monitoring and balancing serve nothing here, and take CPU from the model.
+# On Python 3.11 the profiler can also deadlock a worker, if it samples during a garbage collection.
+NO_HOUSEKEEPING = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.worker.memory.monitor-interval": "1h",
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.tick.cycle": "10s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+}
+
+
+def callers_client() -> Client | None:
+    try:
+        client: Client = default_client()
+    except ValueError:
+        return None
+    return client
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Client]:
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise StoppedError(
+            f"No Dask scheduler answers at {address} ({error}). Start one, correct --scheduler, "
+            "or leave it out to use this machine."
+        ) from None
+    with client:
+        yield client
+
+
+@contextmanager
+def private_cluster(workers: int, keys: Mapping[str, str]) -> Iterator[Client]:
+    """Worker processes on loopback, which end with this block or with this process."""
+    with ExitStack() as stack:
+        stack.enter_context(environment(_QUIET))
+        stack.enter_context(_quiet_logs())
+        stack.enter_context(_script_hidden())
+        stack.enter_context(dask.config.set(NO_HOUSEKEEPING))
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        with _ctrl_c_blocked():
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                memory_limit=0,
+                host="127.0.0.1",
+                protocol="tcp://",
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.CRITICAL,
+                local_directory=scratch,
+                env=dict(keys),
+            )
+            stack.callback(cluster.close)
+            client = stack.enter_context(Client(cluster, set_as_default=False))
+        stack.callback(kill_workers, cluster)
+        yield client
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Add variables for a while. What Dask sets meanwhile is undone too."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in set(os.environ) - set(before):
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
+def _quiet_logs() -> Iterator[None]:
+    loggers = [logging.getLogger(name) for name in ("distributed", "tornado.application")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+
+
+@contextmanager
+def _script_hidden() -> Iterator[None]:
+    """Keep workers from running the caller's script again, as it may have no main guard."""
+    main = sys.modules["__main__"]
+    spec = getattr(main, "__spec__", None)
+    main.__spec__ = ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = spec
+
+
+@contextmanager
+def _ctrl_c_blocked() -> Iterator[None]:
+    """Workers inherit the block, so that Ctrl-C reaches only the driver, which winds them down."""
+    if sys.platform == "win32":
+        yield
+        return
+    # Its first start would lift the block.
+    resource_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

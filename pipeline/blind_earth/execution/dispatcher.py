@@ -1,0 +1,293 @@
+"""The Dask loop: one model's jobs, fed to its slots through a bounded window."""
+
+from __future__ import annotations
+
+import asyncio
+import concurrent.futures
+import itertools
+import threading
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+from distributed import Client, Future, KilledWorker
+
+from blind_earth.errors import InputError, ModelError
+from blind_earth.execution import worker
+from blind_earth.execution.dask_internals import on_client_loop
+from blind_earth.execution.interrupts import deferred_interrupts
+from blind_earth.execution.worker import Grant, Job, TaskResult
+from blind_earth.models.context import Slot, TaskContext
+from blind_earth.models.protocol import Model, Slots
+from blind_earth.progress import logger
+
+GRACE_SECONDS = 3.0
+"""How long an interrupted run waits for the tiles in flight."""
+REVIEW_SECONDS = 1.0
+WORKERLESS_SECONDS = 120.0
+DEATHS_IN_A_ROW = 4
+
+T = TypeVar("T")
+Receiver = Callable[[TaskResult | None], None]
+
+
+@dataclass(frozen=True)
+class Task:
+    """A job, what it may spend, and who gets its result. None is the result of a lost job."""
+
+    job: Job
+    receive: Receiver
+    grant: Grant = Grant()  # noqa: RUF009  (frozen)
+
+
+NextTask = Callable[[], Task | None]
+"""Gives None if there is no task for now. With none in flight, that ends the run."""
+
+
+class Pool(Protocol):
+    """What a dispatcher needs of `WorkerPool`."""
+
+    is_ours: bool
+
+    @property
+    def client(self) -> Client: ...
+
+    def hosts(self) -> dict[str, str]: ...
+
+    def unfit(self, address: str, models: Sequence[Model]) -> str | None: ...
+
+    def run(self, address: str, function: Any, *arguments: Any) -> Any: ...
+
+
+@dataclass(frozen=True)
+class _Flight:
+    task: Task
+    slot: Slot
+
+
+class Dispatcher:
+    """Sends one model's tasks to the pool's workers, which may join or die meanwhile."""
+
+    def __init__(self, pool: Pool, model: Model, slots: Slots) -> None:
+        self._pool, self.model, self._slots = pool, model, slots
+        self._client = pool.client
+        self._topic = f"blind-earth-{uuid.uuid4().hex[:12]}"
+        self._keys = (f"tile-{self._topic[-12:]}{number:08x}" for number in itertools.count())
+        self._taken: dict[Slot, str] = {}
+        self._members: set[str] = set()
+        self._unfit: set[str] = set()
+        self._flights: dict[concurrent.futures.Future[Any], _Flight] = {}
+        self._reviewed = self._last_served = time.monotonic()
+        self._deaths = 0
+        self.stopped = False
+
+    @property
+    def tile_cells(self) -> int:
+        return self._slots.tile_cells
+
+    def begin(self) -> None:
+        """Wait until a worker has a slot."""
+        try:
+            self._client.subscribe_topic(self._topic, self._relay)
+            self._review()
+            while not self._taken:
+                time.sleep(0.2)
+                self._review()
+        except BaseException:
+            self.stop()
+            raise
+
+    def run(self, next_task: NextTask, interrupted: threading.Event | None = None) -> None:
+        """Run tasks until there are no more or the dispatcher is stopped, and all are back."""
+        deadline = None
+        try:
+            while True:
+                if interrupted and interrupted.is_set() and deadline is None:
+                    self.stop()
+                    deadline = time.monotonic() + GRACE_SECONDS
+                dry = self.stopped or not self._feed(next_task)
+                if (dry and not self._flights) or (deadline and time.monotonic() > deadline):
+                    return
+                self._collect()
+                if time.monotonic() - self._reviewed > REVIEW_SECONDS and deadline is None:
+                    self._review()
+        except BaseException:
+            self.stop()
+            raise
+        finally:
+            self._abandon(list(self._flights))
+
+    def run_once(self, job: Job, grant: Grant, settle: Receiver) -> TaskResult | None:
+        """Run one job that may spend. `settle` gets its result even if the run is interrupted."""
+        results: list[TaskResult | None] = [None]
+
+        def receive(result: TaskResult | None) -> None:
+            settle(result)
+            results.append(result)
+
+        with deferred_interrupts() as interrupted:
+            self.run(partial(next, iter([Task(job, receive, grant)]), None), interrupted)
+        return results[-1]
+
+    def perform(self, job: Callable[[TaskContext], T]) -> T:
+        """Run one free job, again if its worker dies. Its error is raised."""
+        results: list[TaskResult | None] = []
+        while not (any(results) or self.stopped):
+            self.run(partial(next, iter([Task(job, results.append)]), None))
+        if not (results and (result := results[-1])):
+            raise ModelError("The model's work was stopped. Run the same command again.", True)
+        value: T = result.unwrap()
+        return value
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        value: T = self.perform(partial(worker.without_context, partial(function, *arguments)))
+        return value
+
+    def stop(self) -> None:
+        """Have workers return what they have, and start nothing new."""
+        if not self.stopped:
+            self.stopped = True
+            on_client_loop(self._client, self._broadcast(None))
+
+    def end(self) -> None:
+        """Free the workers' memory. It must not fail, as the cluster itself may be gone."""
+        self.stop()
+        with suppress(Exception):
+            self._client.unsubscribe_topic(self._topic)
+            leave = partial(worker.leave, self._topic, self.model)
+            live = self._members & set(self._pool.hosts())
+            leaving = [self._submit(address, next(self._keys), leave) for address in live]
+            concurrent.futures.wait(leaving, timeout=10)
+
+    def _feed(self, next_task: NextTask) -> bool:
+        """Fill the window, emptiest slot first. False if the tasks ran out."""
+        load = Counter(flight.slot for flight in self._flights.values())
+        while free := [slot for slot in self._taken if load[slot] < self._slots.window(slot)]:
+            if (task := next_task()) is None:
+                return False
+            slot = min(free, key=lambda slot: load[slot] / self._slots.window(slot))
+            fetch = self._launch(self._taken[slot], task.job, slot, task.grant)
+            self._flights[fetch] = _Flight(task, slot)
+            load[slot] += 1
+        return True
+
+    def _collect(self) -> None:
+        if not self._flights:
+            time.sleep(0.1)
+        done, _ = concurrent.futures.wait(self._flights, 0.1, concurrent.futures.FIRST_COMPLETED)
+        for fetch in done:
+            flight, result = self._flights.pop(fetch), fetch.result()
+            if result is not None:
+                self._deaths = 0
+            elif address := self._taken.get(flight.slot):
+                self._drop_workers({address})
+            flight.task.receive(result)
+
+    def _review(self) -> None:
+        """Give up on the dead workers' tiles, and give slots to whoever is there now."""
+        hosts = self._pool.hosts()
+        self._drop_workers(self._members - set(hosts))
+        gone = [fetch for fetch, flight in self._flights.items() if self._is_orphan(flight)]
+        self._abandon(gone)
+        if self._deaths >= DEATHS_IN_A_ROW + len(self._members):
+            raise ModelError(
+                "Workers keep dying before they answer. If they lack memory, use fewer --workers, "
+                "a smaller --dtype or a smaller model.",
+                transient=True,
+            )
+        for address in set(hosts) - self._members - self._unfit:
+            self._admit(address)
+        members = {address: host for address, host in hosts.items() if address in self._members}
+        with suppress(_WorkerLostError):
+            self._slots.fill(self._taken, members, self._call_on)
+        self._reviewed = time.monotonic()
+        if self._taken:
+            self._last_served = self._reviewed
+        elif self._reviewed - self._last_served > WORKERLESS_SECONDS:
+            raise ModelError(
+                f"No fit Dask worker has been there for {WORKERLESS_SECONDS:.0f} seconds. "
+                "Start one, then run the same command again.",
+                transient=True,
+            )
+
+    def _is_orphan(self, flight: _Flight) -> bool:
+        return flight.slot not in self._taken
+
+    def _admit(self, address: str) -> None:
+        if not self._pool.is_ours and (problem := self._pool.unfit(address, [self.model])):
+            logger.warning("%s It is left out.", problem)
+            self._unfit.add(address)
+        elif self._pool.run(address, worker.join, self._topic) is None:
+            self._members.add(address)
+
+    def _drop_workers(self, addresses: set[str]) -> None:
+        # Workers that go together count once: that is a cluster shrinking, not a model killing.
+        self._deaths += bool(addresses)
+        self._members -= addresses
+        self._taken = {slot: at for slot, at in self._taken.items() if at not in addresses}
+
+    def _abandon(self, fetches: list[concurrent.futures.Future[Any]]) -> None:
+        for fetch in fetches:
+            flight = self._flights.pop(fetch)
+            result = None if fetch.cancel() else fetch.result()
+            flight.task.receive(result)
+
+    def _call_on(self, address: str, function: Callable[[], Any]) -> Any:
+        job = partial(worker.without_context, function)
+        fetch = self._launch(address, job, Slot(), Grant())
+        while not concurrent.futures.wait([fetch], 0.5).done:
+            if address not in self._pool.hosts():
+                fetch.cancel()
+                raise _WorkerLostError
+        if (result := fetch.result()) is None:
+            raise _WorkerLostError
+        if isinstance(result.error, InputError) and not self._pool.is_ours:
+            raise InputError(f"On the Dask worker {address}: {result.error}")
+        return result.unwrap()
+
+    def _launch(
+        self, address: str, job: Job, slot: Slot, grant: Grant
+    ) -> concurrent.futures.Future[Any]:
+        key = next(self._keys)
+        call = partial(worker.execute, self._topic, key, job, slot, grant, self.model.traits.waits)
+        return self._submit(address, key, call)
+
+    def _submit(
+        self, address: str, key: str, call: Callable[[], Any]
+    ) -> concurrent.futures.Future[Any]:
+        future = self._client.submit(call, key=key, workers=[address])
+        return on_client_loop(self._client, _fetch(future))
+
+    async def _relay(self, event: tuple[float, dict[str, Any]]) -> None:
+        pause = event[1]["pause"]
+        self.stopped = self.stopped or pause is None
+        on_client_loop(self._client, self._broadcast(pause))
+
+    async def _broadcast(self, pause: float | None) -> None:
+        with suppress(Exception):
+            workers = list(self._members)
+            await self._client.run(
+                worker.receive_signal, self._topic, pause, workers=workers, on_error="ignore"
+            )
+
+
+class _WorkerLostError(Exception):
+    pass
+
+
+async def _fetch(future: Future[Any]) -> Any:
+    try:
+        return await future
+    except asyncio.CancelledError:
+        # Not at once: Dask may be starting to gather it, and would log a traceback.
+        asyncio.get_running_loop().call_later(1, future.release)
+        raise
+    except (KilledWorker, concurrent.futures.CancelledError, OSError):
+        return None
+    except Exception as error:
+        return TaskResult(error=ModelError(f"Dask could not run a tile: {error!r}"))

@@ -1,0 +1,81 @@
+"""What a task is given on a worker: its slot, the signal to stop, and what it may spend."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from dataclasses import dataclass, field
+
+from blind_earth.spending import Spending
+
+
+class Signal:
+    """Stop and back-off, shared by a model's tiles. No call blocks.
+
+    This one reaches a single process; the subclass in `execution` relays to every worker.
+    """
+
+    def __init__(self) -> None:
+        self.stopped = False
+        self._resume_at = 0.0
+
+    def stop(self) -> None:
+        """Start no new request or batch. What is in flight is finished and returned."""
+        self.stopped = True
+
+    def pause(self, seconds: float) -> None:
+        self._resume_at = max(self._resume_at, time.monotonic() + seconds)
+
+    @property
+    def paused_for(self) -> float:
+        return max(0.0, self._resume_at - time.monotonic())
+
+
+class Allowance:
+    """The money and requests that the driver has claimed for one tile or preflight."""
+
+    def __init__(self, cost: float = math.inf, requests: float = math.inf) -> None:
+        self._cost, self._requests = cost, requests
+        self._lock = threading.Lock()
+        self.spent = Spending()
+        self.dearest = 0.0
+        """The most that one request has cost, which may prove the quoted worst case wrong."""
+
+    def reserve(self, worst: float) -> bool:
+        """Call before every attempt. False means that it must not be sent."""
+        with self._lock:
+            if self._requests < 1 or max(worst, self.dearest) > self._cost + 1e-12:
+                return False
+            self._cost -= worst
+            self._requests -= 1
+            return True
+
+    def settle(self, worst: float, spent: Spending) -> None:
+        """Call after every attempt, with what was reserved and what it cost or may have cost."""
+        with self._lock:
+            self._cost += worst - spent.cost
+            self.spent += spent
+            self.dearest = max(self.dearest, spent.cost)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One worker's share of a model's work. Its tiles run at once, under one rate limit."""
+
+    id: str = "only"
+    index: int = 0
+    """Counts the slots on one machine from 0, to choose a GPU."""
+    threads: int | None = None
+    """CPU threads for a local model; None leaves the process's own setting."""
+    concurrency: int = 1
+    rpm: float | None = None
+
+
+@dataclass(frozen=True)
+class TaskContext:
+    slot: Slot = Slot()
+    signal: Signal = field(default_factory=Signal)
+    allowance: Allowance = field(default_factory=Allowance)
+    worst: float = 0.0
+    """The least to reserve per request: the driver raises it when replies cost more than quoted."""

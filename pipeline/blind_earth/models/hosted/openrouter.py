@@ -1,0 +1,182 @@
+"""OpenRouter, which serves a model from several hosts. A method is pinned to one of them."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import astuple, dataclass, replace
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+from blind_earth.errors import InputError, ModelError, nearest
+from blind_earth.keys import address
+from blind_earth.method import Method, Pins
+from blind_earth.models.hosted import json_fields
+from blind_earth.models.hosted.catalogue import get_json
+from blind_earth.models.hosted.prices import Price
+from blind_earth.models.hosted.request import Mode, RequestSpec, first_spec
+from blind_earth.models.hosted.service import Service
+
+MOST_HOSTS = 4
+"""That the preflight tries in each mode."""
+FRESH_SECONDS = 300
+USUAL_PARAMETERS = frozenset({"temperature", "top_p", "logprobs"})
+
+_lists: dict[str, tuple[float, list[Upstream] | None]] = {}
+
+
+@dataclass(frozen=True)
+class Upstream:
+    """One deployment of a model behind OpenRouter."""
+
+    tag: str
+    name: str = ""
+    price: Price | None = None
+    parameters: frozenset[str] = USUAL_PARAMETERS
+    """The request fields that it takes."""
+
+    def is_called(self, upstream: str) -> bool:
+        return upstream.lower() in (self.tag.lower(), self.tag.partition("/")[0], self.name.lower())
+
+
+class OpenRouter(Service):
+    routes: ClassVar[bool] = True
+
+    def identify(self, method: Method) -> Method:
+        method = super().identify(method)
+        routing = (self.settings.request or {}).get("provider", {})
+        if not isinstance(routing, dict) or routing.keys() & {"order", "only", "allow_fallbacks"}:
+            raise InputError(
+                f"{self.settings.id}: `request.provider` cannot choose hosts. Name one with "
+                "`upstream` instead."
+            )
+        return method
+
+    def expected_specs(self, method: Method) -> list[RequestSpec]:
+        hosts = self._chosen(self._hosts() or [])
+        return [
+            self._spec(method, mode, next(iter(able or hosts), None))
+            for mode in self.modes(method)
+            if (able := _able(mode, hosts)) or method.mode or not hosts
+        ]
+
+    def trial_specs(self, method: Method) -> list[RequestSpec]:
+        if (listed := self._hosts(fresh=True)) is None:
+            raise ModelError(
+                f"{self.settings.id}: OpenRouter's list of its hosts cannot be fetched, so none "
+                "can be pinned. Check the connection, and run the same command again.",
+                transient=True,
+            )
+        modes = self.modes(method)
+        if not (hosts := self._chosen(listed)):
+            return [self._spec(method, mode, None) for mode in modes]
+        return [self._spec(method, mode, host) for mode in modes for host in _able(mode, hosts)]
+
+    def pinned_spec(self, pins: Pins) -> RequestSpec:
+        """With its host's price of today if that has risen. Workers keep to the pinned one."""
+        spec = RequestSpec.from_pins(pins)
+        today = {host.tag: host.price for host in self._hosts() or ()}.get(pins.upstream or "")
+        before, usual = spec.listed_price, spec.usual_tokens
+        if not (before and today and today.of(*usual) > before.of(*usual)):
+            return spec
+        price = Price(*map(max, astuple(before), astuple(today)))
+        seen, was = spec.measured, before.of(*usual)
+        if seen:
+            cost = seen.cost * price.of(*usual) / was if seen.cost and was else None
+            seen = replace(seen, cost=cost)
+        return replace(spec, listed_price=price, measured=seen)
+
+    def pin_upstream(self, spec: RequestSpec, upstream: str) -> RequestSpec:
+        return spec if spec.upstream else _pinned(spec, Upstream(upstream, upstream))
+
+    def confirm(self, method: Method, pins: Pins) -> None:
+        # A host that was never listed is left to the first request, as is a list that is down.
+        if not RequestSpec.from_pins(pins).listed_price:
+            return
+        if (hosts := self._hosts(fresh=True)) is None:
+            return
+        if not hosts:
+            raise ModelError(
+                f"{self.settings.id} is no longer offered. Its answers are kept; take it out of "
+                "the experiment.",
+                gone=True,
+            )
+        if pins.upstream not in (tags := [host.tag for host in hosts]):
+            raise ModelError(
+                f"{self.settings.id} is pinned to {pins.upstream}, which no longer serves it, and "
+                "one map cannot mix hosts. Draw a new edition with --edition LABEL, or set "
+                f"`upstream` to one of: {', '.join(tags)}.",
+                gone=True,
+            )
+
+    def _spec(self, method: Method, mode: Mode, host: Upstream | None) -> RequestSpec:
+        # OpenRouter finds no host for a request with a field that its hosts lack.
+        taken = host.parameters if host else USUAL_PARAMETERS
+        sampler = {name: value for name, value in self.provider.sampler.items() if name in taken}
+        spec = first_spec(replace(self.provider, sampler=sampler), method, mode)
+        routing = {"require_parameters": True, **spec.request.get("provider", {})}
+        spec = spec.changed(provider=routing)
+        return _pinned(spec, host) if host else spec
+
+    def _hosts(self, fresh: bool = False) -> list[Upstream] | None:
+        return _listed_hosts(address(self.settings), self.settings.model, fresh)
+
+    def _chosen(self, hosts: list[Upstream]) -> list[Upstream]:
+        """The hosts that the user's choice leaves."""
+        if not (wanted := self.settings.upstream):
+            return hosts
+        exact = [host for host in hosts if host.tag == wanted]
+        if named := exact or [host for host in hosts if host.is_called(wanted)]:
+            return named
+        if not hosts:
+            return [Upstream(wanted)]
+        raise InputError(
+            f"{self.settings.id} is not served by the upstream {wanted!r}. "
+            f"{nearest(wanted, [host.tag for host in hosts])}"
+        )
+
+
+def _able(mode: Mode, hosts: list[Upstream]) -> list[Upstream]:
+    return [h for h in hosts if mode == "sample" or "logprobs" in h.parameters][:MOST_HOSTS]
+
+
+def _pinned(spec: RequestSpec, host: Upstream) -> RequestSpec:
+    routing = {**spec.request["provider"], "order": [host.tag], "allow_fallbacks": False}
+    return replace(
+        spec.changed(provider=routing),
+        upstream=host.tag,
+        upstream_name=host.name or None,
+        listed_price=host.price,
+    )
+
+
+def _listed_hosts(url: str, model: str, fresh: bool = False) -> list[Upstream] | None:
+    """A model's hosts, cheapest first: empty if it is not listed, None if the list is down."""
+    page = f"{url}/models/{quote(model, safe='/:')}/endpoints"
+    if fresh or page not in _lists or time.monotonic() - _lists[page][0] > FRESH_SECONDS:
+        status, body = get_json(page)
+        listed = json_fields.fields(json_fields.fields(body).get("data")).get("endpoints")
+        hosts: list[Upstream] | None = [] if status == 404 else None
+        if status == 200 and isinstance(listed, list):
+            hosts = [host for entry in listed if (host := _host(entry)).tag]
+            hosts.sort(key=lambda h: (not h.price, h.price.of(50, 2) if h.price else 0, h.tag))
+        _lists[page] = time.monotonic(), hosts
+    return _lists[page][1]
+
+
+def _host(entry: Any) -> Upstream:
+    given = json_fields.fields(entry)
+    pricing = json_fields.fields(given.get("pricing"))
+    prompt, completion, request, reasoning = (
+        json_fields.amount(pricing.get(name))
+        for name in ("prompt", "completion", "request", "internal_reasoning")
+    )
+    price = None
+    if prompt is not None and completion is not None:
+        price = Price(prompt, max(completion, reasoning or 0), request or 0)
+    name = json_fields.text(given.get("provider_name"))
+    parameters = frozenset(
+        map(json_fields.text, json_fields.items(given.get("supported_parameters")))
+    )
+    return Upstream(
+        json_fields.text(given.get("tag")) or name, name, price, parameters or USUAL_PARAMETERS
+    )

@@ -1,0 +1,132 @@
+"""Changing a request that a model refused, or that made it think or run on."""
+
+from __future__ import annotations
+
+import re
+
+from blind_earth.errors import InputError
+from blind_earth.method import Method
+from blind_earth.models.hosted.request import (
+    LENGTH_FIELDS,
+    RequestSpec,
+    first_spec,
+    may_turn_thinking_off,
+)
+from blind_earth.providers import Provider
+
+_STANDARD = ("temperature", "top_p")
+
+
+class Repair:
+    """Each change is tried once, and what the user set is never changed."""
+
+    def __init__(self, provider: Provider, method: Method, spec: RequestSpec) -> None:
+        self._provider = provider
+        self._start(method, spec)
+
+    def _start(self, method: Method, spec: RequestSpec) -> None:
+        self._method, self.spec = method, spec
+        self.notes: list[str] = []
+        self._tried: set[str] = set()
+        switches = self._provider.thinking_off if may_turn_thinking_off(method) else ()
+        self._switch = next((s for s in switches if s.items() <= self.spec.request.items()), {})
+        self._switches = [switch for switch in switches if switch != self._switch]
+
+    def after_refusal(self, reason: str) -> bool:
+        """Make the change that the server's words call for. False if there is none."""
+        said = reason.lower()
+        if re.search("chat template|not a chat model", said) and self._to_completion():
+            return True
+        if "logprob" in said and self.spec.mode == "logprobs":
+            return self._other_logprobs(said)
+        if re.search(r"max_(completion_|output_|new_)?tokens", said) and self._other_length(said):
+            return True
+        sampler = [name for name in self._provider.sampler if self._is_ours(name)]
+        if named := [name for name in sampler if name in said]:
+            if named == ["top_k"] and "-1" in said and self._once("top_k"):
+                self.spec = self.spec.changed(top_k=-1)
+                return True
+            return self._drop(named)
+        if any(re.search(rf"\b{re.escape(name)}\b", said) for name in self._method.request or ()):
+            return False
+        if self._switch:
+            self._set_switch()
+            return True
+        # The server does not say what it dislikes, so try without the fields that few know.
+        return self._drop([name for name in sampler if name not in _STANDARD])
+
+    def turn_thinking_off(self) -> bool:
+        """Try the next way to turn thinking off."""
+        if not self._switches:
+            return False
+        self._set_switch(self._switches.pop(0))
+        return True
+
+    def swap_length_field(self) -> bool:
+        if not self._once("length"):
+            return False
+        old = self.spec.length_field
+        (new,) = set(LENGTH_FIELDS) - {old}
+        self.spec = self.spec.changed((old,), **{new: self.spec.max_tokens})
+        return True
+
+    def _to_completion(self) -> bool:
+        if self._method.question.form or not self._provider.completions:
+            return False
+        question = self._method.question.in_form("completion")
+        method = self._method.model_copy(update={"question": question})
+        self._start(method, first_spec(self._provider, method, self.spec.mode))
+        self.notes.append("it has no chat template, so it is asked in the completion form.")
+        return True
+
+    def _set_switch(self, switch: dict[str, object] | None = None) -> None:
+        self.spec = self.spec.changed(tuple(self._switch), **(switch or {}))
+        self._switch = switch or {}
+
+    def _other_length(self, said: str) -> bool:
+        least = re.search(
+            r"(?:>=|at least|minimum(?: value)?(?: of| is)?|or equal to) ?(\d+)", said
+        )
+        if least and self.spec.max_tokens < int(least[1]) <= 256:
+            if self._method.max_tokens:
+                return False
+            self.spec = self.spec.changed(**{self.spec.length_field: int(least[1])})
+            return True
+        return "limit was reached" not in said and self.swap_length_field()
+
+    def _other_logprobs(self, said: str) -> bool:
+        top, request = self.spec.top, self.spec.request
+        counted = "top_logprobs" not in request
+        numbers = map(int, re.findall(r"(?<![\w.-])\d{1,4}(?![\w-]|\.\d)", said))
+        cap = max((number for number in numbers if 2 <= number < top), default=None)
+        if cap is None and "top_logprobs" in said and top > 5 and self._once("five"):
+            cap = 5
+        if cap and self._method.top_logprobs:
+            raise InputError(
+                f"{self._method.model} refuses a top_logprobs of {top}: {said.rstrip('.')}. "
+                "Lower it, or leave it out."
+            )
+        if cap:
+            self.spec = self.spec.changed(**{"logprobs" if counted else "top_logprobs": cap})
+            return True
+        mistyped = self._provider.counted_logprobs or re.search("integer|bool", said)
+        if mistyped and self.spec.question.form == "chat" and self._once("shape"):
+            fields = {"logprobs": True, "top_logprobs": top} if counted else {"logprobs": top}
+            self.spec = self.spec.changed(("top_logprobs",), **fields)
+            return True
+        # Some models give logprobs only while they do not think.
+        return bool(re.search("reasoning|thinking", said)) and self.turn_thinking_off()
+
+    def _drop(self, names: list[str]) -> bool:
+        if names:
+            self.spec = self.spec.changed(tuple(names))
+            self.notes.append(f"it refuses {', '.join(names)}, so its own default applies.")
+        return bool(names)
+
+    def _is_ours(self, name: str) -> bool:
+        return name in self.spec.request and name not in (self._method.request or {})
+
+    def _once(self, change: str) -> bool:
+        fresh = change not in self._tried
+        self._tried.add(change)
+        return fresh

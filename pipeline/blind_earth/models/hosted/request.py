@@ -1,0 +1,199 @@
+"""The request that a method sends, and what it can cost. Nothing here sends or waits."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from blind_earth.method import Method, Pins
+from blind_earth.models.hosted.prices import Price
+from blind_earth.models.protocol import Quote
+from blind_earth.providers import Fields, Provider
+from blind_earth.question import PLACEHOLDER, Question
+
+Mode = Literal["logprobs", "sample"]
+
+LENGTH_FIELDS = ("max_tokens", "max_completion_tokens")
+ANSWER_TOKENS = 16
+"""Room for formatting and a word, and the least that some services accept."""
+THINKING_TOKENS = 4096
+TOP_LOGPROBS = 20
+TEMPLATE_TOKENS = 256
+"""For a chat template and the service's own system prompt, until they are measured."""
+_LONGEST_POINT = (-77.777777, -177.777777)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What the preflight's requests for one sample took."""
+
+    seconds: float
+    input: float | None = None
+    output: float | None = None
+    most_input: int | None = None
+    most_output: int | None = None
+    cost: float | None = None
+    """As the replies reported it."""
+
+
+@dataclass(frozen=True)
+class RequestSpec:
+    mode: Mode
+    question: Question
+    request: Fields
+    """All but the model, the prompt and `n`."""
+    n: int = 1
+    """The most samples to ask of one request."""
+    input_per_sample: bool = True
+    """Whether the prompt is billed again for each of them."""
+    upstream: str | None = None
+    upstream_name: str | None = None
+    """What replies call the upstream."""
+    listed_price: Price | None = None
+    measured: Measured | None = None
+
+    @classmethod
+    def from_pins(cls, pins: Pins) -> RequestSpec:
+        details: Any = pins.details
+        price, measured = details.get("listed_price"), details.get("measured")
+        return cls(
+            pins.mode,
+            pins.question,
+            dict(pins.request or {}),
+            details.get("n", 1),
+            details.get("input_per_sample", True),
+            pins.upstream,
+            details.get("upstream_name"),
+            Price(**price) if price else None,
+            Measured(**measured) if measured else None,
+        )
+
+    def to_pins(self, revision: str | None, notes: list[str]) -> Pins:
+        names = ("n", "input_per_sample", "upstream_name", "listed_price", "measured")
+        details = {k: v for k, v in asdict(self).items() if k in names and v is not None}
+        return Pins(
+            mode=self.mode,
+            question=self.question,
+            revision=revision,
+            upstream=self.upstream,
+            request=self.request,
+            details=details,
+            notes=tuple(dict.fromkeys(notes)),
+        )
+
+    def changed(self, without: tuple[str, ...] = (), /, **fields: Any) -> RequestSpec:
+        kept = {name: value for name, value in self.request.items() if name not in without}
+        return replace(self, request=kept | fields)
+
+    @property
+    def path(self) -> str:
+        return "/completions" if self.question.form == "completion" else "/chat/completions"
+
+    @property
+    def length_field(self) -> str:
+        return next(name for name in LENGTH_FIELDS if name in self.request)
+
+    @property
+    def max_tokens(self) -> int:
+        return int(self.request[self.length_field])
+
+    @property
+    def top(self) -> int:
+        return int(self.request.get("top_logprobs") or self.request.get("logprobs") or 0)
+
+    def body(self, model: str, lat: float, lon: float, n: int) -> Fields:
+        body = {"model": model, **self.request}
+        if self.question.form == "completion":
+            body["prompt"] = self.question.completion(lat, lon)
+        else:
+            body["messages"] = self.question.messages(lat, lon)
+        # Some models refuse even n=1.
+        return body | {"n": n} if n > 1 else body
+
+    def worst(self, price: Price | None, n: int) -> float | None:
+        """The most that one request for `n` samples can cost."""
+        most_input, most_output = self._most_tokens
+        most_input, most_output = most_input * (n if self.input_per_sample else 1), most_output * n
+        listed = price.of(most_input, most_output) if price else None
+        seen = self.measured
+        if not (seen and seen.cost is not None):
+            return listed
+        if price and (expected := price.of(*self.usual_tokens)):
+            return (listed or 0) * max(1, seen.cost / expected)
+        # With no price, this holds whichever way the reported cost divides between in and out.
+        usual_input, usual_output = (seen.input or 1, seen.output or 1)
+        return seen.cost * max(most_input / usual_input, most_output / usual_output)
+
+    def quote(self, price: Price | None, samples: int) -> Quote:
+        draws = samples if self.mode == "sample" else 1
+        requests = math.ceil(draws / self.n)
+        usual_input, usual_output = self.usual_tokens
+        tokens = usual_input * (draws if self.input_per_sample else requests), usual_output * draws
+        cost = price.of(*tokens) + price.request * (requests - 1) if price else None
+        seen = self.measured
+        if seen and seen.cost is not None:
+            expected = price.of(usual_input, usual_output) if price else 0
+            cost = seen.cost * (cost / expected if cost and expected else draws)
+        worst = self.worst(price, min(draws, self.n))
+        return Quote(self.mode, requests, cost, worst, seen.seconds if seen else None)
+
+    def _prompt_bytes(self, lat: float, lon: float) -> int:
+        system = self.question.system if self.question.form != "completion" else None
+        return len((self.question.text(lat, lon) + (system or "")).encode())
+
+    @cached_property
+    def _most_tokens(self) -> tuple[int, int]:
+        """No token is shorter than a byte, and only the coordinates differ between prompts."""
+        seen = self.measured
+        if not (seen and seen.most_input and seen.most_output is not None):
+            return self._prompt_bytes(*_LONGEST_POINT) + TEMPLATE_TOKENS, self.max_tokens
+        fixed = PLACEHOLDER.sub("", self.question.prompt)
+        coordinates = len(self.question.render(*_LONGEST_POINT).encode()) - len(fixed.encode())
+        obeyed = seen.most_output <= self.max_tokens
+        return seen.most_input + coordinates, self.max_tokens if obeyed else 4 * seen.most_output
+
+    @cached_property
+    def usual_tokens(self) -> tuple[float, float]:
+        seen = self.measured
+        if seen and seen.input and seen.output is not None:
+            return seen.input, seen.output
+        if seen and seen.cost is None:
+            # Replies that report no usage are counted at their worst.
+            return self._most_tokens
+        thinks = self.max_tokens > 8 * ANSWER_TOKENS
+        output = self.max_tokens / 4 if thinks else min(3, self.max_tokens)
+        return self._prompt_bytes(41, -73) / 3.5 + 12, output
+
+
+def first_spec(provider: Provider, method: Method, mode: Mode) -> RequestSpec:
+    """What to try first, from the provider's table and the user's settings."""
+    question = method.question.in_form(method.question.form or "chat")
+    chat = question.form == "chat"
+    own = method.request or {}
+    thinks = method.reasoning_effort not in (None, "none")
+    label_tokens = max(len(label.encode()) for label in question.labels) + 6
+    limit = method.max_tokens or (THINKING_TOKENS if thinks else max(ANSWER_TOKENS, label_tokens))
+    request: Fields = {provider.length if chat else "max_tokens": limit}
+    request |= provider.sampler
+    if mode == "logprobs":
+        top = method.top_logprobs or min(TOP_LOGPROBS, provider.top_cap or TOP_LOGPROBS)
+        counted = provider.counted_logprobs or not chat
+        request |= {"logprobs": top} if counted else {"logprobs": True, "top_logprobs": top}
+    if thinks:
+        effort = method.reasoning_effort
+        nested = provider.effort == "reasoning"
+        request |= {"reasoning": {"effort": effort}} if nested else {"reasoning_effort": effort}
+    elif may_turn_thinking_off(method) and (provider.thinking_off_first or method.reasoning_effort):
+        request |= provider.thinking_off[0]
+    request = {name: value for name, value in (request | own).items() if value is not None}
+    return RequestSpec(mode, question, request)
+
+
+def may_turn_thinking_off(method: Method) -> bool:
+    """Whether thinking is ours to turn off: the user has not set it, and there is a chat."""
+    own = method.request or {}
+    switches = {"reasoning", "reasoning_effort", "thinking", "chat_template_kwargs", "extra_body"}
+    chat = method.question.form != "completion"
+    return chat and method.reasoning_effort in (None, "none") and not switches & own.keys()

@@ -1,0 +1,164 @@
+"""Every request passes here: the rate limit, the allowance, and the one layer of retries."""
+
+from __future__ import annotations
+
+import asyncio
+import random
+import time
+from collections.abc import Coroutine, Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from blind_earth.errors import ModelError
+from blind_earth.experiment import ModelSettings
+from blind_earth.keys import address, key_name, read_key
+from blind_earth.models.context import TaskContext
+from blind_earth.models.hosted.faults import LONGEST_WAIT, Cause, Fault
+from blind_earth.models.hosted.prices import Price, Usage
+from blind_earth.models.hosted.replies import Completion
+from blind_earth.models.hosted.request import RequestSpec
+from blind_earth.providers import PROVIDERS
+from blind_earth.spending import Spending
+
+if TYPE_CHECKING:
+    from blind_earth.models.hosted.connection import EventLoop
+
+ATTEMPTS = 4
+FIRST_DELAY = 0.5
+THROTTLED_ROUNDS = 10
+"""With no answer in between, after which the service is given up for now."""
+DEADLINE = 120.0
+DEADLINE_PER_TOKEN = 0.1
+GRACE = 2.0
+"""Seconds that requests in flight get after a stop."""
+
+
+class Transport:
+    """The requests of one tile or preflight."""
+
+    def __init__(self, loop: EventLoop, settings: ModelSettings, context: TaskContext) -> None:
+        self.settings, self.context = settings, context
+        self.rate_limit = loop.rate_limit(context.slot)
+        self.last_fault: Fault | None = None
+        headers = PROVIDERS[settings.provider].headers
+        self._endpoint = loop.endpoint(address(settings), read_key(settings), headers)
+        self._in_flight: set[asyncio.Task[Any] | None] = set()
+
+    async def run(self, jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
+        """Do the jobs at once, until they are done or the signal stops them."""
+        tasks = [asyncio.create_task(job) for job in jobs]
+        pending, give_up = set(tasks), None
+        try:
+            while pending:
+                _, pending = await asyncio.wait(pending, timeout=0.1)
+                if self.context.signal.stopped:
+                    give_up = give_up or time.monotonic() + GRACE
+                    for task in pending:
+                        if task not in self._in_flight or time.monotonic() > give_up:
+                            task.cancel()
+        finally:
+            for task in pending:
+                task.cancel()
+        for error in [task.exception() for task in tasks if not task.cancelled()]:
+            if error:
+                raise error
+
+    async def send(
+        self,
+        spec: RequestSpec,
+        price: Price | None,
+        point: tuple[float, float],
+        n: int,
+        ticket: int,
+    ) -> Completion | Fault | None:
+        """A reply, or the fault that retries did not mend. None if no attempt is allowed."""
+        failures = 0
+        fault = None
+        while True:
+            await self.rate_limit.enter(ticket, self.context.signal)
+            try:
+                result = await self._attempt(spec, price, point, n)
+            finally:
+                self.rate_limit.leave()
+            if result is None and fault and fault.billed and not self.context.signal.stopped:
+                # Left unasked, a cell that always fails would be paid for again and again.
+                return fault
+            if not isinstance(result, Fault):
+                return result
+            fault = self.last_fault = result
+            if fault.cause is Cause.THROTTLED:
+                if self.rate_limit.refusals >= THROTTLED_ROUNDS:
+                    self.rate_limit.refusals = 0
+                    return fault
+            elif fault.cause in (Cause.PASSING, Cause.UNREACHABLE) and failures + 1 < ATTEMPTS:
+                delay = FIRST_DELAY * 2**failures * random.uniform(0.75, 1.25)
+                failures += 1
+                await asyncio.sleep(max(delay, min(fault.wait or 0, LONGEST_WAIT)))
+            else:
+                return fault
+
+    async def _attempt(
+        self, spec: RequestSpec, price: Price | None, point: tuple[float, float], n: int
+    ) -> Completion | Fault | None:
+        signal, allowance = self.context.signal, self.context.allowance
+        body = spec.body(self.settings.model, *point, n)
+        worst = spec.worst(price, n)
+        reserved = max(worst or 0.0, self.context.worst)
+        if signal.stopped or not allowance.reserve(reserved):
+            return None
+        spent = Spending(1, cost=reserved, unpriced=int(worst is None))
+        started = time.monotonic()
+        self._in_flight.add(task := asyncio.current_task())
+        try:
+            deadline = DEADLINE + DEADLINE_PER_TOKEN * spec.max_tokens
+            response = await self._endpoint.attempt(spec.path, body, deadline)
+            content = response.content
+            billed = not isinstance(content, Fault) or content.billed
+            spent = _spending(response.usage, price, spent if billed else Spending(1))
+        finally:
+            self._in_flight.discard(task)
+            allowance.settle(reserved, spent)
+        if isinstance(content, Fault):
+            if content.cause is Cause.THROTTLED:
+                signal.pause(self.rate_limit.throttled(started, content.wait))
+            return content
+        self.rate_limit.answered(started)
+        return replace(content, seconds=time.monotonic() - started)
+
+    def is_fatal(self, fault: Fault) -> bool:
+        """Whether every other cell would meet the same."""
+        if fault.cause is Cause.REFUSED:
+            return "logprob" in fault.detail.lower()
+        return fault.cause is not Cause.PASSING
+
+    def error(self, fault: Fault, upstream: str | None = None) -> ModelError:
+        """A fault as the reason to stop, with the way on."""
+        name = key_name(self.settings)
+        again = "run the same command again"
+        anew = "draw a new edition with --edition LABEL"
+        fix = {
+            Cause.KEY: f"Check {name}." if name else "Name the key's variable with --api-key-env.",
+            Cause.CREDIT: f"Add credit or raise the limit in the provider's billing, then {again}.",
+            Cause.QUOTA: f"Raise the quota or wait for it, then {again}.",
+            Cause.GONE: f"It is pinned to {upstream}. If that host does not return, {anew}."
+            if upstream
+            else "Check its name and address: it may have been retired.",
+            Cause.MOVED: "No key follows a redirect: give the final address with --base-url.",
+            Cause.REFUSED: f"One map cannot mix methods: {anew}, or use --mode sample.",
+            Cause.THROTTLED: f"Lower --concurrency or set --rpm, and {again}.",
+            Cause.UNREACHABLE: f"Check that {address(self.settings)} is up, and {again}.",
+        }.get(fault.cause, f"Wait a little, and {again}.")
+        transient = fault.cause in (Cause.THROTTLED, Cause.PASSING, Cause.UNREACHABLE)
+        reason = str(fault)
+        message = f"{reason[0].upper()}{reason[1:]}. {fix}"
+        return ModelError(message, transient, gone=fault.cause is Cause.GONE)
+
+
+def _spending(usage: Usage, price: Price | None, otherwise: Spending) -> Spending:
+    cost = usage.cost
+    if cost is None and usage.input is None:
+        return otherwise
+    tokens = usage.input or 0, usage.output or 0
+    if cost is None and price:
+        cost = price.of(*tokens)
+    return Spending(1, *tokens, cost or 0.0, int(cost is None))

@@ -1,0 +1,1 @@
+"""Running a loaded network over many prompts. All of it needs torch."""

@@ -1,0 +1,150 @@
+"""Attention over a tree: each node sees the prefix, whose keys are kept, and its own ancestors.
+
+transformers calls the two functions here in place of its own, so the rest of the forward pass
+stays the model's.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import AttentionInterface, AttentionMaskInterface
+
+from blind_earth.models.local.engine.tree import Tree
+
+NAME = "blind_earth_tree"
+BLOCK = 16
+"""Queries that share one list of keys. Larger blocks waste more work on masked pairs."""
+
+KeyValues = list[tuple[Tensor, Tensor]]
+"""The keys and values of a run of tokens, for each attention layer: (heads, tokens, width)."""
+
+
+class AttentionMask:
+    """The attention mask of one pass, and the cached prefix that all its nodes see."""
+
+    def __init__(self, tree: Tree, cache: KeyValues, known: int, keep: int) -> None:
+        """The tree hangs from the first `known` tokens of `cache`; `keep` nodes join it."""
+        self.cache, self.known, self.keep = cache, known, keep
+        self.kept: KeyValues = []
+        blocks = tree.blocks(max(BLOCK, max(tree.depths) // 2))
+        self.queries, self.keys, self.sees = map(torch.from_numpy, blocks)
+        self.positions = torch.tensor(tree.depths) + known
+
+    def cached(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        """The prefix's keys and values for the next layer, given that layer's new ones."""
+        old = self.cache[len(self.kept)] if self.known else (key, value)
+        keys, values = (part[:, : self.known] for part in old)
+        self.kept.append(
+            (
+                torch.cat([keys, key[:, : self.keep]], 1),
+                torch.cat([values, value[:, : self.keep]], 1),
+            )
+            if self.keep
+            else (keys, values)
+        )
+        return keys, values
+
+
+CURRENT: ContextVar[AttentionMask] = ContextVar("tree_attention")
+
+
+def tree_mask(
+    *, mask_function: Callable[..., Tensor], dtype: torch.dtype, device: Any = "cpu", **_: Any
+) -> Tensor:
+    """The model's own rule, such as a sliding window, applied to positions within each prompt.
+
+    The prefix's columns are left out where all of it is visible.
+    """
+    state = CURRENT.get()
+    here = state.positions[state.queries][:, :, None].to(device)
+    there = state.positions[state.keys][:, None, :].to(device)
+    zero = torch.zeros((), dtype=torch.long, device=device)
+    visible = state.sees.to(device) & mask_function(zero, zero, here, there)
+    prefix = mask_function(zero, zero, here, torch.arange(state.known, device=device))
+    if not prefix.all():
+        visible = torch.cat([prefix, visible], -1)
+    mask = torch.zeros(visible.shape, dtype=dtype, device=device)
+    # Finite, since a window may hide all of the prefix, and a softmax over nothing is NaN.
+    return mask.masked_fill_(~visible, torch.finfo(dtype).min / 2)[:, :, None]
+
+
+def tree_attention(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor,
+    *,
+    scaling: float | None = None,
+    softcap: float | None = None,
+    s_aux: Tensor | None = None,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    state = CURRENT.get()
+    key, value = key[0], value[0]
+    heads, count, width = query.shape[1:]
+    groups = len(key)
+    blocks, size = state.queries.shape
+    prefix_keys, prefix_values = state.cached(key, value)
+    wanted = state.keys.flatten().to(key.device)
+    near_keys, near_values = (
+        part.index_select(1, wanted).view(groups * blocks, -1, part.shape[-1])
+        for part in (key, value)
+    )
+
+    # Heads that share their keys become more rows of one matrix product.
+    rows = query.new_empty(groups, blocks * size, heads // groups, width)
+    by_group = query[0].unflatten(0, (groups, -1)).transpose(1, 2)
+    torch.mul(by_group, scaling or width**-0.5, out=rows[:, :count])
+    rows[:, count:] = 0
+    rows = rows.view(groups, -1, width)
+
+    near = state.keys.shape[1]
+    scores = _capped(rows.view(groups * blocks, -1, width) @ near_keys.mT, softcap)
+    scores.view(groups, blocks, size, -1, near).add_(attention_mask[..., -near:])
+    columns = [scores]
+    if s_aux is not None:  # a sink: a learnt score that takes attention and gives nothing
+        sinks = s_aux.to(scores).view(groups, 1, -1).expand(-1, blocks * size, -1)
+        columns.append(sinks.reshape(groups * blocks, -1, 1))
+    if state.known:
+        # The whole prefix then competes as one more key, whose value is the prefix's mixture.
+        far, total = _over_prefix(
+            rows, prefix_keys, prefix_values, attention_mask[..., :-near], softcap
+        )
+        columns.append(total.to(scores).reshape(groups * blocks, -1, 1))
+    shares = torch.cat(columns, -1).softmax(-1)
+    mixed = (shares[..., :near] @ near_values).view(groups, rows.shape[1], -1)
+    if state.known:
+        mixed.addcmul_(far, shares[..., -1].reshape(groups, -1, 1))
+    by_node = mixed.view(groups, blocks * size, -1)[:, :count].transpose(0, 1)
+    return by_node.reshape(1, count, heads, -1), None
+
+
+def _over_prefix(
+    rows: Tensor, keys: Tensor, values: Tensor, mask: Tensor, softcap: float | None
+) -> tuple[Tensor, Tensor]:
+    """Attention over the prefix alone: the mixed values, and the logarithm of their total score."""
+    if rows.is_cpu and keys.shape == values.shape and not (softcap or mask.numel()):
+        # The kernel behind scaled_dot_product_attention, which would drop the total.
+        fused = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+        mixed, total = fused(
+            rows[None], keys.contiguous()[None], values.contiguous()[None], scale=1.0
+        )
+        return mixed[0], total[0]
+    scores = _capped(rows @ keys.mT, softcap)
+    if mask.numel():
+        scores.view(len(keys), *mask.shape[:2], -1, keys.shape[1]).add_(mask)
+    return scores.softmax(-1) @ values, scores.float().logsumexp(-1)
+
+
+def _capped(scores: Tensor, softcap: float | None) -> Tensor:
+    return scores.div_(softcap).tanh_().mul_(softcap) if softcap else scores
+
+
+AttentionInterface.register(NAME, tree_attention)
+AttentionMaskInterface.register(NAME, tree_mask)

@@ -1,0 +1,205 @@
+"""Two ways to run many prompts through a network: as a tree, or as a plain batch."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor, nn
+
+from blind_earth.models.local.engine import attention
+from blind_earth.models.local.engine.tree import Tree, pack
+from blind_earth.models.local.prompts import Tokens, shared_length
+
+CPU_TOKENS, GPU_TOKENS = 800, 2048
+"""Tokens in one pass: enough to keep matrix products busy, few enough to stay in cache."""
+PREFIX_TOKENS = 256
+
+TokenPlace = tuple[int, int]
+"""A sequence of a pass, and a position in it."""
+
+
+@dataclass(frozen=True)
+class PassOutput:
+    """What one pass computed."""
+
+    logits: Tensor
+    """One row for each place that was read."""
+    rows: Tensor
+    """Where the watched places are among all the pass's tokens, laid end to end."""
+    output: Any
+
+
+class Passes(Protocol):
+    def plan(self, prompts: Sequence[Tokens], extra: int, first: int) -> list[list[int]]:
+        """Group prompts into passes.
+
+        Each prompt will be continued by `extra` tokens, and no position before `first` is wanted.
+        """
+
+    def run(
+        self,
+        sequences: list[Tokens],
+        read: list[TokenPlace],
+        watch: list[TokenPlace],
+        **outputs: bool,
+    ) -> PassOutput:
+        """Run one group. `outputs` are transformers' own flags."""
+
+
+def decoder_layers(network: Any) -> list[nn.Module]:
+    count = getattr(network.config.get_text_config(), "num_hidden_layers", None)
+    lists = (part for part in network.get_decoder().modules() if isinstance(part, nn.ModuleList))
+    return next((list(layers) for layers in lists if len(layers) == count), [])
+
+
+def _budget(network: Any) -> int:
+    return CPU_TOKENS if network.device.type == "cpu" else GPU_TOKENS
+
+
+class Batches:
+    """Whole prompts of one length side by side. Right for any causal model."""
+
+    def __init__(self, network: Any) -> None:
+        self._network = network
+        self._selects = "logits_to_keep" in inspect.signature(network.forward).parameters
+
+    def plan(self, prompts: Sequence[Tokens], extra: int, first: int) -> list[list[int]]:
+        by_length: dict[int, list[int]] = {}
+        for index, prompt in enumerate(prompts):
+            by_length.setdefault(len(prompt), []).append(index)
+        groups = []
+        for length, members in by_length.items():
+            size = max(1, _budget(self._network) // (length + extra))
+            groups += [members[start : start + size] for start in range(0, len(members), size)]
+        return groups
+
+    def run(
+        self,
+        sequences: list[Tokens],
+        read: list[TokenPlace],
+        watch: list[TokenPlace],
+        **outputs: bool,
+    ) -> PassOutput:
+        length = max(map(len, sequences))
+        # Filling on the right needs no mask: nothing that is read comes after it.
+        filled = [tokens + tokens[-1:] * (length - len(tokens)) for tokens in sequences]
+        tokens = torch.tensor(filled, device=self._network.device)
+        which, positions = torch.tensor(read).T
+        tail = {"logits_to_keep": length - int(positions.min())} if self._selects else {}
+        output = self._network(
+            input_ids=tokens,
+            attention_mask=torch.ones_like(tokens),
+            use_cache=False,
+            **tail,
+            **outputs,
+        )
+        rows = torch.tensor([sequence * length + at for sequence, at in watch], dtype=torch.long)
+        return PassOutput(output.logits[which, positions - length], rows, output)
+
+
+class Trees:
+    """Each distinct prefix once. Wrong for layers that mix neighbours outside attention."""
+
+    def __init__(self, network: Any) -> None:
+        self._network = network
+        self._prefix: Tokens = []
+        """What all prompts of the current plan begin with."""
+        self._cached: Tokens = []
+        self._cache: attention.KeyValues = []
+        last = decoder_layers(network)[-1:]
+        self._tokenwise = [
+            module
+            for layer in last
+            for name, module in layer.named_modules()
+            if name in ("mlp", "self_attn.q_proj", "self_attn.o_proj")
+        ]
+
+    def plan(self, prompts: Sequence[Tokens], extra: int, first: int) -> list[list[int]]:
+        shared = min(first, shared_length(min(prompts), max(prompts)))
+        self._prefix = prompts[0][:shared]
+        return pack([prompt[shared:] for prompt in prompts], extra, _budget(self._network))
+
+    def run(
+        self,
+        sequences: list[Tokens],
+        read: list[TokenPlace],
+        watch: list[TokenPlace],
+        **outputs: bool,
+    ) -> PassOutput:
+        known = shared_length(self._prefix, self._cached)
+        # A few new tokens of the prefix, such as a row's latitude, ride along with the first pass.
+        while len(self._prefix) - known > attention.BLOCK:
+            part = self._prefix[: known + PREFIX_TOKENS]
+            self._forward([part], known, len(part), [(0, len(part) - 1)], [])
+            known = len(part)
+        return self._forward(sequences, known, len(self._prefix), read, watch, **outputs)
+
+    def _forward(
+        self,
+        sequences: list[Tokens],
+        known: int,
+        keep: int,
+        read: list[TokenPlace],
+        watch: list[TokenPlace],
+        **outputs: bool,
+    ) -> PassOutput:
+        tree = Tree.grow([sequence[known:] for sequence in sequences])
+        state = attention.AttentionMask(tree, self._cache, known, keep - known)
+        leaves, rows = (
+            torch.tensor([tree.paths[which][at - known] for which, at in places], dtype=torch.long)
+            for places in (read, watch)
+        )
+        tokens = torch.tensor([tree.tokens], device=self._network.device)
+        # Routers report every token, so none may be skipped while they are watched.
+        skipping = [] if outputs.get("output_router_logits") else self._tokenwise
+        with self._attending(state), _only_at(skipping, torch.cat([leaves, rows]).unique()):
+            output = self._network(
+                input_ids=tokens,
+                position_ids=state.positions[None].to(tokens.device),
+                # Without a mask, transformers takes falling positions for packed sequences.
+                attention_mask=torch.ones_like(tokens),
+                use_cache=False,
+                logits_to_keep=leaves,
+                **outputs,
+            )
+        self._cached, self._cache = sequences[0][:keep], state.kept
+        return PassOutput(output.logits[0], rows, output)
+
+    @contextlib.contextmanager
+    def _attending(self, state: attention.AttentionMask) -> Iterator[None]:
+        config = self._network.config.get_text_config()
+        before, config._attn_implementation = config._attn_implementation, attention.NAME
+        token = attention.CURRENT.set(state)
+        try:
+            yield
+        finally:
+            attention.CURRENT.reset(token)
+            config._attn_implementation = before
+
+
+@contextlib.contextmanager
+def _only_at(modules: list[nn.Module], nodes: Tensor) -> Iterator[None]:
+    """In the last layer, only keys and values are needed of the nodes that nobody reads."""
+    length = 0
+
+    def select(_: nn.Module, given: tuple[Any, ...]) -> tuple[Any, ...]:
+        nonlocal length
+        length = given[0].shape[1]
+        return (given[0][:, nodes], *given[1:])
+
+    def spread(_: nn.Module, given: tuple[Any, ...], result: Any) -> Any:
+        part = result[0] if isinstance(result, tuple) else result
+        whole = part.new_zeros(1, length, part.shape[-1])
+        whole[:, nodes] = part
+        return (whole, *result[1:]) if isinstance(result, tuple) else whole
+
+    with contextlib.ExitStack() as hooks:
+        for module in modules:
+            hooks.enter_context(module.register_forward_pre_hook(select))
+            hooks.enter_context(module.register_forward_hook(spread))
+        yield

@@ -1,0 +1,51 @@
+"""The state of a run, which changes as it goes. Plans never do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from blind_earth.atlas.ledger import Ledger
+from blind_earth.errors import InputError, ModelError
+from blind_earth.execution.dispatcher import Dispatcher
+from blind_earth.execution.pool import WorkerPool
+from blind_earth.progress import Progress
+from blind_earth.survey.budget import Budget
+from blind_earth.survey.estimate import spent_before
+from blind_earth.survey.mapping import Summary
+from blind_earth.survey.plan import MapPlan, Plan
+
+
+@dataclass
+class MapRun:
+    plan: MapPlan
+    """The latest plan for this map."""
+    error: ModelError | InputError | None = None
+    """Why it is incomplete."""
+    asked: int = 0
+    """Cells that got anything in this run: an answer, some samples or a failure."""
+    finished: int = 0
+    """Cells that have come to need nothing more since `plan` was made."""
+    summary: Summary | None = None
+    """None until the map is written."""
+
+    def replan(self, ledger: Ledger) -> None:
+        self.plan, self.finished = self.plan.updated(ledger), 0
+
+
+class Run:
+    def __init__(self, plan: Plan, ledger: Ledger, pool: WorkerPool, progress: Progress) -> None:
+        self.experiment, self.atlas = plan.experiment, plan.atlas
+        self.ledger, self.pool, self.progress = ledger, pool, progress
+        self.budget = Budget(ledger, plan.experiment.limits, spent_before(plan))
+        self.maps = {one.name: MapRun(one, one.error) for one in plan.maps}
+        self.confirmed: set[str] = set()
+        """The fingerprints of the methods whose pins are known to stand."""
+
+    @property
+    def plan(self) -> Plan:
+        """What is left to do."""
+        maps = tuple(replace(one.plan, error=one.error) for one in self.maps.values())
+        return Plan(self.experiment, self.atlas, maps)
+
+    def dispatcher(self, plan: MapPlan) -> Dispatcher:
+        return self.pool.dispatcher(plan.model, plan.method, plan.pins, self.experiment.limits)

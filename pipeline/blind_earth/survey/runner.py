@@ -1,0 +1,154 @@
+"""The steps from a planned map to a drawn one. Each asks only what the ledger still lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from blind_earth.answers.records import Status
+from blind_earth.atlas.ledger import Ledger
+from blind_earth.errors import ModelError
+from blind_earth.execution.worker import Job, library_versions
+from blind_earth.grid import Integers
+from blind_earth.method import Pins
+from blind_earth.models.protocol import Outcome
+from blind_earth.survey import tiles
+from blind_earth.survey.adaptive import first_stride
+from blind_earth.survey.estimate import estimates
+from blind_earth.survey.mapping import write_map
+from blind_earth.survey.plan import MapPlan
+from blind_earth.survey.run import MapRun, Run
+from blind_earth.survey.tile_loop import TileLoop
+from blind_earth.survey.tiles import Tile
+
+PREFLIGHT_REQUESTS = 40
+
+Round = Iterable[Integers]
+"""Blocks of cells, in the order in which to ask them."""
+
+
+def preflight(run: Run, map_name: str) -> None:
+    """Pin how the method is asked, or confirm that what was pinned still stands."""
+    one = run.maps[map_name]
+    entry = run.ledger.enter(one.plan.method)
+    # Kept even if the preflight fails, so that what it spent is reported.
+    plan = one.plan = replace(one.plan, entry=entry)
+    dispatcher = run.dispatcher(plan)
+    if plan.pins is None:
+        pins = _find_pins(run, plan, entry.id)
+        versions = dispatcher.call(library_versions, plan.model.traits.packages)
+        run.ledger.pin(entry.id, pins, versions)
+        for note in pins.notes:
+            run.progress.warn(f"{plan.method.model}: {note}")
+    elif plan.method.fingerprint not in run.confirmed:
+        dispatcher.call(plan.model.confirm, plan.method, plan.pins)
+    run.confirmed.add(plan.method.fingerprint)
+    one.replan(run.ledger)
+    upstream = one.plan.pinned[1].upstream
+    for estimate in estimates(one.plan, run.experiment.limits):
+        run.progress.tell(f"{map_name}{f' on {upstream}' if upstream else ''}: {estimate}.")
+
+
+def sketch(run: Run, map_names: Sequence[str]) -> None:
+    """Give each map its coarse passes in turn, so that a budget leaves every one a globe."""
+    maps = [run.maps[name] for name in map_names]
+    passes = [(stride, one) for one in maps for stride in tiles.sketch_strides(one.plan.grid)]
+    failed: set[str] = set()
+    try:
+        for stride, one in sorted(passes, key=lambda pair: pair[1].plan.grid.size / pair[0] ** 2):
+            plan = one.plan
+            if plan.name in failed or (plan.adaptive and stride < first_stride(plan.grid)):
+                continue
+            try:
+                ask(run, one, [tiles.one_pass(plan.grid, stride)])
+            except ModelError as error:
+                # An outage is left to the map's own stage, which may be retried.
+                one.error = None if error.transient else error
+                failed.add(plan.name)
+    finally:
+        for one in maps:
+            write(run, one)
+
+
+def draw(run: Run, map_name: str) -> None:
+    """Ask what the map lacks. However that ends, write the map."""
+    one = run.maps[map_name]
+    same_method = (
+        other
+        for other in run.maps.values()
+        if other is not one and other.plan.method.fingerprint == one.plan.method.fingerprint
+    )
+    if one.plan.lacking and any(other.asked for other in same_method):
+        # They may have supplied its points.
+        one.replan(run.ledger)
+    try:
+        if one.plan.lacking:
+            ask(run, one, _rounds(one.plan, run.ledger)).raise_failures()
+    finally:
+        write(run, one)
+
+
+def ask(run: Run, one: MapRun, rounds: Iterable[Round]) -> TileLoop:
+    """Ask some of a map's cells, and store their answers."""
+    plan = one.plan
+    method_id, pins = plan.pinned
+
+    def job_for(tile: Tile) -> Job:
+        return partial(plan.model.ask, plan.method, pins, plan.grid.points(tile.cells), tile.draws)
+
+    def keep(tile: Tile, outcome: Outcome) -> None:
+        run.ledger.store(method_id, outcome.answers)
+
+    loop = TileLoop(run, one, job_for, keep)
+    lacking = (_lacking(plan, run.ledger, blocks) for blocks in rounds)
+    loop.ask(lacking, plan.name, plan.known + one.finished)
+    return loop
+
+
+def write(run: Run, one: MapRun) -> None:
+    """Write the map, if the ledger has anything for it."""
+    plan = one.plan
+    if one.asked or (plan.entry and plan.lacking < plan.grid.size):
+        one.summary = write_map(plan, run.ledger)
+
+
+def _rounds(plan: MapPlan, ledger: Ledger) -> Iterator[Round]:
+    by_rows = plan.model.traits.order == "rows"
+    if not plan.adaptive:
+        yield (tiles.by_rows if by_rows else tiles.coarse_to_fine)(plan.grid)
+        return
+    refinement = plan.refinement(ledger)
+    for cells in refinement.rounds():
+        yield [cells[cells.argsort()] if by_rows else cells]
+    yield [refinement.sample()]
+
+
+def _lacking(plan: MapPlan, ledger: Ledger, blocks: Round) -> Iterator[Tile]:
+    """Cells that failed before come last, as they may well fail again and hold up the rest."""
+    last = []
+    for cells in blocks:
+        stored = ledger.read(plan.method_id, plan.grid.points(cells))
+        tile = Tile(cells, stored.lacking(plan.settings.samples))
+        failed = stored.status == Status.FAILED
+        last.append(replace(tile[failed], failed_before=True))
+        yield tile[(tile.draws > 0) & ~failed]
+    yield from last
+
+
+def _find_pins(run: Run, plan: MapPlan, method_id: int) -> Pins:
+    dispatcher, job = run.dispatcher(plan), partial(plan.model.preflight, plan.method)
+    if not plan.model.traits.billed:
+        return dispatcher.perform(job)
+    prices = [quote.worst for quote in plan.quotes]
+    worst = None if None in prices else max(price or 0 for price in prices)
+    while claim := run.budget.claim(method_id, PREFLIGHT_REQUESTS, worst):
+        result = dispatcher.run_once(job, claim.grant, partial(run.budget.settle, claim))
+        if result is None:
+            raise ModelError("The preflight's worker died. Run the same command again.", True)
+        # Replies that cost more than quoted use a claim up early. The next one knows better.
+        cut_short = result.error and result.spent.cost + result.dearest > claim.grant.cost
+        if not (cut_short and result.dearest > claim.grant.worst) or dispatcher.stopped:
+            pins: Pins = result.unwrap()
+            return pins
+    raise ModelError(run.budget.refusal)

@@ -1,0 +1,146 @@
+"""Drawing an experiment: plan, preflight, draw, check drift, score, report."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from blind_earth.analysis.outputs.sweeps import write_sweep, write_sweep_table
+from blind_earth.analysis.rows import Row, ScoreRow
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.ledger import Ledger
+from blind_earth.atlas.naming import default_name, default_title
+from blind_earth.errors import InputError, ModelError, StoppedError
+from blind_earth.experiment import Experiment
+from blind_earth.experiment_file import load_experiment
+from blind_earth.models.registry import ModelOpener, open_model
+from blind_earth.progress import Progress
+from blind_earth.question import Question
+from blind_earth.survey import runner
+from blind_earth.survey.estimate import check_affordable
+from blind_earth.survey.plan import MapPlan
+from blind_earth.survey.run import MapRun, Run
+from blind_earth.workflows import stages
+from blind_earth.workflows.drift import watch_drift
+from blind_earth.workflows.results import Drawing, DrawnMap, IncompleteError
+from blind_earth.workflows.stages import RunStage, directly
+
+
+def draw(experiment: Experiment | Mapping[str, Any] | str | os.PathLike[str]) -> Drawing:
+    """Draw an experiment's maps, without Prefect, on the caller's Dask client if there is one.
+
+    >>> drawing = draw(Experiment(grid={"step": 6}))
+    >>> open_map(drawing.maps[0].path)
+
+    The experiment may also be a dict of its fields, or the path of a YAML file.
+
+    Raises InputError for bad input. If a map is left incomplete, it raises StoppedError after all
+    else is done: the error's `drawing` holds the result, and the same call resumes.
+    """
+    if isinstance(experiment, str | os.PathLike):
+        path = Path(experiment)
+        return draw_experiment(load_experiment(path), Progress(), key_folders=[path.parent])
+    if not isinstance(experiment, Experiment):
+        experiment = Experiment(**experiment)
+    return draw_experiment(experiment, Progress())
+
+
+def draw_experiment(
+    experiment: Experiment,
+    progress: Progress,
+    run_stage: RunStage = directly,
+    key_folders: Sequence[Path] = (),
+    opener: ModelOpener = open_model,
+) -> Drawing:
+    atlas = Atlas(experiment.out)
+    with atlas.lock():
+        plan, pool = run_stage(stages.plan, experiment, key_folders, opener)
+        with Ledger(atlas.ledger, write=True) as ledger, pool:
+            run = Run(plan, ledger, pool, progress)
+            if not pool.is_ours:
+                run_stage(stages.check_workers, pool, plan)
+            _draw_maps(run, run_stage)
+            drifts = watch_drift(run, run_stage)
+            maps = [_drawn(one, ledger) for one in run.maps.values()]
+        drawing = Drawing(atlas.root, maps, drift=drifts)
+        errors = [one.error for one in run.maps.values()]
+        if all(isinstance(error, InputError) for error in errors) and not any(m.path for m in maps):
+            raise InputError("\n".join(dict.fromkeys(map(str, errors))))
+        problems = [f"{one.name}: {one.problem}" for one in maps if one.problem]
+        try:
+            _analyse_and_report(run, drawing, run_stage)
+        except (InputError, StoppedError) as error:
+            problems.append(str(error))
+    if problems:
+        raise IncompleteError("\n".join(problems), drawing)
+    return drawing
+
+
+def sweep(atlas: Atlas, plans: Sequence[MapPlan], scores: Sequence[ScoreRow]) -> list[Row]:
+    """Set each model's maps of several wordings against each other."""
+    rows = []
+    for settings, group in groupby(plans, key=lambda one: one.settings):
+        if len(maps := list(group)) > 1:
+            unworded = maps[0].method.model_copy(update={"question": Question(form=settings.form)})
+            name = settings.name or default_name(unworded, maps[0].grid)
+            title = settings.title or default_title(unworded)
+            rows.append(write_sweep(atlas, title, name, [one.path for one in maps], scores))
+    write_sweep_table(atlas, rows)
+    return rows
+
+
+def _draw_maps(run: Run, run_stage: RunStage) -> None:
+    def attempt(stage: Callable[[Run, str], None], name: str) -> None:
+        try:
+            run_stage(stage, run, name)
+        except (ModelError, InputError) as error:
+            run.maps[name].error = error
+            if len(run.maps) > 1:
+                run.progress.warn(f"{name} stopped: {error}")
+
+    for plan in run.plan.pending:
+        attempt(runner.preflight, plan.name)
+    # Again, now that the mode and the real token counts are known.
+    check_affordable(run.plan)
+    if len(billed := [plan.name for plan in run.plan.pending if plan.model.traits.billed]) > 1:
+        run_stage(runner.sketch, run, billed)
+    for name, one in run.maps.items():
+        if one.error:
+            runner.write(run, one)
+        else:
+            attempt(runner.draw, name)
+
+
+def _drawn(one: MapRun, ledger: Ledger) -> DrawnMap:
+    plan, summary = one.plan, one.summary
+    return DrawnMap(
+        name=plan.name,
+        title=plan.title,
+        model=plan.method.model,
+        path=plan.path if summary else None,
+        size=plan.grid.size,
+        cells=summary.cells if summary else {},
+        asked=one.asked,
+        cost=plan.spending(ledger).known_cost,
+        remarks=tuple(summary.remarks()) if summary else (),
+        problem=str(one.error) if one.error else None,
+    )
+
+
+def _analyse_and_report(run: Run, drawing: Drawing, run_stage: RunStage) -> None:
+    experiment, atlas = run.experiment, run.atlas
+    if not (drawn := [one.plan for one in run.maps.values() if one.summary]):
+        return
+    if experiment.analysis.score or experiment.analysis.truth:
+        names = [plan.name for plan in drawn]
+        drawing.scores = run_stage(stages.score, atlas, experiment.analysis, names)
+    if len(experiment.questions) > 1:
+        drawing.sweeps = run_stage(sweep, atlas, drawn, drawing.scores)
+    if experiment.report:
+        report = run_stage(stages.report, atlas)
+        drawing.views = report.paths
+        for warning in report.warnings:
+            run.progress.warn(warning)

@@ -1,0 +1,48 @@
+"""Checking each edition against the one before, while the workers are still there."""
+
+from blind_earth.analysis import drift
+from blind_earth.analysis.drift import Drift
+from blind_earth.analysis.outputs.drift import write_difference, write_verdicts
+from blind_earth.atlas.geotiff import Raster
+from blind_earth.errors import InputError, ModelError
+from blind_earth.survey import editions, runner
+from blind_earth.survey.run import MapRun, Run
+from blind_earth.workflows.stages import RunStage
+
+
+def watch_drift(run: Run, run_stage: RunStage) -> list[Drift]:
+    drifts = []
+    for name, one in run.maps.items():
+        if not one.plan.method.edition:
+            continue
+        if not one.error:
+            try:
+                drifts.append(run_stage(check_drift, run, name))
+            except (ModelError, InputError) as error:
+                one.error = error
+        if one.error:
+            gone = isinstance(one.error, ModelError) and one.error.gone
+            why = "The model is no longer offered." if gone else "It was not asked to the end."
+            drifts.append(Drift(name, "gone" if gone else "incomplete", detail=why))
+    if drifts:
+        write_verdicts(run.atlas, drifts)
+    return drifts
+
+
+def check_drift(run: Run, map_name: str) -> Drift:
+    one, ledger = run.maps[map_name], run.ledger
+    plan = one.plan
+    if (old := editions.edition_before(plan, ledger, run.atlas)) is None:
+        return Drift(map_name, "first edition")
+    new, repeat = Raster.open(plan.path), MapRun(editions.repeat_plan(plan, ledger))
+    cells = editions.repeated_cells(drift.comparable_cells(new, old))
+    points, repeat_id = plan.grid.points(cells), repeat.plan.method_id
+    if ledger.read(repeat_id, points).lacking(plan.settings.samples).any():
+        try:
+            runner.ask(run, repeat, [[cells]])
+        finally:
+            one.asked += repeat.asked
+    again = plan.question.answer_kind.bands(ledger.read(repeat_id, points))
+    verdict = drift.judge(new, old, cells, again["log_odds"])
+    write_difference(run.atlas, new, old, verdict)
+    return verdict

@@ -1,0 +1,63 @@
+"""How a workflow runs a stage, and the stages that several workflows share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import ParamSpec, Protocol, TypeVar
+
+from blind_earth.analysis.outputs.scores import score_atlas
+from blind_earth.analysis.rows import ScoreRow
+from blind_earth.analysis.truth import check_truth
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.ledger import Ledger
+from blind_earth.dotenv_file import read_dotenv
+from blind_earth.execution.pool import WorkerPool
+from blind_earth.experiment import AnalysisSettings, Experiment
+from blind_earth.models.registry import ModelOpener, open_model
+from blind_earth.survey.estimate import check_affordable
+from blind_earth.survey.plan import Plan, make_plan
+from blind_earth.views.report import Report, build_report
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class RunStage(Protocol):
+    """Calls a stage. The flows make it a Prefect task that has the function's name."""
+
+    def __call__(self, stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
+
+
+def directly(stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    return stage(*args, **kwargs)
+
+
+def plan(
+    experiment: Experiment, key_folders: Sequence[Path] = (), opener: ModelOpener = open_model
+) -> tuple[Plan, WorkerPool]:
+    """Plan, and refuse bad input. It writes nothing and starts nothing."""
+    with Ledger(Atlas(experiment.out).ledger) as ledger:
+        planned = make_plan(experiment, ledger, opener)
+    check_truth(experiment.analysis)
+    check_affordable(planned)
+    names = {name for one in planned.maps for name in one.model.traits.keys}
+    keys = read_dotenv([Path.cwd(), *key_folders], names)
+    pool = WorkerPool(experiment.workers, experiment.scheduler, keys)
+    if pool.is_ours:
+        check_workers(pool, planned)
+    return planned, pool
+
+
+def check_workers(pool: WorkerPool, planned: Plan) -> None:
+    pool.check([one.model for one in planned.pending])
+
+
+def score(
+    atlas: Atlas, analysis: AnalysisSettings, map_names: Sequence[str] | None = None
+) -> list[ScoreRow]:
+    return score_atlas(atlas, analysis, map_names)
+
+
+def report(atlas: Atlas) -> Report:
+    return build_report(atlas)
