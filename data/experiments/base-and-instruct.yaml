@@ -1,4 +1,4 @@
-# A base model beside its instruct twin. The completion form gives both the very same tokens.
+# A base model beside its instruct version. In the completion form, both get the same tokens.
 version: 1
 out: ../../atlas
 grid: {step: 6}

@@ -1,10 +1,10 @@
 # Closed models give no logprobs, so they are sampled, on a coarse grid to keep the cost down.
-# Needs ANTHROPIC_API_KEY, GEMINI_API_KEY, XAI_API_KEY and OPENAI_API_KEY. For one of them alone:
+# Needs ANTHROPIC_API_KEY, GEMINI_API_KEY, XAI_API_KEY and OPENAI_API_KEY. To draw just one:
 #
 #     blind-earth draw gemini:gemini-3.5-flash-lite --experiment data/experiments/closed-models.yaml
 #
 # Raising `samples` later pays only for the new ones, and a step of 2 reuses every answer at 6.
-# These names will be retired in time: put in the models of the day.
+# Providers retire models, so replace any of these that is no longer offered.
 version: 1
 out: ../../atlas
 grid: {step: 6}
@@ -12,7 +12,8 @@ models:
   - {id: "anthropic:claude-haiku-4-5", title: Claude Haiku 4.5, mode: sample, samples: 4}
   - {id: "xai:grok-4-1-fast-non-reasoning", title: Grok 4.1 Fast, mode: sample, samples: 4}
   - {id: "openai:gpt-5.4-mini", title: GPT-5.4 mini, mode: sample, samples: 4}
-  # This one cannot stop thinking, so it gets an allowance. Thinking is billed as output.
+  # This model's thinking cannot be turned off, so max_tokens leaves room for it.
+  # Thinking is billed as output.
   - id: gemini:gemini-3.5-flash-lite
     title: Gemini 3.5 Flash-Lite
     mode: sample
@@ -20,7 +21,7 @@ models:
     reasoning_effort: low
     max_tokens: 1024
 limits:
-  budget: 5 # USD, for all of these together, however often the file is run
+  budget: 5 # USD in total, for all these models and all runs of this file
   concurrency: 8
   rpm: 400 # lower it to your account's limit
 analysis: {score: true}

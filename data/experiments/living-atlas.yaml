@@ -1,4 +1,4 @@
-# What the scheduled deployments of prefect.yaml draw. Add a model, and the next run draws it.
+# The scheduled deployments in prefect.yaml draw this file. Add a model, and the next run draws it.
 version: 1
 out: ../../atlas
 grid: {step: 6}

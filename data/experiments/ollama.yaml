@@ -3,7 +3,7 @@
 #     ollama pull qwen2.5:7b
 #     blind-earth draw --experiment data/experiments/ollama.yaml
 #
-# The tag's digest is part of the method, so pulling newer weights draws a new map.
+# If you pull newer weights for the same tag, every cell is asked again and you get a new map.
 version: 1
 out: ../../atlas
 grid: {step: 6}

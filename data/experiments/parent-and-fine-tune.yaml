@@ -4,8 +4,8 @@
 #     blind-earth draw --experiment data/experiments/parent-and-fine-tune.yaml
 #     blind-earth compare atlas/maps/llama-70b.tif atlas/maps/hermes-70b.tif
 #
-# Each is pinned to its cheapest host with logprobs. Hosts differ in quantisation, so for a strict
-# comparison give both entries the same `upstream`.
+# Each model is asked at its cheapest OpenRouter host that gives logprobs. Hosts run models at
+# different precisions, so for a strict comparison give both entries the same `upstream`.
 version: 1
 out: ../../atlas
 models:

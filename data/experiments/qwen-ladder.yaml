@@ -14,6 +14,6 @@ models:
   - {id: "openrouter:qwen/qwen-2.5-7b-instruct", title: Qwen 2.5 7B, group: Qwen 2.5}
   - {id: "openrouter:qwen/qwen-2.5-72b-instruct", title: Qwen 2.5 72B, group: Qwen 2.5}
 limits:
-  budget: 3 # USD, for all of these together, however often the file is run
+  budget: 3 # USD in total, for all these models and all runs of this file
   concurrency: 32
 analysis: {score: true}

@@ -1,4 +1,5 @@
-# Any question with two answers makes a map. The first label is what lies inside the truth.
+# Any question with two answers makes a map. This one is scored against the outline of Texas:
+# the first label, Yes, is right inside the outline, and No is right outside it.
 version: 1
 out: ../../atlas-texas
 grid: {step: 0.5, bbox: [-110, 24, -90, 38]}

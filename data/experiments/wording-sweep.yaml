@@ -11,7 +11,7 @@ questions:
   - {title: "dms, Land first", notation: dms}
   - {title: "words, Land first", notation: words}
   - {title: "longitude-first, Land first", notation: longitude-first}
-  # The labels keep their order, so every map shows P(Land).
+  # These prompts name Water first, but the labels stay Land, Water: every map shows P(Land).
   - title: hemisphere, Water first
     prompt: &water-first >-
       If this location is over water, say 'Water'. If this location is over land, say 'Land'.
