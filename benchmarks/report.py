@@ -50,14 +50,14 @@ def main() -> None:
         paint_scores(atlas, north_east(USUAL), **dict.fromkeys(names, 0.5))
 
         seconds, size, drawn = report(atlas)
-        print(f"{MAPS} maps at 2°: {seconds:.1f} s for {len(drawn)} pictures (target: under 30 s)")
-        print(f"  page: {size:.1f} MB (target: under 15 MB)")
+        print(f"{MAPS} maps at 2°: {seconds:.1f} s for {len(drawn)} pictures")
+        print(f"  page: {size:.1f} MB")
         seconds, _, drawn = report(atlas)
-        print(f"Nothing changed: {seconds:.1f} s, {len(drawn)} pictures drawn (target: 0)")
+        print(f"Nothing changed: {seconds:.1f} s, {len(drawn)} pictures drawn")
 
         paint_map(atlas, "one-more", noise(USUAL, MAPS), USUAL, position=MAPS)
         seconds, size, drawn = report(atlas)
-        print(f"One more map: {seconds:.1f} s (target: only its pictures and the sheets are drawn)")
+        print(f"One more map: {seconds:.1f} s")
         print(f"  drawn: {', '.join(drawn)}")
 
         fine = paint_map(atlas, "fine", noise(FINE), FINE, position=MAPS + 1)
@@ -65,7 +65,7 @@ def main() -> None:
         print(
             f"A map at 0.1°, {fine.path.stat().st_size / 1e6:.0f} MB as a GeoTIFF: {seconds:.1f} s"
         )
-        print(f"  page: {larger:.1f} MB, {larger - size:.1f} MB more (target: still under 15 MB)")
+        print(f"  page: {larger:.1f} MB, {larger - size:.1f} MB more")
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from blind_earth.text import one_line, printable
 from blind_earth.views.surface import Surface, stride_for
 
 PER_MAP_ROLES = ("error", "outcomes")
-_PREVIEW_CELLS = 260_000
+PREVIEW_CELLS = 260_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Item:
 
     @classmethod
     def of(cls, raster: Raster) -> Item:
-        preview = Surface.read(raster, stride_for(raster.grid, _PREVIEW_CELLS))
+        preview = Surface.read(raster, stride_for(raster.grid, PREVIEW_CELLS))
         return cls(preview, _title(raster), file_digest(raster.path))
 
     @property

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-import matplotlib.style
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -14,9 +12,9 @@ from blind_earth.analysis.interpret.study import Study
 from blind_earth.atlas.files import replacing
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.text import one_line
-from blind_earth.views.canvas import INK, MUTED, RULE
 from blind_earth.views.contents import Item
-from blind_earth.views.panels import Panel, draw_sheet
+from blind_earth.views.definitions import PLAIN, STRETCHED
+from blind_earth.views.figures import INK, MUTED, RULE, Panel, draw_sheet, style
 from blind_earth.views.pictures import save_picture
 
 _MODEL, _RANDOM, _COORDINATES = "#0072b2", "#d55e00", "#009e73"
@@ -35,12 +33,11 @@ def write_sheet(
         tags = entry.raster.tags
         said = tags.kind == "drawn"
         panels.append(
-            Panel.of(
-                entry.preview,
+            Panel(
+                *(STRETCHED if said else PLAIN).read(entry),
                 title=f"What {entry.title} says" if said else entry.title,
                 group=_HEADINGS.get(tags.role or "", ""),
                 subtitle="Stretched to its own range" if said else tags.note or "",
-                stretch=said,
             )
         )
     path = folder / "contact-sheet.png"
@@ -51,7 +48,7 @@ def write_sheet(
 def write_chart(folder: Path, study: Study, title: str) -> Path:
     """AUC by layer, beside both controls and the model's own answers."""
     path = folder / "auc-by-layer.png"
-    with matplotlib.style.context("default"), warnings.catch_warnings(action="ignore"):
+    with style():
         figure = Figure((9, 5.4), dpi=150, layout="constrained")
         axes = figure.subplots()
         layers = list(study.model)
@@ -76,7 +73,7 @@ def write_chart(folder: Path, study: Study, title: str) -> Path:
         axes.set_ylim(top=1)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.spines[["top", "right"]].set_visible(False)
-        figure.suptitle(one_line(title), color=INK, fontweight="bold", parse_math=False)
+        figure.suptitle(one_line(title), color=INK, fontweight="bold")
         axes.set_title(study.verdict, color=INK, fontsize=11)
         figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=9.5)
         with replacing(path) as scratch:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,9 +16,10 @@ from blind_earth.atlas.folder import Atlas
 from blind_earth.digests import digest
 from blind_earth.views.captions import origin
 from blind_earth.views.contents import Contents, Item
+from blind_earth.views.definitions import PLAIN, VIEWS, View
 
 if TYPE_CHECKING:
-    from blind_earth.views.canvas import Canvas
+    from matplotlib.figure import Figure
 
 _SHOWS, _COASTLINE, _PLACE = (f"Blind Earth {key}" for key in ("digest", "coastline", "place"))
 _PICTURE_CELLS = 1800 * 900
@@ -26,8 +27,8 @@ _DPI = 300
 _SHEET_LIMIT = 60
 
 
-def sheet_path(atlas: Atlas, stretch: bool = False, page: int = 1) -> Path:
-    ending = ("-stretched" if stretch else "") + (f"-{page}" if page > 1 else "")
+def sheet_path(atlas: Atlas, view: View = PLAIN, page: int = 1) -> Path:
+    ending = ("" if view is PLAIN else f"-{view.name}") + (f"-{page}" if page > 1 else "")
     return atlas.root / "pictures" / f"contact-sheet{ending}.png"
 
 
@@ -40,12 +41,15 @@ def charts(atlas: Atlas) -> list[Path]:
     return sorted(filter(_is_chart, atlas.analysis.glob("**/[!.]*.png")))
 
 
-def save_picture(path: Path, canvas: Canvas, texts: dict[str, str] | None = None) -> None:
+def save_picture(path: Path, figure: Figure, texts: dict[str, str] | None = None) -> None:
+    """Not by `savefig`, which keeps an alpha channel and takes 300 dpi to mean more pixels."""
+    from blind_earth.views.figures import render
+
     info = PngInfo()
     for key, text in (texts or {}).items():
         info.add_text(key, text)
     with replacing(path) as scratch:
-        picture = Image.fromarray(canvas.pixels).convert("RGB")
+        picture = Image.fromarray(render(figure)).convert("RGB")
         picture.save(scratch, "PNG", pnginfo=info, dpi=(_DPI, _DPI), compress_level=4)
 
 
@@ -53,24 +57,7 @@ def write_pictures(
     atlas: Atlas, contents: Contents, coastline: bool
 ) -> tuple[list[Path], list[str]]:
     """Draw what is new or changed. Return those paths, and warnings."""
-    wanted: dict[Path, tuple[Sequence[Item], Callable[[], Canvas]]] = {}
-    for entry in [*contents.maps, *contents.shared_layers]:
-        wanted[entry.raster.path.with_suffix(".png")] = (
-            [entry],
-            partial(_picture, entry, False, coastline),
-        )
-    for entry in contents.maps:
-        path = atlas.root / "pictures" / "stretched" / f"{entry.raster.name}.png"
-        wanted[path] = [entry], partial(_picture, entry, True, coastline)
-    for page, start in enumerate(range(0, len(contents.maps), _SHEET_LIMIT), 1):
-        maps = contents.maps[start : start + _SHEET_LIMIT]
-        truth = _truth(contents, maps)
-        for stretch in (False, True):
-            wanted[sheet_path(atlas, stretch, page)] = (
-                maps + truth,
-                partial(_sheet, maps, truth, stretch, coastline),
-            )
-
+    wanted = {path: (entries, draw) for path, entries, draw in _wanted(atlas, contents)}
     for chart in charts(atlas):
         wanted.pop(chart, None)
 
@@ -78,11 +65,13 @@ def write_pictures(
     for path, (entries, draw) in wanted.items():
         shows = digest([__version__, coastline, [(one.sha256, one.title) for one in entries]])
         if _texts(path).get(_SHOWS) != shows:
-            canvas = draw()
-            missing |= canvas.missing
+            from blind_earth.views.fonts import missing_letters
+
+            figure = draw(coastline)
+            missing |= (lacking := missing_letters(figure))
             # A picture that lacks letters is tried again, in case a font was installed since.
-            texts = {_SHOWS: "" if canvas.missing else shows, _COASTLINE: str(coastline)}
-            save_picture(path, canvas, {**texts, _PLACE: _place(atlas, path)})
+            texts = {_SHOWS: "" if lacking else shows, _COASTLINE: str(coastline)}
+            save_picture(path, figure, {**texts, _PLACE: _place(atlas, path)})
             written.append(path)
     _remove_outdated(atlas, set(wanted))
     if not missing:
@@ -93,32 +82,44 @@ def write_pictures(
     ]
 
 
-def _picture(entry: Item, stretch: bool, coastline: bool) -> Canvas:
-    from blind_earth.views.panels import Panel, draw_picture
+def _wanted(
+    atlas: Atlas, contents: Contents
+) -> Iterator[tuple[Path, list[Item], Callable[[bool], Figure]]]:
+    """Each picture's path, the rasters that it shows, and how to draw it."""
+    for entry in [*contents.maps, *contents.shared_layers]:
+        yield entry.raster.path.with_suffix(".png"), [entry], partial(_picture, entry, entry, PLAIN)
+    for view in filter(lambda view: view.pictures, VIEWS):
+        pairs = [(one, source) for one in contents.maps if (source := view.source(contents, one))]
+        for entry, source in pairs if view is not PLAIN else ():
+            path = atlas.root / "pictures" / view.name / f"{entry.raster.name}.png"
+            yield path, [source], partial(_picture, entry, source, view)
+        for page, start in enumerate(range(0, len(pairs), _SHEET_LIMIT), 1):
+            shown = pairs[start : start + _SHEET_LIMIT]
+            sources = [source for _, source in shown]
+            truth = _truth(contents, sources)
+            yield (
+                sheet_path(atlas, view, page),
+                sources + truth,
+                partial(_sheet, shown, truth, view),
+            )
 
-    panel = Panel.of(
-        entry.surface(_PICTURE_CELLS),
-        title=entry.title,
-        subtitle=origin(entry.raster),
-        stretch=stretch,
-    )
+
+def _picture(entry: Item, source: Item, view: View, coastline: bool) -> Figure:
+    from blind_earth.views.figures import Panel, draw_picture
+
+    panel = Panel(*view.read(source, _PICTURE_CELLS), source.title, subtitle=origin(entry.raster))
     return draw_picture(panel, coastline)
 
 
-def _sheet(maps: list[Item], truth: list[Item], stretch: bool, coastline: bool) -> Canvas:
-    from blind_earth.views.panels import Panel, draw_sheet
+def _sheet(maps: list[tuple[Item, Item]], truth: list[Item], view: View, coastline: bool) -> Figure:
+    from blind_earth.views.figures import Panel, draw_sheet
 
-    grouped = any(entry.group for entry in maps)
+    grouped = any(entry.group for entry, _ in maps)
     panels = [
-        Panel.of(
-            entry.preview,
-            title=entry.title,
-            group=entry.group or "Other maps" * grouped,
-            stretch=stretch,
-        )
-        for entry in maps
+        Panel(*view.read(source), source.title, entry.group or "Other maps" * grouped)
+        for entry, source in maps
     ]
-    panels += [Panel.of(one.preview, title=one.title, group="Truth" * grouped) for one in truth]
+    panels += [Panel(*PLAIN.read(one), one.title, "Truth" * grouped) for one in truth]
     return draw_sheet(panels, coastline)
 
 

@@ -28,6 +28,7 @@ from blind_earth.views.captions import cautions, facts
 from blind_earth.views.coast import Bounds, coast_within, extent, is_region
 from blind_earth.views.colours import COAST, Scale, rgb
 from blind_earth.views.contents import Contents, Item, by_group
+from blind_earth.views.definitions import PLAIN, VIEWS, View
 
 _VERSION = "3.22.0"
 _COASTLINES = "coastlines.geojson"
@@ -108,7 +109,7 @@ def _project(atlas: Atlas, contents: Contents, bounds: Bounds) -> Element:
     tree, layers = SubElement(root, "layer-tree-group"), SubElement(root, "projectlayers")
     _coastlines(tree, layers)
 
-    def add_group(name: str, members: Sequence[tuple[Item, str, Scale]], on: bool = False) -> None:
+    def add_group(name: str, members: Sequence[Item], view: View, on: bool = False) -> None:
         if not members:
             return
         exclusive = {"mutually-exclusive": "1", "mutually-exclusive-child": "0"}
@@ -120,7 +121,9 @@ def _project(atlas: Atlas, contents: Contents, bounds: Bounds) -> Element:
             checked=_checked(on),
             expanded=str(int(on)),
         )
-        for index, (entry, title, scale) in enumerate(members):
+        for index, entry in enumerate(members):
+            _, scale = view.read(entry)
+            title = f"{entry.title} ({scale.span})" if view.stretch else entry.title
             source = f"./{entry.raster.path.relative_to(atlas.root).as_posix()}"
             # An id of under 11 characters comes loose from the tree.
             key = f"raster_{digest([source, name])[:24]}"
@@ -130,23 +133,15 @@ def _project(atlas: Atlas, contents: Contents, bounds: Bounds) -> Element:
             SubElement(group, "layer-tree-layer", node, id=key, name=title)
             layer = _layer(layers, key, title, source, "gdal", type="raster")
             _describe(layer, entry)
-            _pipe(layer, scale)
-
-    def fixed(entries: Sequence[Item]) -> list[tuple[Item, str, Scale]]:
-        return [(entry, entry.title, Scale.of(entry.raster.tags)) for entry in entries]
+            _pipe(layer, scale, entry.raster.bands.index(view.band) + 1 if view.band else 1)
 
     # Whatever is switched on must lie above the models to be seen.
     for name, members in by_group(contents.layers).items():
-        add_group(name or "Analysis", fixed(members))
-    scales = [Scale.of(entry.raster.tags).stretch(entry.preview.values) for entry in contents.maps]
-    add_group(
-        "Models, stretched",
-        [
-            (entry, f"{entry.title} ({scale.span})", scale)
-            for entry, scale in zip(contents.maps, scales, strict=True)
-        ],
-    )
-    add_group("Models", fixed(contents.maps), on=True)
+        add_group(name or "Analysis", members, PLAIN)
+    for view in reversed(VIEWS):
+        if view.qgis_group:
+            sources = [source for one in contents.maps if (source := view.source(contents, one))]
+            add_group(view.qgis_group, sources, view, on=view is PLAIN)
 
     canvas = SubElement(root, "mapcanvas", name="theMapCanvas")
     _texts(canvas, units="degrees")
@@ -191,12 +186,12 @@ def _describe(layer: Element, entry: Item) -> None:
     )
 
 
-def _pipe(layer: Element, scale: Scale) -> None:
+def _pipe(layer: Element, scale: Scale, band: int = 1) -> None:
     """A project ignores the .qml files, so each of its layers holds this too."""
     pipe = SubElement(layer, "pipe")
     if scale.classes:
         palette = SubElement(
-            SubElement(pipe, "rasterrenderer", type="paletted", band="1"), "colorPalette"
+            SubElement(pipe, "rasterrenderer", type="paletted", band=str(band)), "colorPalette"
         )
         for swatch in scale.classes:
             SubElement(
@@ -210,7 +205,9 @@ def _pipe(layer: Element, scale: Scale) -> None:
         return
     low, high = repr(float(scale.low)), repr(float(scale.high))
     ends = {"classificationMin": low, "classificationMax": high}
-    renderer = SubElement(pipe, "rasterrenderer", ends, type="singlebandpseudocolor", band="1")
+    renderer = SubElement(
+        pipe, "rasterrenderer", ends, type="singlebandpseudocolor", band=str(band)
+    )
     shader = SubElement(
         SubElement(renderer, "rastershader"),
         "colorrampshader",

@@ -8,6 +8,7 @@ from pathlib import Path
 from blind_earth.atlas.folder import Atlas
 from blind_earth.views.colours import Scale
 from blind_earth.views.contents import read_contents
+from blind_earth.views.definitions import PLAIN, STRETCHED
 from blind_earth.views.gallery.page import write_gallery
 from blind_earth.views.pictures import charts, had_coastline, sheet_path, write_pictures
 from blind_earth.views.qgis import write_project, write_styles
@@ -50,5 +51,5 @@ def build_report(atlas: Atlas, *, coastline: bool | None = None) -> Report:
             f"{atlas.project} has changes of your own, so it is kept. The new project is {project}."
         )
     blank = all(Scale.of(one.raster.tags).rescue(one.preview.values) for one in contents.maps)
-    sheet = sheet_path(atlas, stretch=blank) if contents.maps else None
+    sheet = sheet_path(atlas, STRETCHED if blank else PLAIN) if contents.maps else None
     return Report(atlas.gallery, project, sheet, tuple(drawn), (*contents.warnings, *warnings))

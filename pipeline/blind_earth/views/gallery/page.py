@@ -19,6 +19,7 @@ from blind_earth.errors import InputError
 from blind_earth.text import one_line, printable
 from blind_earth.views.captions import facts, is_partial
 from blind_earth.views.contents import Contents, Item, by_group
+from blind_earth.views.definitions import VIEWS
 from blind_earth.views.gallery.payload import Payload
 from blind_earth.views.surface import stride_for
 
@@ -69,7 +70,7 @@ def write_gallery(atlas: Atlas, contents: Contents, charts: Sequence[Path]) -> l
         maps=maps,
         layers=layers,
         count=sum(item["isMap"] for item in payload.items),
-        views={view for item in payload.items for view in item["views"]},
+        views=[view for view in VIEWS if any(view.name in item["views"] for item in payload.items)],
         scores=_score_table(contents, payload.items),
         charts=[_chart(atlas, path) for path in charts],
         payload=payload.as_json(),

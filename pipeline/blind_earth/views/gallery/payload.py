@@ -18,8 +18,9 @@ from blind_earth.question import PLACEHOLDER, Question
 from blind_earth.text import one_line
 from blind_earth.views.captions import remarks
 from blind_earth.views.coast import Bounds, coast_within, is_region
-from blind_earth.views.colours import ANSWER_MASS, COAST, Scale
-from blind_earth.views.contents import PER_MAP_ROLES, Contents, Item
+from blind_earth.views.colours import COAST, Scale
+from blind_earth.views.contents import Contents, Item
+from blind_earth.views.definitions import PLAIN, VIEWS
 from blind_earth.views.surface import Surface, Values, picks, read_thinned
 
 
@@ -28,24 +29,23 @@ class Payload:
 
     def __init__(self, contents: Contents, cells: int) -> None:
         self._contents, self._cells = contents, cells
+        # A cell is read out in this order: the map's own bands, then its layers.
+        self._views = sorted((one for one in VIEWS if one.button), key=lambda one: bool(one.role))
         self._pool: dict[str, int] = {}
         self.items: list[dict[str, Any]] = []
 
     def add(self, entry: Item) -> dict[str, Any]:
-        surface = entry.surface(self._cells)
+        surface, scale = PLAIN.read(entry, self._cells)
         raster, grid, stride = entry.raster, entry.raster.grid, surface.stride
-        views = {"value": self._view(surface.values, Scale.of(raster.tags), exact=True)}
+        views = {PLAIN.name: self._view(surface.values, scale, exact=True)}
         if surface.filled:
-            views["value"]["shown"] = self._cells_at(surface.shown)
-        if "answer_mass" in raster.bands:
-            mass = read_thinned(raster, "answer_mass", stride)
-            if not np.isnan(mass).all():
-                views["mass"] = self._view(mass, ANSWER_MASS)
-        for role in PER_MAP_ROLES if entry in self._contents.maps else ():
-            if layer := self._contents.layer_of(entry, role):
-                views[role] = self._view(
-                    layer.surface(self._cells).values, Scale.of(layer.raster.tags)
-                )
+            views[PLAIN.name]["shown"] = self._cells_at(surface.shown)
+        for view in self._views[1:]:
+            source = view.source(self._contents, entry)
+            if source and (entry in self._contents.maps or not view.role):
+                other, scale = view.read(source, self._cells)
+                if view.role or not np.isnan(other.values).all():
+                    views[view.name] = self._view(other.values, scale)
         status = read_thinned(raster, "status", stride) if "status" in raster.bands else None
         question = raster.tags.question
         item = {
@@ -72,6 +72,7 @@ class Payload:
     def as_json(self) -> dict[str, Any]:
         return {
             "items": self.items,
+            "views": [(view.name, view.noun) for view in self._views],
             "coast": self._coast(GLOBE, False),
             "coastColour": COAST,
             "statuses": [status.meaning for status in Status],

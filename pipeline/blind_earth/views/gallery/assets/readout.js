@@ -1,7 +1,7 @@
 // Saying what the colours and one cell mean.
 
 const NOT_ASKED = 0;
-const VIEW_NAMES = { error: "errors", outcomes: "outcomes", mass: "answer mass" };
+const VIEW_NAMES = Object.fromEntries(payload.views);
 
 function figure(value, exact) {
   if (Number.isInteger(value)) return String(value);
@@ -51,7 +51,7 @@ function describeCell(item, place) {
   const list = element("dl");
   const add = (kind, name, text) => list.append(element("dt", "", name), element("dd", kind, text));
   add("place", item.stride > 1 ? "Cell shown" : "Cell", placeText(item, cell));
-  for (const kind of ["value", "mass", "error", "outcomes"]) {
+  for (const kind of Object.keys(VIEW_NAMES)) {
     const view = item.views[kind];
     if (view) add(kind, view.fixed.label, valueText(item, view, cell));
   }
