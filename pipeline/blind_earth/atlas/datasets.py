@@ -78,5 +78,6 @@ def _tags(raster: Raster) -> str:
 
 def _lazy_bands(raster: Raster) -> dict[str, Any]:
     chunks = {"band": 1, "y": "auto", "x": -1}
-    opened: Any = rioxarray.open_rasterio(raster.path.absolute(), chunks=chunks, lock=False)
+    path = raster.path.absolute()
+    opened: Any = rioxarray.open_rasterio(path, chunks=chunks, lock=False, parse_coordinates=False)
     return dict(zip(raster.bands, opened.data, strict=True))
