@@ -1,10 +1,10 @@
 """Results go to stdout; progress and warnings to stderr. No text can steer the terminal."""
 
 import json
-import math
 import os
 from typing import Any
 
+from pydantic_core import to_jsonable_python
 from rich.console import Console
 
 from blind_earth.text import printable
@@ -29,13 +29,4 @@ def complain(text: str) -> None:
 
 
 def say_json(value: Any) -> None:
-    out.out(json.dumps(_finite(value), indent=2, default=str))
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    out.out(json.dumps(to_jsonable_python(value, inf_nan_mode="null"), indent=2))

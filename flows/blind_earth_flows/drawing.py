@@ -19,7 +19,7 @@ from blind_earth_flows.tasks import RunProgress, as_task, caller, lasting_path
 
 
 @flow(name="draw", persist_result=False)
-def draw(experiment: Experiment = Experiment()) -> Drawing:  # noqa: B008  (frozen)
+def draw(experiment: Experiment = Experiment()) -> Drawing:
     """Draw an experiment's maps, asking only what the atlas lacks.
 
     Args:

@@ -34,7 +34,7 @@ def experts(
 
 @flow(name="probe", persist_result=False)
 def probe(
-    experiment: Experiment = Experiment(),  # noqa: B008  (frozen)
+    experiment: Experiment = Experiment(),
     layers: str | None = None,
     at: Literal["answer", "coordinates"] = "answer",
 ) -> Findings:

@@ -20,7 +20,7 @@ _SHOWN = ("rank", "name", "coverage", "accuracy", "auc", "brier", "verdict")
 @flow(name="score", persist_result=False)
 def score(
     atlas: str = "atlas",
-    analysis: AnalysisSettings = AnalysisSettings(score=True),  # noqa: B008  (frozen)
+    analysis: AnalysisSettings = AnalysisSettings(score=True),
     report: bool = True,
 ) -> list[ScoreRow]:
     """Score every map of an atlas.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -35,19 +35,10 @@ class Caller:
     attended: bool = False
     """Whether a person waits, who is told of an outage at once. Otherwise it is retried."""
     progress: Progress | None = None
-    key_folders: Sequence[Path] = field(default_factory=tuple)
+    key_folders: Sequence[Path] = ()
 
 
-caller: ContextVar[Caller] = ContextVar("caller", default=Caller())  # noqa: B039  (frozen)
-
-
-@contextmanager
-def called_by(progress: Progress, key_folders: Sequence[Path] = ()) -> Iterator[None]:
-    token = caller.set(Caller(True, progress, key_folders))
-    try:
-        yield
-    finally:
-        caller.reset(token)
+caller: ContextVar[Caller] = ContextVar("caller", default=Caller())
 
 
 def as_task(stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:

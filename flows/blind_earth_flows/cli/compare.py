@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from blind_earth.atlas.folder import Atlas
+from blind_earth_flows.cli.flags import ScoringFlags
 from blind_earth_flows.cli.report import refresh
 from blind_earth_flows.cli.tables import NONE, decimal, percent, say_table, span
 from blind_earth_flows.console import complain, say, say_json
@@ -16,14 +17,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    *maps: Path,
-    json: bool = False,
-    out: Path | None = None,
-    truth: Path | None = None,
-    lakes_as_water: bool = False,
-    ice_as_land: bool = False,
-    majority: bool = False,
-    no_report: bool = False,
+    *maps: Path, json: bool = False, out: Path | None = None, flags: ScoringFlags = ScoringFlags()
 ) -> None:
     """Compare two maps, or find what many share, and add the layers to their atlas.
 
@@ -35,24 +29,14 @@ def run(
         Print one object, with every pair of maps.
     out
         The atlas that gets the layers. Default: the first that holds one of the maps.
-    truth
-        Polygons to use in place of Natural Earth, for the difference in score.
-    lakes_as_water
-        Count lakes as water.
-    ice_as_land
-        Count ice shelves as land.
-    majority
-        Label a cell by most of its area, not its centre.
-    no_report
-        Leave the pictures, QGIS project and gallery as they are.
     """
     from blind_earth.analysis.compare import compare_inputs
     from blind_earth.analysis.inputs import map_inputs
     from blind_earth.analysis.outputs.comparisons import write_comparison
-    from blind_earth.analysis.truth import truth_of
+    from blind_earth.analysis.truth import Truth
 
     given = map_inputs(maps or Path("atlas"))
-    found = compare_inputs(given, truth_of(truth, lakes_as_water, ice_as_land, majority))
+    found = compare_inputs(given, Truth.of(flags.analysis))
     homes = (Atlas.holding(source.path) for source in given if source.path)
     atlas = Atlas(out) if out else next(filter(None, homes), None)
     written = write_comparison(atlas, found) if atlas else []
@@ -66,7 +50,7 @@ def run(
         complain(f"{'Written:':<15}{path}")
     if atlas is None:
         complain("Note: the maps are in no atlas, so no layer was written. Name one with --out.")
-    elif not no_report:
+    elif not flags.no_report:
         refresh(atlas)
 
 

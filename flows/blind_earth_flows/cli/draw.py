@@ -5,7 +5,7 @@ from __future__ import annotations
 from blind_earth_flows.cli.flags import Flags
 
 
-def run(*models: str, flags: Flags = Flags()) -> None:  # noqa: B008  (frozen)
+def run(*models: str, flags: Flags = Flags()) -> None:
     """Ask models for every cell, and write their maps. To resume, run the same command again.
 
     Parameters

@@ -1,4 +1,4 @@
-"""The flags of the commands that ask models, and the experiment that they make."""
+"""The flags that commands share, and the settings that they make."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from blind_earth.experiment import DEFAULT_MODEL, Experiment
+from blind_earth.experiment import DEFAULT_MODEL, AnalysisSettings, Experiment
 from blind_earth.experiment_file import check_endpoints, read_fields
 from blind_earth.providers import HOSTED_SETTINGS, LOCAL_SETTINGS, PROVIDERS
 
@@ -166,6 +166,25 @@ class InterpretFlags(CommonFlags):
     """The layers, counted from 0, as in 0,4,10-12; all if not given."""
     at: Literal["answer", "coordinates"] = "answer"
     """Record at the answer's position, or average over the coordinates' tokens."""
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class ScoringFlags:
+    truth: Path | None = None
+    """Polygons to use in place of Natural Earth. The first label is what lies inside them."""
+    lakes_as_water: bool = False
+    """Count lakes as water."""
+    ice_as_land: bool = False
+    """Count ice shelves as land."""
+    majority: bool = False
+    """Label a cell by most of its area, not its centre."""
+    no_report: bool = False
+    """Leave the pictures, QGIS project and gallery as they are."""
+
+    @property
+    def analysis(self) -> AnalysisSettings:
+        return AnalysisSettings(**{k: v for k, v in vars(self).items() if k != "no_report"})
 
 
 def _merged(section: Any, overrides: dict[str, Any]) -> Any:

@@ -16,7 +16,7 @@ ROWS_SHOWN = 10
 _SHARES = ("land", "land_alone", "hemisphere", "digits")
 
 
-def experts(model: str, /, *, flags: InterpretFlags = InterpretFlags()) -> None:  # noqa: B008
+def experts(model: str, /, *, flags: InterpretFlags = InterpretFlags()) -> None:
     """Map the routing of a mixture-of-experts model. To resume, run the same command again.
 
     Parameters
@@ -36,7 +36,7 @@ def experts(model: str, /, *, flags: InterpretFlags = InterpretFlags()) -> None:
     _show(findings)
 
 
-def probe(model: str, /, *, flags: InterpretFlags = InterpretFlags()) -> None:  # noqa: B008
+def probe(model: str, /, *, flags: InterpretFlags = InterpretFlags()) -> None:
     """Probe a model's layers for land and water, beside two controls. States are kept for reuse.
 
     Parameters

@@ -5,7 +5,7 @@ from __future__ import annotations
 from blind_earth_flows.cli.flags import Flags
 
 
-def run(*models: str, flags: Flags = Flags()) -> None:  # noqa: B008  (frozen)
+def run(*models: str, flags: Flags = Flags()) -> None:
     """Show what `draw` would ask and cost. Asks no model, needs no key and writes nothing.
 
     Parameters

@@ -45,7 +45,10 @@ def prefect_started(
         progress.tell("Starting the Prefect flow...")
         server.connect()
         # Only now, as Prefect reads its settings when it is imported.
-        from blind_earth_flows.tasks import called_by
+        from blind_earth_flows.tasks import Caller, caller
 
-        with called_by(progress, flags.key_folders):
+        token = caller.set(Caller(True, progress, flags.key_folders))
+        try:
             yield
+        finally:
+            caller.reset(token)

@@ -39,6 +39,10 @@ class Reading:
     logprobs: tuple[float, ...] = ()
     pieced: str | None = None
     """A label whose first piece does not identify it. It is known only where the model said it."""
+    top: tuple[tuple[str, float], ...] = ()
+    """The list that it was read from."""
+    collided: bool = False
+    """Two tokens shared one key in that list, so that a value was lost."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
 from multiprocessing import resource_tracker
+from typing import cast
 
 import dask
 from distributed import Client, LocalCluster, default_client
@@ -36,10 +37,9 @@ NO_HOUSEKEEPING = {
 
 def callers_client() -> Client | None:
     try:
-        client: Client = default_client()
+        return cast(Client, default_client())
     except ValueError:
         return None
-    return client
 
 
 @contextmanager

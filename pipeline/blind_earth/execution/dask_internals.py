@@ -10,6 +10,8 @@ import psutil
 from distributed import Client, LocalCluster
 from distributed.core import Status
 
+from blind_earth.errors import StoppedError
+
 
 def on_client_loop(
     client: Client, coroutine: Coroutine[Any, Any, Any]
@@ -20,10 +22,16 @@ def on_client_loop(
 
 
 def live_workers(client: Client) -> dict[str, Any]:
-    """Raises OSError if the scheduler is gone. `scheduler_info` would return its last list."""
-    if client.scheduler is None:
-        raise OSError("the connection is closed")
-    identity = client.sync(client.scheduler.identity, n_workers=-1, callback_timeout=30)
+    """`scheduler_info` would return its last list if the scheduler were gone."""
+    try:
+        if client.scheduler is None:
+            raise OSError("the connection is closed")
+        identity = client.sync(client.scheduler.identity, n_workers=-1, callback_timeout=30)
+    except OSError as error:
+        raise StoppedError(
+            f"The Dask scheduler no longer answers ({error}). Stored answers are kept: "
+            "start it again, then run the same command."
+        ) from None
     return dict(identity["workers"])
 
 

@@ -11,16 +11,15 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 from distributed import Client, Future, KilledWorker
 
 from blind_earth.errors import InputError, ModelError
 from blind_earth.execution import worker
 from blind_earth.execution.dask_internals import on_client_loop
-from blind_earth.execution.interrupts import deferred_interrupts
 from blind_earth.execution.worker import Grant, Job, TaskResult
 from blind_earth.models.context import Slot, TaskContext
 from blind_earth.models.protocol import Model, Slots
@@ -33,7 +32,8 @@ WORKERLESS_SECONDS = 120.0
 DEATHS_IN_A_ROW = 4
 
 T = TypeVar("T")
-Receiver = Callable[[TaskResult | None], None]
+Fetch = concurrent.futures.Future[Any]
+"""A task's result on its way to the driver."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ class Task:
     """A job, what it may spend, and who gets its result. None is the result of a lost job."""
 
     job: Job
-    receive: Receiver
-    grant: Grant = Grant()  # noqa: RUF009  (frozen)
+    receive: Callable[[TaskResult | None], None]
+    grant: Grant = Grant()
 
 
 NextTask = Callable[[], Task | None]
@@ -64,12 +64,6 @@ class Pool(Protocol):
     def run(self, address: str, function: Any, *arguments: Any) -> Any: ...
 
 
-@dataclass(frozen=True)
-class _Flight:
-    task: Task
-    slot: Slot
-
-
 class Dispatcher:
     """Sends one model's tasks to the pool's workers, which may join or die meanwhile."""
 
@@ -81,7 +75,7 @@ class Dispatcher:
         self._taken: dict[Slot, str] = {}
         self._members: set[str] = set()
         self._unfit: set[str] = set()
-        self._flights: dict[concurrent.futures.Future[Any], _Flight] = {}
+        self._in_flight: dict[Fetch, tuple[Task, Slot]] = {}
         self._reviewed = self._last_served = time.monotonic()
         self._deaths = 0
         self.stopped = False
@@ -111,7 +105,7 @@ class Dispatcher:
                     self.stop()
                     deadline = time.monotonic() + GRACE_SECONDS
                 dry = self.stopped or not self._feed(next_task)
-                if (dry and not self._flights) or (deadline and time.monotonic() > deadline):
+                if (dry and not self._in_flight) or (deadline and time.monotonic() > deadline):
                     return
                 self._collect()
                 if time.monotonic() - self._reviewed > REVIEW_SECONDS and deadline is None:
@@ -120,33 +114,27 @@ class Dispatcher:
             self.stop()
             raise
         finally:
-            self._abandon(list(self._flights))
+            self._abandon(list(self._in_flight))
 
-    def run_once(self, job: Job, grant: Grant, settle: Receiver) -> TaskResult | None:
-        """Run one job that may spend. `settle` gets its result even if the run is interrupted."""
+    def run_once(self, task: Task, interrupted: threading.Event | None = None) -> TaskResult | None:
         results: list[TaskResult | None] = [None]
 
         def receive(result: TaskResult | None) -> None:
-            settle(result)
+            task.receive(result)
             results.append(result)
 
-        with deferred_interrupts() as interrupted:
-            self.run(partial(next, iter([Task(job, receive, grant)]), None), interrupted)
+        self.run(partial(next, iter([replace(task, receive=receive)]), None), interrupted)
         return results[-1]
 
     def perform(self, job: Callable[[TaskContext], T]) -> T:
         """Run one free job, again if its worker dies. Its error is raised."""
-        results: list[TaskResult | None] = []
-        while not (any(results) or self.stopped):
-            self.run(partial(next, iter([Task(job, results.append)]), None))
-        if not (results and (result := results[-1])):
-            raise ModelError("The model's work was stopped. Run the same command again.", True)
-        value: T = result.unwrap()
-        return value
+        while not self.stopped:
+            if result := self.run_once(Task(job, lambda _: None)):
+                return cast(T, result.unwrap())
+        raise ModelError("The model's work was stopped. Run the same command again.", True)
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
-        value: T = self.perform(partial(worker.without_context, partial(function, *arguments)))
-        return value
+        return self.perform(lambda _: function(*arguments))
 
     def stop(self) -> None:
         """Have workers return what they have, and start nothing new."""
@@ -166,34 +154,33 @@ class Dispatcher:
 
     def _feed(self, next_task: NextTask) -> bool:
         """Fill the window, emptiest slot first. False if the tasks ran out."""
-        load = Counter(flight.slot for flight in self._flights.values())
+        load = Counter(slot for _, slot in self._in_flight.values())
         while free := [slot for slot in self._taken if load[slot] < self._slots.window(slot)]:
             if (task := next_task()) is None:
                 return False
             slot = min(free, key=lambda slot: load[slot] / self._slots.window(slot))
             fetch = self._launch(self._taken[slot], task.job, slot, task.grant)
-            self._flights[fetch] = _Flight(task, slot)
+            self._in_flight[fetch] = task, slot
             load[slot] += 1
         return True
 
     def _collect(self) -> None:
-        if not self._flights:
+        if not self._in_flight:
             time.sleep(0.1)
-        done, _ = concurrent.futures.wait(self._flights, 0.1, concurrent.futures.FIRST_COMPLETED)
+        done, _ = concurrent.futures.wait(self._in_flight, 0.1, concurrent.futures.FIRST_COMPLETED)
         for fetch in done:
-            flight, result = self._flights.pop(fetch), fetch.result()
+            (task, slot), result = self._in_flight.pop(fetch), fetch.result()
             if result is not None:
                 self._deaths = 0
-            elif address := self._taken.get(flight.slot):
+            elif address := self._taken.get(slot):
                 self._drop_workers({address})
-            flight.task.receive(result)
+            task.receive(result)
 
     def _review(self) -> None:
         """Give up on the dead workers' tiles, and give slots to whoever is there now."""
         hosts = self._pool.hosts()
         self._drop_workers(self._members - set(hosts))
-        gone = [fetch for fetch, flight in self._flights.items() if self._is_orphan(flight)]
-        self._abandon(gone)
+        self._abandon([f for f, (_, slot) in self._in_flight.items() if slot not in self._taken])
         if self._deaths >= DEATHS_IN_A_ROW + len(self._members):
             raise ModelError(
                 "Workers keep dying before they answer. If they lack memory, use fewer --workers, "
@@ -215,9 +202,6 @@ class Dispatcher:
                 transient=True,
             )
 
-    def _is_orphan(self, flight: _Flight) -> bool:
-        return flight.slot not in self._taken
-
     def _admit(self, address: str) -> None:
         if not self._pool.is_ours and (problem := self._pool.unfit(address, [self.model])):
             logger.warning("%s It is left out.", problem)
@@ -231,15 +215,13 @@ class Dispatcher:
         self._members -= addresses
         self._taken = {slot: at for slot, at in self._taken.items() if at not in addresses}
 
-    def _abandon(self, fetches: list[concurrent.futures.Future[Any]]) -> None:
+    def _abandon(self, fetches: list[Fetch]) -> None:
         for fetch in fetches:
-            flight = self._flights.pop(fetch)
-            result = None if fetch.cancel() else fetch.result()
-            flight.task.receive(result)
+            task, _ = self._in_flight.pop(fetch)
+            task.receive(None if fetch.cancel() else fetch.result())
 
     def _call_on(self, address: str, function: Callable[[], Any]) -> Any:
-        job = partial(worker.without_context, function)
-        fetch = self._launch(address, job, Slot(), Grant())
+        fetch = self._launch(address, lambda _: function(), Slot(), Grant())
         while not concurrent.futures.wait([fetch], 0.5).done:
             if address not in self._pool.hosts():
                 fetch.cancel()
@@ -250,16 +232,12 @@ class Dispatcher:
             raise InputError(f"On the Dask worker {address}: {result.error}")
         return result.unwrap()
 
-    def _launch(
-        self, address: str, job: Job, slot: Slot, grant: Grant
-    ) -> concurrent.futures.Future[Any]:
+    def _launch(self, address: str, job: Job, slot: Slot, grant: Grant) -> Fetch:
         key = next(self._keys)
         call = partial(worker.execute, self._topic, key, job, slot, grant, self.model.traits.waits)
         return self._submit(address, key, call)
 
-    def _submit(
-        self, address: str, key: str, call: Callable[[], Any]
-    ) -> concurrent.futures.Future[Any]:
+    def _submit(self, address: str, key: str, call: Callable[[], Any]) -> Fetch:
         future = self._client.submit(call, key=key, workers=[address])
         return on_client_loop(self._client, _fetch(future))
 

@@ -26,13 +26,8 @@ class WorkerPool:
     Only the last get `keys`.
     """
 
-    def __init__(
-        self,
-        workers: int | None = None,
-        scheduler: str | None = None,
-        keys: Mapping[str, str] | None = None,
-    ) -> None:
-        self._workers, self._scheduler, self._keys = workers, scheduler, dict(keys or {})
+    def __init__(self, workers: int | None, scheduler: str | None, keys: Mapping[str, str]) -> None:
+        self._workers, self._scheduler, self._keys = workers, scheduler, keys
         self._client = None if scheduler else cluster.callers_client()
         self.is_ours = not scheduler and self._client is None
         self._stack = ExitStack()
@@ -86,7 +81,7 @@ class WorkerPool:
             problem = f"It has {has}, and the driver has {ours}. Install that version there."
         elif not (problem := self.run(address, missing_requirement, list(models))):
             return None
-        name = self._worker_info().get(address, {}).get("name", address)
+        name = live_workers(self.client).get(address, {}).get("name", address)
         called = address if name == address else f"{name} ({address})"
         return f"The Dask worker {called} cannot work. {problem}"
 
@@ -96,7 +91,9 @@ class WorkerPool:
 
     def hosts(self) -> dict[str, str]:
         """The machine of each live worker, by the worker's address."""
-        return {address: info["host"] for address, info in sorted(self._worker_info().items())}
+        return {
+            address: info["host"] for address, info in sorted(live_workers(self.client).items())
+        }
 
     def grow(self, wanted: int) -> int:
         """Start more workers, where that is ours to decide. Returns how many are ours."""
@@ -123,13 +120,3 @@ class WorkerPool:
         if dispatcher := self._dispatcher:
             self._dispatcher = None
             dispatcher.end()
-
-    def _worker_info(self) -> dict[str, Any]:
-        client = self.client
-        try:
-            return live_workers(client)
-        except OSError as error:
-            raise StoppedError(
-                f"The Dask scheduler no longer answers ({error}). Stored answers are kept: "
-                "start it again, then run the same command."
-            ) from None

@@ -114,11 +114,6 @@ def execute(
     return TaskResult(value, error, allowance.spent, allowance.dearest)
 
 
-def without_context(function: Callable[[], Any], context: TaskContext) -> Any:
-    """Make a job of a call that spends nothing."""
-    return function()
-
-
 def missing_requirement(models: list[Model]) -> str | None:
     """What this worker lacks for some models: an extra, or a key."""
     try:

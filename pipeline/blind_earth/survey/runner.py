@@ -9,6 +9,8 @@ from functools import partial
 from blind_earth.answers.records import Status
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.errors import ModelError
+from blind_earth.execution.dispatcher import Task
+from blind_earth.execution.interrupts import deferred_interrupts
 from blind_earth.execution.worker import Job, library_versions
 from blind_earth.grid import Integers
 from blind_earth.method import Pins
@@ -143,7 +145,9 @@ def _find_pins(run: Run, plan: MapPlan, method_id: int) -> Pins:
     prices = [quote.worst for quote in plan.quotes]
     worst = None if None in prices else max(price or 0 for price in prices)
     while claim := run.budget.claim(method_id, PREFLIGHT_REQUESTS, worst):
-        result = dispatcher.run_once(job, claim.grant, partial(run.budget.settle, claim))
+        task = Task(job, partial(run.budget.settle, claim), claim.grant)
+        with deferred_interrupts() as interrupted:
+            result = dispatcher.run_once(task, interrupted)
         if result is None:
             raise ModelError("The preflight's worker died. Run the same command again.", True)
         # Replies that cost more than quoted use a claim up early. The next one knows better.

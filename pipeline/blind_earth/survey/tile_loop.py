@@ -25,7 +25,6 @@ FAILURE_WINDOW = 40
 MAX_ATTEMPTS = 8
 """How often a tile may come back with no progress."""
 
-
 JobMaker = Callable[[Tile], Job]
 Keeper = Callable[[Tile, Outcome], None]
 
@@ -37,7 +36,7 @@ class TileLoop:
         self._run, self._map, self._job_for, self._keep = run, map_run, job_for, keep
         self._dispatcher = run.dispatcher(map_run.plan)
         self._failed = 0
-        self._last_failure: str | None = None
+        self._why_failed = ""
         self._error: BlindEarthError | None = None
         self._recent: deque[bool] = deque(maxlen=FAILURE_WINDOW)
 
@@ -119,22 +118,19 @@ class TileLoop:
         if not tile.failed_before:
             self._recent.extend(failed[answers.status != Status.NOT_ASKED].tolist())
         for index in np.flatnonzero(failed):
-            errors = [reply.error for reply in answers.replies.get(int(index), ()) if reply.error]
-            self._last_failure = errors[-1] if errors else self._last_failure
+            for reply in answers.replies.get(int(index), ()):
+                if reply.error:
+                    self._why_failed = f"The last failure: {reply.error.rstrip('.')}. "
         if sum(self._recent) > FAILURE_WINDOW / 2:
-            self._stop_on(ModelError(f"Most cells are failing. {self._why_failed}", transient=True))
+            self._stop_on(self._failure("Most cells are failing"))
 
     def raise_failures(self) -> None:
         """Some cells failed, if only for part of their samples, so the map is incomplete."""
         if self._failed:
-            raise ModelError(f"{self._failed:,} of its cells failed. {self._why_failed}", True)
+            raise self._failure(f"{self._failed:,} of its cells failed")
 
-    @property
-    def _why_failed(self) -> str:
-        cause = (
-            f"The last failure: {self._last_failure.rstrip('.')}. " if self._last_failure else ""
-        )
-        return f"{cause}The same command asks them again."
+    def _failure(self, what: str) -> ModelError:
+        return ModelError(f"{what}. {self._why_failed}The same command asks them again.", True)
 
     def _stop_on(self, error: BlindEarthError | None) -> None:
         if error:

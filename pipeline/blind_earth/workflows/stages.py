@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ParamSpec, Protocol, TypeVar
@@ -29,8 +30,7 @@ class RunStage(Protocol):
     def __call__(self, stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
 
 
-def directly(stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-    return stage(*args, **kwargs)
+directly: RunStage = operator.call
 
 
 def plan(

@@ -7,6 +7,7 @@ import json
 import ssl
 import threading
 from collections.abc import Callable, Coroutine, Mapping
+from functools import cache
 from typing import Any, TypeVar
 
 import httpx2
@@ -14,11 +15,10 @@ import openai
 
 from blind_earth._version import __version__
 from blind_earth.keys import scrub
-from blind_earth.models.context import Slot
 from blind_earth.models.hosted.catalogue import LOOPBACK
 from blind_earth.models.hosted.faults import Cause, Fault
 from blind_earth.models.hosted.rate_limit import RateLimit
-from blind_earth.models.hosted.replies import Response, read_response
+from blind_earth.models.hosted.replies import Completion, read_response
 from blind_earth.providers import PROVIDERS, Fields
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ class Client(openai.AsyncOpenAI):
     def default_headers(self) -> dict[str, str | openai.Omit]:
         return self._headers
 
-    async def attempt(self, url: str, body: Fields, deadline: float) -> Response:
+    async def attempt(self, url: str, body: Fields, deadline: float) -> Completion | Fault:
         """No error of the SDK's gets past here."""
         try:
             # A server that trickles blank lines would defeat a timeout on each read.
@@ -63,13 +63,13 @@ class Client(openai.AsyncOpenAI):
         except openai.APIStatusError as error:
             response = error.response
         except TimeoutError:
-            return Response(Fault(Cause.PASSING, f"no reply within {deadline:.0f} s", billed=True))
+            return Fault(Cause.PASSING, f"no reply within {deadline:.0f} s", billed=True)
         except (openai.APIError, httpx2.HTTPError, OSError) as error:
             cause = error.__cause__ or error
             detail = scrub(str(cause) or type(cause).__name__, self._secret)
             if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-                return Response(Fault(Cause.UNREACHABLE, detail))
-            return Response(Fault(Cause.PASSING, detail, billed=True))
+                return Fault(Cause.UNREACHABLE, detail)
+            return Fault(Cause.PASSING, detail, billed=True)
         return read_response(response.status_code, response.headers, response.content, self._secret)
 
 
@@ -86,7 +86,7 @@ class Endpoint:
         self._url, self._key, self._headers, self._tls = url, key, headers, tls
         self._idle: list[Client] = []
 
-    async def attempt(self, path: str, body: Fields, deadline: float) -> Response:
+    async def attempt(self, path: str, body: Fields, deadline: float) -> Completion | Fault:
         client = self._idle.pop() if self._idle else self._open()
         try:
             return await client.attempt(self._url + path, body, deadline)
@@ -115,7 +115,8 @@ class EventLoop:
         self._loop = asyncio.new_event_loop()
         self._tls = httpx2.create_ssl_context()
         self._endpoints: dict[object, Endpoint] = {}
-        self._rate_limits: dict[Slot, RateLimit] = {}
+        self.rate_limit = cache(RateLimit)
+        """One for each slot."""
         self._thread = threading.Thread(target=self._loop.run_forever, name="hosted", daemon=True)
         self._thread.start()
 
@@ -124,11 +125,6 @@ class EventLoop:
         if index not in self._endpoints:
             self._endpoints[index] = Endpoint(url, key, headers, self._tls)
         return self._endpoints[index]
-
-    def rate_limit(self, slot: Slot) -> RateLimit:
-        if slot not in self._rate_limits:
-            self._rate_limits[slot] = RateLimit(slot)
-        return self._rate_limits[slot]
 
     def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
         future = asyncio.run_coroutine_threadsafe(work, self._loop)

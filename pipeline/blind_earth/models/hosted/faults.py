@@ -14,6 +14,7 @@ from typing import Any
 
 from blind_earth.keys import scrub
 from blind_earth.models.hosted import json_fields
+from blind_earth.models.hosted.prices import Usage
 from blind_earth.text import one_line
 
 LONGEST_WAIT = 300.0
@@ -42,6 +43,7 @@ class Fault:
     """Seconds until the server wants to be asked again."""
     billed: bool = False
     """Whether the request may have been charged for."""
+    usage: Usage = Usage()
 
     def __str__(self) -> str:
         status = f" (HTTP {self.status})" if self.status else ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -31,16 +31,7 @@ class Position(NamedTuple):
     """As it came: only the positions that are read get parsed."""
 
 
-@dataclass(frozen=True)
-class ListedReading(Reading):
-    """With the list that it was read from."""
-
-    top: tuple[tuple[str, float], ...] = ()
-    collided: bool = False
-    """Two tokens shared one key in the list, so that a value was lost."""
-
-
-def read_logprobs(choice: Choice, kind: AnswerKind, asked: int) -> ListedReading:
+def read_logprobs(choice: Choice, kind: AnswerKind, asked: int) -> Reading:
     """Read the first word of the answer. `asked` is the length of the top list requested."""
     positions = _after_thinking(_positions(choice.logprobs), choice)
     if not positions:
@@ -64,7 +55,7 @@ def read_logprobs(choice: Choice, kind: AnswerKind, asked: int) -> ListedReading
     if reading.status == Status.NEITHER and len(listed) < 2 and not position.top:
         raise UnreadableError("the reply lists no alternatives")
     top = tuple((token[:40], round(value, 4)) for token, value in listed)
-    return ListedReading(**vars(reading), top=top, collided=collided)
+    return replace(reading, top=top, collided=collided)
 
 
 def _positions(logprobs: Any) -> list[Position]:

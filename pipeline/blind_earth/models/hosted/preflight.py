@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from statistics import fmean, median
 
-from blind_earth.answers.kind import UnreadableError
+from blind_earth.answers.kind import Reading, UnreadableError
 from blind_earth.answers.labels import read_label
 from blind_earth.answers.records import Status
 from blind_earth.errors import InputError, ModelError
 from blind_earth.method import Method, Pins
 from blind_earth.models.hosted.faults import Cause, Fault
-from blind_earth.models.hosted.logprobs import ListedReading, read_logprobs
+from blind_earth.models.hosted.logprobs import read_logprobs
 from blind_earth.models.hosted.repair import Repair
 from blind_earth.models.hosted.replies import Completion
 from blind_earth.models.hosted.request import Measured, RequestSpec
@@ -158,7 +158,7 @@ class Preflight:
             raise self._cut_off()
         return reply
 
-    def _judge(self, spec: RequestSpec, replies: list[Completion]) -> list[ListedReading]:
+    def _judge(self, spec: RequestSpec, replies: list[Completion]) -> list[Reading]:
         readings, problems = [], []
         for choice in (reply.choices[0] for reply in replies):
             try:

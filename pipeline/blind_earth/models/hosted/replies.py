@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from blind_earth.answers.kind import UnreadableError
 from blind_earth.answers.labels import read_label
@@ -32,13 +32,6 @@ class Completion:
 
 
 @dataclass(frozen=True)
-class Response:
-    content: Completion | Fault
-    usage: Usage = Usage()  # noqa: RUF009  (frozen)
-    """A failed request may be billed too."""
-
-
-@dataclass(frozen=True)
 class CellReading:
     answer: Answer
     notes: Sequence[str] = ()
@@ -47,7 +40,9 @@ class CellReading:
     """The logprobs were missing or broken, which another request may mend."""
 
 
-def read_response(status: int, headers: Mapping[str, str], raw: bytes, key: str | None) -> Response:
+def read_response(
+    status: int, headers: Mapping[str, str], raw: bytes, key: str | None
+) -> Completion | Fault:
     if key and len(key) >= 12:
         raw = raw.replace(key.encode(), HIDDEN.encode())
     try:
@@ -57,11 +52,11 @@ def read_response(status: int, headers: Mapping[str, str], raw: bytes, key: str 
         body = None
     usage = read_usage(body)
     if fault := find_fault(status, headers, raw, body, key):
-        return Response(fault, usage)
+        return replace(fault, usage=usage)
     body = body[0] if isinstance(body, list) else body
     upstream, model = (json_fields.text(body.get(name))[:100] for name in ("provider", "model"))
     choices = [read_choice(choice) for choice in body["choices"]]
-    return Response(Completion(choices, usage, upstream or None, model), usage)
+    return Completion(choices, usage, upstream or None, model)
 
 
 def read_measured(completion: Completion, spec: RequestSpec) -> CellReading:

@@ -111,19 +111,18 @@ class Transport:
         self._in_flight.add(task := asyncio.current_task())
         try:
             deadline = DEADLINE + DEADLINE_PER_TOKEN * spec.max_tokens
-            response = await self._endpoint.attempt(spec.path, body, deadline)
-            content = response.content
-            billed = not isinstance(content, Fault) or content.billed
-            spent = _spending(response.usage, price, spent if billed else Spending(1))
+            result = await self._endpoint.attempt(spec.path, body, deadline)
+            billed = not isinstance(result, Fault) or result.billed
+            spent = _spending(result.usage, price, spent if billed else Spending(1))
         finally:
             self._in_flight.discard(task)
             allowance.settle(reserved, spent)
-        if isinstance(content, Fault):
-            if content.cause is Cause.THROTTLED:
-                signal.pause(self.rate_limit.throttled(started, content.wait))
-            return content
+        if isinstance(result, Fault):
+            if result.cause is Cause.THROTTLED:
+                signal.pause(self.rate_limit.throttled(started, result.wait))
+            return result
         self.rate_limit.answered(started)
-        return replace(content, seconds=time.monotonic() - started)
+        return replace(result, seconds=time.monotonic() - started)
 
     def is_fatal(self, fault: Fault) -> bool:
         """Whether every other cell would meet the same."""

@@ -18,7 +18,6 @@ from blind_earth.grid import Points
 from blind_earth.models.context import Signal
 from blind_earth.models.local.engine.passes import (
     Batches,
-    Passes,
     TokenPlace,
     Trees,
     decoder_layers,
@@ -40,7 +39,7 @@ class PreparedQuestion:
 
     prompts: Prompts
     labels: list[LabelTokens]
-    passes: Passes
+    passes: Trees | Batches
     notes: tuple[str, ...]
 
 

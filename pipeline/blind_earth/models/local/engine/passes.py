@@ -6,7 +6,7 @@ import contextlib
 import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -34,23 +34,6 @@ class PassOutput:
     output: Any
 
 
-class Passes(Protocol):
-    def plan(self, prompts: Sequence[Tokens], extra: int, first: int) -> list[list[int]]:
-        """Group prompts into passes.
-
-        Each prompt will be continued by `extra` tokens, and no position before `first` is wanted.
-        """
-
-    def run(
-        self,
-        sequences: list[Tokens],
-        read: list[TokenPlace],
-        watch: list[TokenPlace],
-        **outputs: bool,
-    ) -> PassOutput:
-        """Run one group. `outputs` are transformers' own flags."""
-
-
 def decoder_layers(network: Any) -> list[nn.Module]:
     count = getattr(network.config.get_text_config(), "num_hidden_layers", None)
     lists = (part for part in network.get_decoder().modules() if isinstance(part, nn.ModuleList))
@@ -69,6 +52,7 @@ class Batches:
         self._selects = "logits_to_keep" in inspect.signature(network.forward).parameters
 
     def plan(self, prompts: Sequence[Tokens], extra: int, first: int) -> list[list[int]]:
+        """Group prompts into passes. Each gains `extra` tokens, and is read from `first` on."""
         by_length: dict[int, list[int]] = {}
         for index, prompt in enumerate(prompts):
             by_length.setdefault(len(prompt), []).append(index)
