@@ -1,6 +1,5 @@
 """Reading keys from `.env` files."""
 
-import codecs
 import io
 import os
 import re
@@ -9,7 +8,12 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
+from blind_earth.decoding import decode_ascii
 from blind_earth.errors import InputError
+
+# Curly quotes become plain, and unreadable bytes become spaces. Invisible marks are dropped, with
+# the control characters that UTF-16's curly quotes leave behind.
+_TYPOGRAPHY = str.maketrans("“”‘’\u00a0\ufffd", "\"\"''  ", "\ufeff\u200b\x0b\x18\x19\x1a\x1c\x1d")
 
 
 def read_dotenv(folders: Sequence[Path], names: Iterable[str]) -> dict[str, str]:
@@ -30,7 +34,7 @@ def _parse(path: Path) -> dict[str, str]:
         raise InputError(
             f"{path} cannot be read: {error.strerror}. Check its permissions."
         ) from None
-    text = _decode(raw).translate(_TYPOGRAPHY)
+    text = decode_ascii(raw).translate(_TYPOGRAPHY)
     values = {}
     # Line by line, so that a stray quote in another program's setting swallows nothing.
     for line in text.splitlines():
@@ -38,16 +42,3 @@ def _parse(path: Path) -> dict[str, str]:
             if binding.key:
                 values[binding.key] = (binding.value or "").strip()
     return values
-
-
-_TYPOGRAPHY = str.maketrans("“”‘’\u00a0", "\"\"'' ", "\ufeff\u200b\x00\x1a")
-
-
-def _decode(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        # A shell may have appended UTF-8 to it, which is then unreadable but harmless.
-        return raw.decode("utf-16", "replace")
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.replace(codecs.BOM_UTF16_LE, b"").decode("cp1252", "replace")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from blind_earth.decoding import decode
 from blind_earth.errors import InputError
 from blind_earth.experiment import Experiment, with_home
 from blind_earth.keys import check_shared
@@ -21,7 +22,7 @@ _FLAGS_ONLY = ("scheduler", "trust_remote_code")
 
 def read_fields(path: Path) -> dict[str, Any]:
     """A file's fields, with its paths made relative to it, for flags to override."""
-    fields = _Reader(path).read()
+    fields = _YamlFile(path).read()
     for key in _FLAGS_ONLY:
         if key in fields:
             raise InputError(
@@ -81,7 +82,7 @@ def _tidied(text: str) -> str:
     return re.sub(layout, lambda found: found[0].replace("\xa0", " "), text, flags=re.M)
 
 
-class _Reader:
+class _YamlFile:
     """YAML whose scalars stay text, so that the label No and the edition 1.10 survive.
 
     The experiment model knows which of them are numbers. Only `request` keeps YAML's types.
@@ -120,15 +121,14 @@ class _Reader:
             ) from None
         if len(data) > MAX_BYTES:
             raise InputError(f"{self._path} is over {MAX_BYTES:,} bytes. Name an experiment file.")
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        try:
-            text = data.decode("utf-16" if wide else "utf-8-sig")
-        except UnicodeDecodeError as error:
-            # A guessed code page could garble a prompt, and every request would carry it.
-            line = data.count(b"\n", 0, error.start) + 1
-            raise InputError(
-                f"{self._path} is not UTF-8 at line {line}. Save it with the encoding UTF-8."
-            ) from None
+        text, is_unicode = decode(data)
+        if not is_unicode:
+            # A wrong guess garbles a prompt, and every paid request would carry it.
+            logging.getLogger(__name__).warning(
+                "%s is not UTF-8, and was read as Western European (Windows-1252). "
+                "If its prompts use other letters, stop and save it as UTF-8.",
+                self._path,
+            )
         return _tidied(text)
 
     def _build(self, node: yaml.Node, typed: bool) -> Any:
