@@ -23,8 +23,9 @@ def decode(data: bytes) -> Decoded:
     matches = from_bytes(
         data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
-    best = max(matches, key=_likelihood)
-    return Decoded(str(best), best.encoding.startswith("utf"))
+    best = max(matches, key=_likelihood) if len(matches) > 1 else matches[0]
+    # UTF-8's mark looks like this where rows in Windows text were added to the file.
+    return Decoded(str(best).removeprefix("ï»¿"), best.encoding.startswith("utf"))
 
 
 def decode_ascii(data: bytes) -> str:

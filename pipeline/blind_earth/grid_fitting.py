@@ -21,20 +21,27 @@ NEARLY_ALL = 0.8
 class Axis:
     """The distinct latitudes or longitudes, rising, and which of them each point has."""
 
-    lines: Floats
+    values: Floats
     counts: Integers
-    of_point: Integers
+    inverse: Integers
 
     @classmethod
     def of(cls, degrees: Floats) -> Axis:
-        lines, of_point, counts = np.unique(
-            np.round(degrees, 6), return_inverse=True, return_counts=True
-        )
-        return cls(lines, counts, of_point)
+        import pandas as pd  # Here, so that scoring a folder of maps does not wait for it.
+
+        # Hashing is several times faster than np.unique, which sorts every point.
+        inverse, values = pd.factorize(np.round(degrees, 6), sort=True)
+        return cls(values, np.bincount(inverse), inverse)
+
+    def unwrapped(self) -> Axis:
+        """These longitudes from -180, or past 180 if the antimeridian would split a region."""
+        moved = Axis.of(_unwrapped(self.values))
+        counts = np.bincount(moved.inverse, self.counts).astype(np.int64)
+        return Axis(moved.values, counts, moved.inverse[self.inverse])
 
     def usual_gap(self) -> float | None:
         """The commonest distance between neighbours, by the points that they hold."""
-        gaps = np.diff(self.lines)
+        gaps = np.diff(self.values)
         weights = np.minimum(self.counts[1:], self.counts[:-1])[gaps >= 0.9 * MIN_STEP]
         gaps = gaps[gaps >= 0.9 * MIN_STEP]
         if not len(gaps):
@@ -45,19 +52,19 @@ class Axis:
         return float(gaps[np.abs(gaps - commonest) <= 2.1 * _tolerance(commonest)].mean())
 
     def fit(self, step: float) -> tuple[float, Floats]:
-        """One centre of the lattice that suits most points, and each line's distance from it."""
+        """A cell centre of the grid that suits most points, and how far each value is off it."""
         busiest = np.flatnonzero(self.counts == self.counts.max())
-        lines = self.lines[busiest[[0, len(busiest) // 2, -1]]].tolist()
-        anchors = [round(line * 2 / step) * step / 2 for line in lines] + lines
-        fits = [(a, np.abs((self.lines - a + step / 2) % step - step / 2)) for a in anchors]
+        values = self.values[busiest[[0, len(busiest) // 2, -1]]].tolist()
+        anchors = [round(value * 2 / step) * step / 2 for value in values] + values
+        fits = [(a, np.abs((self.values - a + step / 2) % step - step / 2)) for a in anchors]
         return min(fits, key=lambda fit: self.misfit(fit[1], step))
 
     def misfit(self, distances: Floats, step: float) -> tuple[int, bool]:
-        """How many points are off the lattice, and whether any is so much as rounded."""
+        """How many points are off the grid, and whether any is off by even a rounding."""
         return int(self.counts[distances > _tolerance(step)].sum()), distances.max() > 2e-6
 
 
-def place(
+def fit_grid(
     lat: Floats,
     lon: Floats,
     name_point: Callable[[int], str],
@@ -71,28 +78,28 @@ def place(
     """
     if step is not None and not (math.isfinite(step) and step >= MIN_STEP):
         raise InputError(f"A step of {step:g} is no cell size. Give degrees, as in --step 2.")
-    lats = Axis.of(lat)
+    lats, lons = Axis.of(lat), Axis.of(lon)
     try:
-        return _place(lats, Axis.of(_unwrapped(lon)), name_point, step, fix)
+        return _fit_axes(lats, lons.unwrapped(), name_point, step, fix)
     except InputError:
         # A step that does not divide 360 is regular only as it was written.
         if lon.max() < 180 or np.ptp(lon) >= 360:
             raise
-        return _place(lats, Axis.of(lon), name_point, step, fix)
+        return _fit_axes(lats, lons, name_point, step, fix)
 
 
 def on_axes(lats: Floats, lons: Floats, step: float | None) -> tuple[Grid, Integers, Integers]:
     """The grid of an array, with the row of each latitude and the column of each longitude."""
     across = np.arange(max(len(lats), len(lons)))
     lat, lon = lats[across % len(lats)], lons[across % len(lons)]
-    grid, rows, cols = place(
+    grid, rows, cols = fit_grid(
         lat, lon, lambda at: "A cell", step, fix="Resample it to a regular grid of square cells."
     )
     return grid, rows[: len(lats)], cols[: len(lons)]
 
 
 def widened(grid: Grid, bounds: tuple[float, float, float, float]) -> tuple[Grid, int, int]:
-    """All the whole cells of the same lattice within bounds, and how far the old cells move."""
+    """The grid extended by whole cells up to the bounds, and how far the old cells move."""
     west, south, east, north = bounds
     turn = 360 * round(((grid.west + grid.east) - (west + east)) / 720)
     room = (
@@ -117,47 +124,47 @@ def widened(grid: Grid, bounds: tuple[float, float, float, float]) -> tuple[Grid
 
 
 def _unwrapped(lon: Floats) -> Floats:
-    wrapped = (np.round(lon, 6) + 180) % 360 - 180
-    lines = np.unique(wrapped)
-    gaps = np.diff(lines, prepend=lines[-1] - 360)
+    wrapped = (lon + 180) % 360 - 180
+    values = np.unique(wrapped)
+    gaps = np.diff(values, prepend=values[-1] - 360)
     widest = int(gaps.argmax())
     # Round the globe, the widest gap is about the usual one, or is a few missing columns.
     written_as_edge = np.ptp(lon) < 360 - 0.999 * gaps[widest]
     least = 30 if written_as_edge else 360 * (1 - NEARLY_ALL)
     is_edge = gaps[widest] > max(1.5 * gaps[0], least)
-    return np.where(wrapped < lines[widest], wrapped + 360, wrapped) if is_edge else wrapped
+    return np.where(wrapped < values[widest], wrapped + 360, wrapped) if is_edge else wrapped
 
 
-def _place(
+def _fit_axes(
     lats: Axis, lons: Axis, name_point: Callable[[int], str], given: float | None, fix: str
 ) -> tuple[Grid, Integers, Integers]:
-    step = _tidiest(lats, lons, given) if given else _find_step(lats, lons, fix)
+    step = _roundest_step(lats, lons, given) if given else _find_step(lats, lons, fix)
     (lat_anchor, lat_off), (lon_anchor, lon_off) = lats.fit(step), lons.fit(step)
 
     def refuse(wrong: NDArray[np.bool_], cause: str) -> InputError:
         at = int(wrong.argmax())
-        lat, lon = lats.lines[lats.of_point[at]], lons.lines[lons.of_point[at]]
+        lat, lon = lats.values[lats.inverse[at]], lons.values[lons.inverse[at]]
         return InputError(
             f"{name_point(at)}, at {lat:.10g}, {lon - 360 * (lon > 180):.10g}, {cause}. "
             f"A map needs points on a regular grid, and cannot hold scattered ones. {fix}"
         )
 
     tolerance = _tolerance(step)
-    off = (lat_off > tolerance)[lats.of_point] | (lon_off > tolerance)[lons.of_point]
+    off = (lat_off > tolerance)[lats.inverse] | (lon_off > tolerance)[lons.inverse]
     if off.any():
         others = f", nor are {off.sum() - 1:,} more" if off.sum() > 1 else ""
         raise refuse(off, f"is not on the grid of {step:g}°{others}")
-    rows = np.rint((lat_anchor - lats.lines) / step).astype(np.int64)
-    cols = np.rint((lons.lines - lon_anchor) / step).astype(np.int64)
+    rows = np.rint((lat_anchor - lats.values) / step).astype(np.int64)
+    cols = np.rint((lons.values - lon_anchor) / step).astype(np.int64)
     west, north = lon_anchor + (cols[0] - 0.5) * step, lat_anchor - (rows[-1] - 0.5) * step
     rows, cols = rows - rows[-1], cols - cols[0]
     shape = int(rows[0]) + 1, int(cols[-1]) + 1
     grid = Grid(round(float(west), 9) + 0.0, round(float(north), 9) + 0.0, step, *shape)
-    if not given and len(off) < MIN_FILL * grid.size and len(lats.lines) * len(lons.lines) > 1:
-        spanned = len(lats.lines) * len(lons.lines)
+    if not given and len(off) < MIN_FILL * grid.size and len(lats.values) * len(lons.values) > 1:
+        spanned = len(lats.values) * len(lons.values)
         if spanned < grid.size:
             raise refuse(~off, f"is one of only {len(off):,} in a grid of {grid.size:,} cells")
-    return _within_limit(grid), rows[lats.of_point], cols[lons.of_point]
+    return _within_limit(grid), rows[lats.inverse], cols[lons.inverse]
 
 
 def _find_step(lats: Axis, lons: Axis, fix: str) -> float:
@@ -166,7 +173,7 @@ def _find_step(lats: Axis, lons: Axis, fix: str) -> float:
         raise InputError(f"One point does not tell the size of its cell. {fix}")
     ratio = max(gaps) / min(gaps)
     regular = all(
-        len(axis.lines) > 2 and np.ptp(np.diff(axis.lines)) < 0.02 * min(gaps)
+        len(axis.values) > 2 and np.ptp(np.diff(axis.values)) < 0.02 * min(gaps)
         for axis in (lats, lons)
     )
     if regular and abs(ratio - round(ratio)) > 0.02:
@@ -174,17 +181,17 @@ def _find_step(lats: Axis, lons: Axis, fix: str) -> float:
             f"Its points are {gaps[0]:g}° apart in latitude and {gaps[1]:g}° in longitude, "
             f"and a map's cells are square. {fix}"
         )
-    usual = _tidiest(lats, lons, min(gaps))
+    usual = _roundest_step(lats, lons, min(gaps))
     # A few points off the usual step are mistakes. Many mean a sparse subset of a finer grid.
-    if _misfit(lats, lons, usual)[0] > 0.25 * len(lats.of_point):
+    if _misfit(lats, lons, usual)[0] > 0.25 * len(lats.inverse):
         for parts in range(2, 5):
-            finer = _tidiest(lats, lons, usual / parts)
+            finer = _roundest_step(lats, lons, usual / parts)
             if finer >= MIN_STEP and not _misfit(lats, lons, finer)[0]:
                 return finer
     return usual
 
 
-def _tidiest(lats: Axis, lons: Axis, rough: float) -> float:
+def _roundest_step(lats: Axis, lons: Axis, rough: float) -> float:
     """The step that was meant: a round number or a part of 180, where one fits as well."""
     tidy = [round(rough, digits) for digits in range(7)]
     tidy.insert(3, float(f"{180 / max(1, round(180 / rough)):.15g}"))

@@ -1,11 +1,20 @@
-"""Reading one cell of a table, as programs and spreadsheets write it."""
+"""Reading the words and numbers in a table's cells, as programs and spreadsheets write them."""
 
 from __future__ import annotations
 
 import math
 import re
 import unicodedata
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from blind_earth.grid import Floats
 
 _MISSING = {"", "-", "--", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"}
 _DASHES = str.maketrans(dict.fromkeys("−–—‐‑", "-"))
@@ -14,7 +23,8 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?")
 
 def text(cell: Any) -> str:
     """Without padding, invisible marks, or the wrapping that keeps a spreadsheet's cell text."""
-    plain = unicodedata.normalize("NFKC", "" if cell is None else str(cell).replace("º", "°"))
+    # The degree sign has a lookalike, and gains a letter in a file that mixes encodings.
+    plain = unicodedata.normalize("NFKC", "" if cell is None else re.sub("º|Â°", "°", str(cell)))
     plain = re.sub("[\u200b-\u200f\u2060\ufeff\x1a]", "", plain).translate(_DASHES).strip()
     return re.sub(r'^="(.*)"$', r"\1", plain).strip("'\"‘’“” ")
 
@@ -31,8 +41,8 @@ def column_key(name: Any) -> str:
     return re.sub(r"[\W_]+", "", bare)
 
 
-def number(cell: Any, hemispheres: str = "") -> float:
-    """NaN for a missing value, and ValueError for what is no number.
+def number(cell: Any, hemispheres: str = "") -> float | None:
+    """NaN for a missing value, and None for what is no number.
 
     `hemispheres` is the positive letter, then the negative: `ns` or `ew`.
     """
@@ -54,6 +64,31 @@ def number(cell: Any, hemispheres: str = "") -> float:
         written = f"-{negative[1] or negative[2]}"
     # No coordinate or probability reaches 1,000, so a comma can only be a decimal one.
     written = written.replace(",", ".")
-    if not _NUMBER.fullmatch(written):
-        raise ValueError(cell)
-    return float(written) * factor
+    return float(written) * factor if _NUMBER.fullmatch(written) else None
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    """With an empty text for a missing value."""
+    written = map(str, cells.astype(object).to_numpy(na_value=""))
+    return pd.Series(list(written), cells.index, object)
+
+
+def read_each(cells: pd.Series, read: Callable[[str], Any]) -> NDArray[Any]:
+    """`read` of each cell's text, called once for each distinct text."""
+    return np.array(list(map(cache(read), as_text(cells).tolist())), object)
+
+
+def numbers(cells: pd.Series, hemispheres: str = "") -> tuple[Floats, NDArray[np.bool_]]:
+    """A column's numbers, and where it holds something that is no number."""
+    unread = np.zeros(len(cells), bool)
+    with suppress(ValueError, TypeError, OverflowError, NotImplementedError):
+        if cells.dtype == object or cells.dtype.type is list:
+            # Some programs wrap each value in a list of one.
+            return np.array(cells.tolist(), float).reshape(len(cells)), unread
+        return np.array(cells.astype("float64[pyarrow]").to_numpy(na_value=np.nan), float), unread
+    # pandas reads the plain numbers among the rest, many times faster than `number` would.
+    values = np.array(pd.to_numeric(as_text(cells).str.replace(",", "."), errors="coerce"), float)
+    others = np.isnan(values)
+    found = read_each(cells[others], partial(number, hemispheres=hemispheres))
+    values[others], unread[others] = found, [value is None for value in found]
+    return values, unread

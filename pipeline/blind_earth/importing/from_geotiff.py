@@ -14,8 +14,8 @@ from blind_earth.atlas.geotiff import TAG, Raster, open_geotiff
 from blind_earth.errors import InputError
 from blind_earth.grid import MAX_CELLS, Floats
 from blind_earth.grid_fitting import on_axes
-from blind_earth.importing.options import Content, Options
-from blind_earth.importing.records import ROUNDING, log_odds_of
+from blind_earth.importing.options import MapContent, Options
+from blind_earth.importing.rows import ROUNDING, log_odds_of
 
 _WARP = "Resample it first, as with `gdalwarp -t_srs EPSG:4326 -tr 2 2 IN OUT`."
 
@@ -25,7 +25,7 @@ def is_geotiff(path: Path) -> bool:
         return file.read(4) in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
-def read_geotiff(path: Path, options: Options) -> Content:
+def read_geotiff(path: Path, options: Options) -> MapContent:
     for name in ("lat_column", "lon_column", "model", "step", "bbox"):
         if getattr(options, name) is not None:
             raise InputError(f"--{name.replace('_', '-')} is for tables, not GeoTIFFs. Remove it.")
@@ -33,7 +33,7 @@ def read_geotiff(path: Path, options: Options) -> Content:
         return _read(file, path, options.value_column)
 
 
-def _read(file: Any, path: Path, chosen: str | None) -> Content:
+def _read(file: Any, path: Path, chosen: str | None) -> MapContent:
     lats, lons = _centres(file)
     notes = [] if file.crs else ["It has no CRS, and was read as longitude and latitude."]
     band = _band(file, chosen, notes)
@@ -63,7 +63,7 @@ def _read(file: Any, path: Path, chosen: str | None) -> Content:
     bands["status"][:] = Status.NOT_ASKED
     for name, values in source.items():
         bands[name][np.ix_(rows, cols[distinct])] = values[:, distinct]
-    return Content(grid, bands, f"band {band}", notes, Raster.open(path).tags if ours else None)
+    return MapContent(grid, bands, f"band {band}", notes, Raster.open(path).tags if ours else None)
 
 
 def _centres(file: Any) -> tuple[Floats, Floats]:

@@ -6,43 +6,53 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from blind_earth.answers.records import Status
 from blind_earth.errors import InputError
 from blind_earth.grid import GLOBE, Grid, Integers
-from blind_earth.grid_fitting import NEARLY_ALL, place, widened
+from blind_earth.grid_fitting import NEARLY_ALL, fit_grid, widened
 from blind_earth.importing.cells import column_key
-from blind_earth.importing.layouts import find_roles, is_header
-from blind_earth.importing.options import Content, Options
-from blind_earth.importing.records import ROUNDING, Records, read_records
+from blind_earth.importing.columns import find_roles, is_header
+from blind_earth.importing.options import MapContent, Options
+from blind_earth.importing.rows import ROUNDING, ParsedRows, parse_rows
 from blind_earth.importing.tables import open_table
 
 
-def read_table(path: Path, options: Options) -> Content:
-    table = open_table(path, partial(is_header, options=options))
-    roles = find_roles(table.columns, options)
+def read_table(path: Path, options: Options) -> MapContent:
+    headers, table = _read_columns(path, options)
     notes = []
     if options.labels is None and _is_of_water(options.value_column):
         options = options.model_copy(update={"labels": ("Water", "Land")})
         notes.append(f"{options.value_column} was read as P(Water). If it is not, give --labels.")
-    records = read_records(table, roles, options)
-    grid, rows, cols = place(
-        records.lat, records.lon, lambda at: f"Row {records.rows[at]}", options.step
+    parsed = parse_rows(table, headers, options)
+    del table  # The text of a fine grid takes hundreds of megabytes.
+    grid, rows, cols = fit_grid(
+        parsed.lat, parsed.lon, lambda at: f"Row {parsed.numbers[at]}", options.step
     )
-    notes += records.notes
-    chosen = _one_row_per_cell(records, rows * grid.cols + cols, notes)
-    grid, down, across = _extent(grid, len(chosen), options, records)
+    notes += parsed.notes
+    chosen = _one_row_per_cell(parsed, rows * grid.cols + cols, notes)
+    grid, down, across = _extent(grid, len(chosen), options, parsed)
     if options.bbox is None and _may_have_stopped_early(grid):
         notes.append(
             "The points cover only a band of the globe. If their run stopped early, add "
             "--bbox=-180,-90,180,90 --replace, so that coverage counts what is missing."
         )
+    cells = (rows[chosen] + down) * grid.cols + cols[chosen] + across
     bands = {}
-    for name, values in records.bands.items():
+    for name, values in parsed.bands.items():
         bands[name] = np.full(grid.shape, Status.NOT_ASKED if name == "status" else np.nan, "f4")
-        bands[name][rows[chosen] + down, cols[chosen] + across] = values[chosen]
-    columns = [table.columns[roles[role]] for role in ("value", "answer") if role in roles]
-    return Content(grid, bands, ", else ".join(columns), notes, labels=options.labels)
+        bands[name].ravel()[cells] = values[chosen]
+    columns = [headers[role] for role in ("value", "answer") if role in headers]
+    return MapContent(grid, bands, ", else ".join(columns), notes, labels=options.labels)
+
+
+def _read_columns(path: Path, options: Options) -> tuple[dict[str, str], pd.DataFrame]:
+    """The name and the cells of each column that we know, by its role."""
+    table = open_table(path, partial(is_header, options=options))
+    roles = find_roles(table.header, options)
+    headers = {role: table.header[at] for role, at in roles.items()}
+    return headers, table.read(list(roles.values())).set_axis(list(roles), axis="columns")
 
 
 def _is_of_water(column: str | None) -> bool:
@@ -55,40 +65,44 @@ def _may_have_stopped_early(grid: Grid) -> bool:
     return (grid.rows * grid.step > 179.999) != (grid.cols * grid.step > 359.999)
 
 
-def _one_row_per_cell(records: Records, cells: Integers, notes: list[str]) -> Integers:
-    """The record that fills each cell. An answer beats a failure, and two answers must agree."""
-    probability = records.bands["probability"]
-    order = np.lexsort((records.lon, np.isnan(probability), cells))
+def _one_row_per_cell(parsed: ParsedRows, cells: Integers, notes: list[str]) -> Integers:
+    """The row that fills each cell. An answer beats a failure, and two answers must agree."""
+    filled = np.zeros(cells.max() + 1, bool)
+    filled[cells] = True
+    if np.count_nonzero(filled) == len(cells):
+        return np.arange(len(cells))
+    probability = parsed.bands["probability"]
+    order = np.lexsort((parsed.lon, np.isnan(probability), cells))
     first = np.diff(cells[order], prepend=-1) != 0
     kept, repeats = order[first], order[~first]
     rivals = kept[np.cumsum(first)[~first] - 1]
     clash = np.abs(probability[repeats] - probability[rivals]) > ROUNDING
     # Some grids run from -180 to 180 inclusive, and so ask the same meridian twice.
-    seam = np.abs(records.lon[repeats] - records.lon[rivals]) > 359
-    if seam.sum() > max(1, len(np.unique(records.lat)) / 2) and (clash & seam).any():
+    seam = np.abs(parsed.lon[repeats] - parsed.lon[rivals]) > 359
+    if seam.sum() > max(1, len(np.unique(parsed.lat)) / 2) and (clash & seam).any():
         at = int(seam.argmax())
-        west, east = records.lon[rivals[at]], records.lon[repeats[at]]
+        west, east = parsed.lon[rivals[at]], parsed.lon[repeats[at]]
         notes.append(f"Longitudes {west:g} and {east:g} are one meridian: {west:g} was kept.")
         clash &= ~seam
     if clash.any():
         at = np.flatnonzero(clash)[repeats[clash].argmin()]
         one, other = sorted((rivals[at], repeats[at]))
         raise InputError(
-            f"Row {records.rows[other]} gives {probability[other]:.6g} at "
-            f"{records.lat[other]:.10g}, {records.lon[other]:.10g}, where row {records.rows[one]} "
+            f"Row {parsed.numbers[other]} gives {probability[other]:.6g} at "
+            f"{parsed.lat[other]:.10g}, {parsed.lon[other]:.10g}, where row {parsed.numbers[one]} "
             f"gave {probability[one]:.6g}. These duplicates conflict: remove one of them."
         )
     return np.asarray(kept)
 
 
-def _extent(grid: Grid, filled: int, options: Options, records: Records) -> tuple[Grid, int, int]:
+def _extent(grid: Grid, filled: int, options: Options, parsed: ParsedRows) -> tuple[Grid, int, int]:
     if options.bbox is not None:
         bounds = west, south, east, north = Grid.from_bbox(options.bbox, grid.step).bounds
-        outside = (records.lat < south) | (records.lat > north)
-        outside |= (records.lon - west) % 360 > east - west
+        outside = (parsed.lat < south) | (parsed.lat > north)
+        outside |= (parsed.lon - west) % 360 > east - west
         if outside.any():
             raise InputError(
-                f"Row {records.rows[outside.argmax()]} lies outside --bbox. "
+                f"Row {parsed.numbers[outside.argmax()]} lies outside --bbox. "
                 "Give a box that holds every point, or leave it out."
             )
         return widened(grid, bounds)

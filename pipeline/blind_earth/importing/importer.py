@@ -18,7 +18,7 @@ from blind_earth.errors import InputError
 from blind_earth.grid import Grid
 from blind_earth.importing.from_geotiff import is_geotiff, read_geotiff
 from blind_earth.importing.from_table import read_table
-from blind_earth.importing.options import Content, Options
+from blind_earth.importing.options import MapContent, Options
 from blind_earth.importing.sources import fetched, public_name
 
 
@@ -82,7 +82,7 @@ def import_map(
     return Imported(path, content.grid, tags, answered, content.notes)
 
 
-def _count_answers(content: Content) -> int:
+def _count_answers(content: MapContent) -> int:
     answered = int(np.isfinite(content.bands["probability"]).sum())
     if not answered:
         fix = "Name another column with --value-column, or its two answers with --labels."
@@ -93,7 +93,7 @@ def _count_answers(content: Content) -> int:
 
 
 def _in_the_way(
-    atlas: Atlas, path: Path, content: Content, replace: bool
+    atlas: Atlas, path: Path, content: MapContent, replace: bool
 ) -> tuple[Tags | None, bool]:
     """The tags of an earlier import that may be replaced, and whether it holds the same cells."""
     for other in atlas.map_paths():

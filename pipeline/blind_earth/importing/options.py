@@ -36,7 +36,7 @@ class Options(Settings):
 
 
 @dataclass(frozen=True, eq=False)
-class Content:
+class MapContent:
     grid: Grid
     bands: dict[str, NDArray[Any]]
     read_from: str

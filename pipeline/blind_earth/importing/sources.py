@@ -6,14 +6,10 @@ import gzip
 import ipaddress
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from http.client import HTTPException, IncompleteRead
-from io import BufferedIOBase
 from pathlib import Path, PurePosixPath
-from urllib.error import HTTPError
-from urllib.parse import SplitResult, quote, unquote, urlsplit
-from urllib.request import Request, urlopen
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from blind_earth._version import __version__
 from blind_earth.errors import InputError
@@ -51,7 +47,7 @@ def fetched(source: str) -> Iterator[Path]:
             if zipped:
                 with gzip.open(path) as packed:
                     path = Path(scratch, "unzipped")
-                    _copy(packed, path, public_name(source))
+                    _save(iter(lambda: packed.read(1 << 20), b""), path, public_name(source))
         except (OSError, EOFError, zlib.error) as error:
             reason = getattr(error, "strerror", None) or error
             raise InputError(
@@ -86,35 +82,32 @@ def _is_private(host: str) -> bool:
 
 
 def _download(url: SplitResult, path: Path) -> None:
+    import httpx2
+
     shown = url._replace(query="", fragment="").geturl()
-    request = Request(
-        quote(url.geturl(), safe="%/:=&?~#+!$,;'@()*[]"),
-        headers={"User-Agent": f"blind-earth/{__version__}"},
-    )
+    headers = {"User-Agent": f"blind-earth/{__version__}", "Accept-Encoding": "identity"}
     try:
-        with urlopen(request, timeout=TIMEOUT) as reply:
-            if (reply.length or 0) > MAX_BYTES:
+        with httpx2.stream(
+            "GET", url.geturl(), headers=headers, timeout=TIMEOUT, follow_redirects=True
+        ) as reply:
+            if int(reply.headers.get("Content-Length", 0)) > MAX_BYTES:
                 raise _too_large(shown)
-            _copy(reply, path, shown)
-            if reply.length:
-                raise IncompleteRead(b"", reply.length)
-    except InputError:
-        raise
-    except (OSError, HTTPException, ValueError) as error:
-        reason = getattr(error, "reason", error)
-        if isinstance(error, HTTPError):
-            reason = f"the server said {error.code} {error.reason}"
-        elif isinstance(error, IncompleteRead):
-            reason = "the connection closed early"
-        raise InputError(
-            f"{shown} cannot be downloaded: {reason}. Check the address and your network, "
-            "or download the file and import that."
-        ) from error
+            if reply.is_success:
+                return _save(reply.iter_raw(), path, shown)
+            reason = f"the server said {reply.status_code} {reply.reason_phrase}"
+    except httpx2.RemoteProtocolError:
+        reason = "the connection closed early"
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
+        reason = str(error)
+    raise InputError(
+        f"{shown} cannot be downloaded: {reason}. Check the address and your network, "
+        "or download the file and import that."
+    )
 
 
-def _copy(stream: BufferedIOBase, path: Path, shown: str) -> None:
+def _save(blocks: Iterable[bytes], path: Path, shown: str) -> None:
     with path.open("wb") as file:
-        while block := stream.read(1 << 20):
+        for block in blocks:
             file.write(block)
             if file.tell() > MAX_BYTES:
                 raise _too_large(shown)

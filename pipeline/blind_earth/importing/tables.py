@@ -1,159 +1,184 @@
-"""CSV, JSON Lines and Parquet, as batches of raw cells that remember their row numbers."""
+"""CSV, JSON and Parquet files as data frames of raw cells, indexed by row number."""
 
 from __future__ import annotations
 
-import codecs
 import csv
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
 
+from blind_earth.decoding import decode
 from blind_earth.errors import InputError
-from blind_earth.grid import Integers
 from blind_earth.importing.cells import column_key, word
 
-BATCH = 100_000
 HEADER_WITHIN = 200
 _DELIMITERS = ",;\t| "
-_REMARKS = ("#", "//", "```")
-
-Batch = tuple[Integers, list[Sequence[Any]]]
-"""Row numbers, and the cells of each column asked for."""
 
 
 @dataclass(frozen=True)
 class Table:
-    columns: list[str]
-    read: Callable[[Sequence[int]], Iterable[Batch]]
-    """Takes the positions of the columns wanted."""
+    header: list[str]
+    read: Callable[[list[int]], pd.DataFrame]
+    """Gives the columns at these positions."""
 
 
 def open_table(path: Path, is_header: Callable[[Sequence[str]], bool]) -> Table:
-    """Tell the format by the content. In CSV, the header is the first line that `is_header`."""
+    """Tell the format by the content. In CSV, `is_header` recognises the header's cells."""
     with path.open("rb") as file:
-        start = file.read(1 << 16)
-    if start.startswith(b"PAR1"):
-        return _parquet(path)
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        magic = file.read(4)
+    if magic == b"PAR1":
+        return _open_parquet(path)
+    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         raise InputError("It is a workbook or a zip archive. Save the table in it as CSV.")
-    encoding = _encoding(start)
-    opening = start.decode(encoding, errors="replace").lstrip("\ufeff \t\r\n")
+    text = decode(path.read_bytes()).text
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    opening = text[: 1 << 16].lstrip("\ufeff \t\n")
     if opening.count("\0") > 2:
         raise InputError("It is not text. Give CSV, JSON Lines, Parquet or a GeoTIFF.")
     if re.match(r"<(!doctype|html|\?xml)", opening, re.IGNORECASE):
         raise InputError("It is a web page, not a table. On GitHub, use the file's Raw address.")
     if re.match(r"((#|//|```).*\n\s*)*(\[\s*)?\{", opening):
-        return _json(path, encoding, whole=opening.startswith("["))
-    return _delimited(path, encoding, is_header)
+        return _open_json(text, is_list=opening.startswith("["))
+    line, delimiter, header = _find_header(text, is_header)
+    body = "".join(text.split("\n", line)[line:])
+    return Table(
+        header, partial(_read_csv, _unaligned(body, delimiter), line + 1, delimiter, header)
+    )
 
 
-def _encoding(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    for encoding, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):
-        if high_bytes.count(0) > 0.4 * len(start):
-            return encoding
-    return "utf-8-sig"
+def _unaligned(body: str, delimiter: str) -> bytes:
+    """Without the spaces that align columns or lead up to a quotation mark, which pyarrow keeps."""
+    if delimiter == " ":
+        body = re.sub(r"(?m)^ +| +(?= |$)", "", body)
+    elif '"' in body and ' "' in body:
+        body = re.sub(f'(?m)(^|[{delimiter}]) +"', r'\1"', body)
+    return body.encode() or b"\n"
 
 
-def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
-    """What is not UTF-8 came from Excel on Windows, as a rule."""
-    if not isinstance(error, UnicodeDecodeError):
-        raise error
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    return enumerate((line[0] for line in re.finditer("(?m)^.*", text)), 1)
 
 
-codecs.register_error("blind-earth", _as_windows_text)
-
-
-def _lines(path: Path, encoding: str) -> Iterator[str]:
-    with path.open(encoding=encoding, errors="blind-earth") as file:
-        yield from file
-
-
-def _batches(rows: Iterator[tuple[int, list[Any]]]) -> Iterator[Batch]:
-    while batch := list(islice(rows, BATCH)):
-        numbers, cells = zip(*batch, strict=True)
-        yield np.array(numbers), list(zip(*cells, strict=True))
-
-
-def _delimited(path: Path, encoding: str, is_header: Callable[[Sequence[str]], bool]) -> Table:
-    top = [line[:100_000].rstrip("\n") for line in islice(_lines(path, encoding), HEADER_WITHIN)]
+def _find_header(
+    text: str, is_header: Callable[[Sequence[str]], bool]
+) -> tuple[int, str, list[str]]:
+    """Its line, delimiter and cells. If no line is a header, the widest is the best guess."""
     splits = [
-        (above, delimiter, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
-        for above, line in enumerate(top)
-        for delimiter in _DELIMITERS
+        (at, mark, next(csv.reader([line[:100_000]], delimiter=mark, skipinitialspace=True)))
+        for at, line in islice(_lines(text), HEADER_WITHIN)
+        for mark in _DELIMITERS
         if line.strip()
     ]
     if not splits:
         raise InputError("It is empty. Give a table with a header and one row per point.")
     # A title may speak of latitude and longitude too: take the last header before any number.
     found = None
-    for above, delimiter, cells in splits:
-        if found and found[0] == above:
+    for at, delimiter, cells in splits:
+        if found and found[0] == at:
             continue
         if is_header(cells):
-            found = above, delimiter, cells
+            found = at, delimiter, cells
         elif found and delimiter == found[1] and _has_numbers(cells):
             break
-    above, delimiter, header = found or max(splits[:20], key=lambda split: _width(*split[1:]))
-
-    def rows(wanted: Sequence[int]) -> Iterator[tuple[int, list[Any]]]:
-        lines = islice(_lines(path, encoding), above + 1, None)
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        width = max(at for at, name in enumerate(header) if name.strip() or at == 0) + 1
-        ended = above + 1
-        try:
-            for cells in reader:
-                row, ended = ended + 1, above + 1 + reader.line_num
-                if not cells or (cells[0].startswith("#") and _is_comment(cells)):
-                    continue
-                if ended > row and _swallows_rows(cells, delimiter, width):
-                    raise csv.Error
-                if len(cells) > width and any(map(word, cells[width:])):
-                    raise InputError(
-                        f"Row {row} has {len(cells)} cells, and the header has {width}. "
-                        "If the numbers have decimal commas, separate cells by semicolons."
-                    )
-                cells.extend([""] * (width - len(cells)))
-                yield row, [cells[at] for at in wanted]
-        except csv.Error:
-            raise InputError(
-                f"A quotation mark near row {row if ended > above + 1 else ended + 1} is never "
-                "closed. Close it or remove it."
-            ) from None
-
-    return Table(header, lambda wanted: _batches(rows(wanted)))
+    return found or max(splits[:20], key=lambda split: len(split[2]) * (split[1] != " "))
 
 
 def _has_numbers(cells: Sequence[str]) -> bool:
     return sum(bool(re.match(r"\W{0,2}\d", cell)) for cell in cells) >= 2
 
 
+def _read_csv(
+    body: bytes, first_line: int, delimiter: str, header: list[str], wanted: list[int]
+) -> pd.DataFrame:
+    width = max(at for at, name in enumerate(header) if name.strip() or at == 0) + 1
+    try:
+        table = _parse_csv(body, delimiter, len(header))
+    except pa.ArrowInvalid:
+        raise InputError("One row is megabytes long. Give one line for each point.") from None
+    table.index += first_line
+    breaks = np.zeros(len(table), np.int32)
+    if b'"' in body:
+        for _, column in table.items():
+            breaks += column.str.count("\n").to_numpy(np.int32, na_value=0)
+        table.index += breaks.cumsum() - breaks
+
+    def cells(where: Any) -> Iterator[tuple[Any, list[str]]]:
+        for row, *values in table[np.asarray(where, bool)].itertuples(name=None):
+            yield row, [value for value in values if value is not pd.NA]
+
+    if b"#" in body:
+        comments = [row for row, values in cells(table[0].str.match(" *#")) if _is_comment(values)]
+        table, breaks = table.drop(index=comments), breaks[~table.index.isin(comments)]
+    for row, values in cells(breaks > 0):
+        inner = [line.split(delimiter) for value in values for line in value.splitlines()[1:]]
+        if any(len(line) == width and _has_numbers(line) for line in inner):
+            raise InputError(
+                f"A quotation mark near row {row} is never closed. Close it or remove it."
+            )
+    for row, values in cells(table.iloc[:, width:].ne("").any(axis=1)):
+        if any(map(word, values[width:])):
+            raise InputError(
+                f"Row {row} has {len(values)} cells, and the header has {width}. "
+                "If the numbers have decimal commas, separate cells by semicolons."
+            )
+    return table[wanted]
+
+
 def _is_comment(cells: Sequence[str]) -> bool:
     """Unlike a row that begins with #DIV/0! or with a number such as #12."""
-    return not (re.match(r"#[A-Z][A-Z/0]*[!?]|#N/A", cells[0]) or _has_numbers(cells[1:]))
+    return not (re.match(r" *(#[A-Z][A-Z/0]*[!?]|#N/A)", cells[0]) or _has_numbers(cells[1:]))
 
 
-def _width(delimiter: str, cells: Sequence[str]) -> int:
-    return 0 if delimiter == " " else len(cells)
+def _parse_csv(data: bytes, delimiter: str, width: int) -> pd.DataFrame:
+    """Every row as text. pyarrow takes one width at a time, so other rows are parsed again."""
+    ragged: dict[int, dict[int, str]] = defaultdict(dict)
+
+    def set_aside(row: Any) -> str:
+        ragged[row.actual_columns][row.number - 1] = row.text
+        return "skip"
+
+    names = list(map(str, range(width)))
+    # No row may span blocks, and one with an open quotation mark runs to the end of the file.
+    quoted = b'"' in data
+    block = 1 << (30 if quoted else 24)
+    table: pd.DataFrame = pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        # Only a single thread knows the number of a row.
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=quoted,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    ).to_pandas(types_mapper=pd.ArrowDtype)
+    table.columns = pd.RangeIndex(width)
+    if not ragged:
+        return table
+    taken = [at for rows in ragged.values() for at in rows]
+    parts = [table.set_axis(np.delete(np.arange(len(table) + len(taken)), taken))]
+    for other, rows in ragged.items():
+        again = _parse_csv("\n".join([*rows.values(), ""]).encode(), delimiter, other)
+        parts.append(again.set_axis(list(rows)))
+    return pd.concat(parts).sort_index()
 
 
-def _swallows_rows(cells: Sequence[str], delimiter: str, width: int) -> bool:
-    """Whether a cell of several lines holds what are really rows of the table."""
-    inner = [line.split(delimiter) for cell in cells for line in cell.splitlines()[1:]]
-    return any(len(line) == width and _has_numbers(line) for line in inner)
-
-
-def _json(path: Path, encoding: str, whole: bool) -> Table:
+def _open_json(text: str, is_list: bool) -> Table:
+    # pandas does not say which line is bad, and pyarrow refuses a column of numbers and words.
     def parse(written: str, line: int) -> Any:
         try:
             return json.loads(written)
@@ -164,55 +189,52 @@ def _json(path: Path, encoding: str, whole: bool) -> Table:
             ) from None
 
     def objects() -> Iterator[tuple[int, Any]]:
-        if whole:
-            yield from enumerate(parse("".join(_lines(path, encoding)), 1), 1)
-            return
-        for row, line in enumerate(_lines(path, encoding), 1):
-            if (bare := line.strip("\ufeff\x1a \t\n")) and not bare.startswith(_REMARKS):
-                yield row, parse(bare, row)
+        if is_list:
+            return enumerate(parse(text, 1), 1)
+        bare = ((row, line.strip("\ufeff\x1a \t")) for row, line in _lines(text))
+        return ((row, parse(line, row)) for row, line in bare if not re.match("$|#|//|```", line))
 
-    spellings: dict[str, dict[str, None]] = {}
-    seen: set[str] = set()
-    for row, record in objects():
-        if not isinstance(record, dict):
+    names: dict[str, Any] = {}
+    for row, fields in objects():
+        if not isinstance(fields, dict):
             raise InputError(f"Row {row} is no JSON object. Give one with lat, lon and p_land.")
-        if not seen and record and all(isinstance(cell, dict | list) for cell in record.values()):
+        if not names and fields and all(isinstance(cell, dict | list) for cell in fields.values()):
             raise InputError(
                 f"Row {row} holds whole columns. Give one object per point, as pandas writes "
                 'with orient="records".'
             )
-        if not seen.issuperset(record):
-            seen.update(record)
-            for name in record:
-                spellings.setdefault(column_key(name), {})[name] = None
-    names = [list(each) for each in spellings.values()]
+        names |= fields
+    # Rows may spell a name in several ways. The first spelling names the column.
+    spellings: dict[str, list[str]] = defaultdict(list)
+    for name in names:
+        spellings[column_key(name)].append(name)
+    columns = list(spellings.values())
 
-    def rows(wanted: Sequence[int]) -> Iterator[tuple[int, list[Any]]]:
-        for row, record in objects():
-            yield row, [next((record[n] for n in names[at] if n in record), None) for at in wanted]
+    def read(wanted: list[int]) -> pd.DataFrame:
+        rows = [
+            (row, *(next((fields[n] for n in columns[at] if n in fields), None) for at in wanted))
+            for row, fields in objects()
+        ]
+        table = pd.DataFrame(rows, columns=["row", *wanted], dtype=object)
+        return table.astype({"row": int}).set_index("row")
 
-    return Table([each[0] for each in names], lambda wanted: _batches(rows(wanted)))
+    return Table([each[0] for each in columns], read)
 
 
-def _parquet(path: Path) -> Table:
-    import pyarrow
-    import pyarrow.parquet
-
+def _open_parquet(path: Path) -> Table:
     damaged = InputError("It is a damaged Parquet file. Write or download it again.")
-    try:
-        columns = pyarrow.parquet.read_schema(path).names
-    except (pyarrow.ArrowException, OSError):
-        raise damaged from None
 
-    def read(wanted: Sequence[int]) -> Iterator[Batch]:
-        first = 1
+    def read(wanted: list[int]) -> pd.DataFrame:
         try:
             with pyarrow.parquet.ParquetFile(path) as file:
-                for batch in file.iter_batches(BATCH, columns=[columns[at] for at in wanted]):
-                    cells = [batch[columns[at]].to_pylist() for at in wanted]
-                    yield np.arange(first, first + len(batch)), cells
-                    first += len(batch)
-        except (pyarrow.ArrowException, OSError):
+                table = file.read([header[at] for at in wanted])
+        except (pa.ArrowException, OSError):
             raise damaged from None
+        frame: pd.DataFrame = table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+        return frame.set_axis(frame.index + 1)
 
-    return Table(columns, read)
+    try:
+        header = pyarrow.parquet.read_schema(path).names
+    except (pa.ArrowException, OSError):
+        raise damaged from None
+    return Table(header, read)

@@ -4,12 +4,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, seed
 from hypothesis import strategies as st
 
 from blind_earth import InputError
 from blind_earth.grid import Grid
-from blind_earth.grid_fitting import place
+from blind_earth.grid_fitting import fit_grid
 from blind_earth.importing.cells import number
 from blind_earth.importing.from_table import read_table
 from blind_earth.importing.options import Options
@@ -45,6 +45,9 @@ SAVED = {
     "old Mac": CLEAN.replace("\n", "\r"),
     "UTF-16 tabs": CLEAN.replace(",", "\t").encode("utf-16"),
     "Windows text": ("Modèle été\n" + LETTERS).encode("cp1252"),
+    "Japanese Windows title": ("陸地、水面\n" + CLEAN).encode("shift_jis"),
+    "Windows text added to UTF-8": LETTERS.encode("utf-8-sig") + "Modèle".encode("cp1252"),
+    "a delimiter after each row": "lat,lon,p_land\n" + ROWS.replace("\n", ",\n"),
     "aligned": TABLE.to_string(index=False),
     "other names": "Latitude (°), LNG ,P(Land)\n" + ROWS,
     "title": "P(Land) by lat and lon, Model X\n,,\n\n" + CLEAN,
@@ -219,20 +222,75 @@ def test_any_grid_is_found_again(step, west, north, shape, saved):
         lat, lon = (degrees.astype("f4").astype(float) for degrees in (lat, lon))
     if saved == "rounded":
         lat, lon = lat.round(4), lon.round(4)
-    found, rows, cols = place(lat, lon % 360 if saved == "0 to 360" else lon, str)
+    found, rows, cols = fit_grid(lat, lon % 360 if saved == "0 to 360" else lon, str)
     assert found.step == pytest.approx(step, rel=1e-9) and found.shape == shape
     assert (found.north, (found.west - west + 1) % 360) == pytest.approx((north, 1), abs=1e-4)
     assert np.array_equal(rows * grid.cols + cols, cells)
 
 
-@given(st.text(',;"\n\t 0123.-e%{}[]:#°N', max_size=40))
-def test_any_text_is_read_or_refused(tmp_path_factory, text):
-    path = tmp_path_factory.getbasetemp() / "any.csv"
-    path.write_text("lat,lon,p_land\n1,1,0.25\n" + text, encoding="utf-8")
-    try:
-        assert 0.25 in read_table(path, Options()).bands["probability"]
-    except InputError as error:
-        assert str(error).endswith(".")
+NOISE = ["", ",,", ",,,,,,", "# by me, today", "Total,,12", "lat,lon,p_land,note", '"A\nremark"']
+SPELLINGS = ["{}", " {} ", '"{}"', ' "{}"', "{:.3e}", "{:.1%}", '"=""{}"""']
+ENDINGS = ["", ",", ",,,", ",é", ',"a, b"', ', "a, b"', ',"two\nlines"', ',5" of rain', ",#1"]
+
+
+@seed(0)
+@given(
+    rows=st.lists(
+        st.tuples(
+            st.lists(st.sampled_from(NOISE), max_size=2),
+            st.sampled_from(SPELLINGS),
+            st.integers(0, 1000).map(lambda thousandths: thousandths / 1000),
+            st.sampled_from(ENDINGS),
+        ),
+        min_size=2,
+        max_size=8,
+    ),
+    delimiter=st.sampled_from(",;\t|"),
+    newline=st.sampled_from(["\n", "\r\n", "\r"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"]),
+)
+def test_any_untidy_table_gives_its_values_and_names_its_bad_row(
+    tmp_path_factory, rows, delimiter, newline, encoding
+):
+    def read(text):
+        path = tmp_path_factory.getbasetemp() / "any.csv"
+        path.write_text(text.replace(",", delimiter), encoding, newline=newline)
+        return read_table(path, Options())
+
+    text = "A title\nlat,lon,p_land,note\n"
+    for at, (above, spelling, value, ending) in enumerate(rows):
+        text += "\n".join([*above, f"5,{10 * at + 5},{spelling.format(value)}{ending}\n"])
+    found = read(text)
+    assert found.grid == Grid(0, 10, 10, 1, len(rows))
+    assert band(found, "probability") == [row[2] for row in rows]
+    line = text.count("\n") + 1
+    with pytest.raises(InputError, match=f"Row {line}: '7' in 'p_land' is outside 0-1"):
+        read(text + "5,95,7")
+
+
+def test_a_table_of_many_chunks(read, monkeypatch):
+    monkeypatch.setattr("blind_earth.importing.rows.CHUNK_ROWS", 7)
+    both = pd.concat([TABLE.assign(model="a", p_land=0), TABLE.assign(model="b")])
+    saved = both.to_csv(index=False)
+    assert band(read(saved, model="b"), "probability") == VALUES.ravel().tolist()
+    with pytest.raises(InputError, match="'a' from row 2, 'b' from row 130"):
+        read(saved)
+
+
+def test_typed_cells_with_gaps(read):
+    table = TABLE[:3].assign(p_land=[True, False, None], status=pd.array([200, None, 500]))
+    for saved in (table.to_parquet(), table.to_json(orient="records", lines=True)):
+        found = read(saved)
+        assert band(found, "probability") == [1, 0, NAN] and band(found, "status") == [1, 1, 5]
+    wrapped = [{"lat": 5, "lon": 5, "p_land": [0.2]}, {"lat": 5, "lon": 15, "p_land": [0.7]}]
+    assert band(read(json.dumps(wrapped)), "probability") == [0.2, 0.7]
+
+
+def test_words_match_labels_as_a_models_tokens_do(read):
+    found = read(
+        "lat,lon,answer\n5,5,ĠÉTÉ\n5,15,▁hiver\n5,25,e\u0301te\u0301\n", labels="Été,Hiver"
+    )
+    assert band(found, "probability") == [1, 0, 1]
 
 
 @given(st.floats(-180, 180))

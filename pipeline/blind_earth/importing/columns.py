@@ -14,10 +14,10 @@ NAMES = {
     # Beside p_land_vs_water, p_land is the raw probability of a token, and not the answer.
     "value": ("p_land_vs_water", "p_land", "probability", "prob_land", "land_probability", "prob"),
     "answer": ("pred", "answer", "prediction"),
-    "second": ("p_water",),
+    "p_water": ("p_water",),
     "log_odds": ("log_odds",),
-    "log_first": ("logp_land",),
-    "log_second": ("logp_water",),
+    "logp_land": ("logp_land",),
+    "logp_water": ("logp_water",),
     "mass": ("mass_land_water", "answer_mass", "validity_mass", "mass"),
     "samples": ("n_valid", "samples"),
     "status": ("status",),
@@ -25,7 +25,15 @@ NAMES = {
 }
 """Each role, with the names that fill it, the best first."""
 
-_DESCRIBE_THE_VALUE = ("answer", "second", "log_odds", "log_first", "log_second", "mass", "samples")
+_DESCRIBE_THE_VALUE = (
+    "answer",
+    "p_water",
+    "log_odds",
+    "logp_land",
+    "logp_water",
+    "mass",
+    "samples",
+)
 
 
 def is_header(cells: Sequence[str], options: Options) -> bool:
@@ -51,7 +59,7 @@ def find_roles(columns: Sequence[str], options: Options) -> dict[str, int]:
                 )
             roles[role] = found[0]
     if "value" not in roles or column_key(columns[roles["value"]]) != "pland":
-        roles.pop("second", None)
+        roles.pop("p_water", None)
     lacking = [role for role in chosen if role not in roles]
     if "answer" in roles and "value" in lacking:
         lacking.remove("value")

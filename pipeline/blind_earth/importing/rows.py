@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from blind_earth.answers.labels import fold
 from blind_earth.answers.records import LOG_FLOOR, Status
 from blind_earth.errors import InputError, nearest
 from blind_earth.grid import Floats, Integers
-from blind_earth.importing.cells import column_key, number, text, word
+from blind_earth.importing.cells import as_text, column_key, numbers, read_each, text, word
 from blind_earth.importing.options import Options
-from blind_earth.importing.tables import Table
 from blind_earth.question import DEFAULT_LABELS
 
 ROUNDING = 1e-6
 """A probability may pass 0 or 1 by this much."""
+CHUNK_ROWS = 100_000
+"""Rows are turned into bands this many at a time, to bound the memory."""
 
 _FINE = ("ok", "success", "succeeded", "done", "complete", "completed", "finished", "valid", "200")
 _STATUSES = {
@@ -39,36 +41,44 @@ def log_odds_of(probability: NDArray[Any]) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Records:
-    rows: Integers
+class ParsedRows:
+    numbers: Integers
+    """Where each row is in the file, for messages."""
     lat: Floats
     lon: Floats
     bands: dict[str, NDArray[np.float32]]
     notes: list[str]
 
 
-def read_records(table: Table, roles: dict[str, int], options: Options) -> Records:
-    headers = {role: table.columns[at] for role, at in roles.items()}
-    models: dict[str, int] = {}
-    skipped: list[int] = []
-    parts: list[dict[str, NDArray[Any]]] = []
-    unknown = _Unknown()
-    for rows, cells in table.read(list(roles.values())):
-        batch = _Batch(rows, dict(zip(roles, cells, strict=True)), headers, options, unknown)
-        skipped += batch.drop_what_is_no_point()
-        if "model" in roles:
-            batch.keep_one_model(models)
-        parts.append({"rows": batch.rows, **batch.places(), **batch.bands()})
-    _check_models(models, options.model)
-    if not any(len(part["rows"]) for part in parts):
+def parse_rows(cells: pd.DataFrame, headers: dict[str, str], options: Options) -> ParsedRows:
+    """The columns of `cells` are named by role, and `headers` has their names in the file."""
+    first, second = labels = options.labels or DEFAULT_LABELS
+    parser = _RowParser(headers, labels, options.model)
+    parts = [parser.parse(cells[at : at + CHUNK_ROWS]) for at in range(0, len(cells), CHUNK_ROWS)]
+    _check_models(parser.models, options.model)
+    if not any(len(part["row"]) for part in parts):
         raise InputError("It has a header and no rows. Give one row per point.")
     whole = {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
-    notes = unknown.notes(options.labels or DEFAULT_LABELS)
-    if skipped:
+    notes = []
+    if parser.unknown_answers:
+        notes.append(
+            f"Answers that are neither {first} nor {second} are nodata: "
+            f"{_counted(parser.unknown_answers)}. If that is one of the two answers, give --labels."
+        )
+    if parser.unknown_statuses:
+        notes.append(
+            f"Rows with an unknown status are nodata: {_counted(parser.unknown_statuses)}. "
+            "If that means success, change it to ok, or remove the column."
+        )
+    if skipped := parser.text_rows:
         notes.append(f"Rows of text were skipped: {len(skipped):,}, from row {skipped[0]}.")
-    if "second" in roles:
-        notes.append(f"{headers['value']} and {headers['second']} were scaled to sum to 1.")
-    return Records(whole.pop("rows"), whole.pop("lat"), whole.pop("lon"), whole, notes)
+    if "p_water" in headers:
+        notes.append(f"{headers['value']} and {headers['p_water']} were scaled to sum to 1.")
+    return ParsedRows(whole.pop("row"), whole.pop("lat"), whole.pop("lon"), whole, notes)
+
+
+def _counted(words: Counter[str]) -> str:
+    return f"{words.total():,}, most often {words.most_common(1)[0][0]!r}"
 
 
 def _check_models(models: dict[str, int], chosen: str | None) -> None:
@@ -79,67 +89,52 @@ def _check_models(models: dict[str, int], chosen: str | None) -> None:
         raise InputError(f"It holds {len(models)} models: {firsts}. Choose one with --model.")
 
 
-@dataclass
-class _Unknown:
-    """Words that made a row nodata. They may be a label or a success in other terms."""
+class _RowParser:
+    """Parses one chunk of rows after another, and counts what the user should hear about."""
 
-    answers: Counter[str] = field(default_factory=Counter)
-    statuses: Counter[str] = field(default_factory=Counter)
+    def __init__(self, headers: dict[str, str], labels: tuple[str, str], model: str | None) -> None:
+        self.headers, self.labels, self.model = headers, labels, model
+        self.models: dict[str, int] = {}
+        self.text_rows: list[int] = []
+        self.unknown_answers: Counter[str] = Counter()
+        self.unknown_statuses: Counter[str] = Counter()
 
-    def notes(self, labels: tuple[str, str]) -> list[str]:
-        def counted(words: Counter[str]) -> str:
-            return f"{words.total():,}, most often {words.most_common(1)[0][0]!r}"
+    def parse(self, cells: pd.DataFrame) -> dict[str, NDArray[Any]]:
+        self.cells = cells
+        self._parsed: dict[str, tuple[Floats, NDArray[np.bool_]]] = {}
+        self._keep(self._is_point())
+        if "model" in cells:
+            names = pd.Series(read_each(self.cells["model"], text), self.cells.index, object)
+            for row, name in names[names != ""].drop_duplicates().items():
+                self.models.setdefault(name, cast(int, row))
+            if self.model is not None:
+                self._keep(names.to_numpy() == text(self.model))
+        return {"row": self.cells.index.to_numpy(), **self._places(), **self._bands()}
 
-        notes = []
-        if self.answers:
-            notes.append(
-                f"Answers that are neither {labels[0]} nor {labels[1]} are nodata: "
-                f"{counted(self.answers)}. If that is one of the two answers, give --labels."
-            )
-        if self.statuses:
-            notes.append(
-                f"Rows with an unknown status are nodata: {counted(self.statuses)}. "
-                "If that means success, change it to ok, or remove the column."
-            )
-        return notes
+    def _keep(self, kept: NDArray[np.bool_]) -> None:
+        if not kept.all():
+            self.cells, self._parsed = self.cells[kept], {}
 
-
-@dataclass
-class _Batch:
-    rows: Integers
-    cells: dict[str, Sequence[Any]]
-    headers: dict[str, str]
-    options: Options
-    unknown: _Unknown
-
-    def drop_what_is_no_point(self) -> list[int]:
-        """Drop empty rows, a repeated header, and notes. Return the rows of the notes."""
-        unplaced = np.ones(len(self.rows), bool)
-        for role, hemispheres in (("lat", "ns"), ("lon", "ew")):
-            unplaced &= np.isnan(self._parse(role, hemispheres)[0])
-        notes = []
-        for at in np.flatnonzero(unplaced).tolist():
-            row = {role: word(cells[at]) for role, cells in self.cells.items()}
-            if not any(row.values()) or column_key(row["lat"]) == column_key(self.headers["lat"]):
+    def _is_point(self) -> NDArray[np.bool_]:
+        """False for empty rows, a repeated header, totals and remarks."""
+        placed = ~(np.isnan(self._parse("lat", "ns")[0]) & np.isnan(self._parse("lon", "ew")[0]))
+        if placed.all():
+            return placed
+        words = {role: read_each(self.cells[role][~placed], word) for role in self.headers}
+        for at, *cells in zip(np.flatnonzero(~placed), *words.values(), strict=True):
+            row = dict(zip(words, cells, strict=True))
+            if not any(cells) or column_key(row["lat"]) == column_key(self.headers["lat"]):
                 continue
             value = row.get("value") or row.get("answer") or ""
-            is_total = any(re.match("(grand )?total|sum|mean|average", c) for c in row.values())
+            is_total = any(re.match("(grand )?total|sum|mean|average", cell) for cell in cells)
+            # An answer without a place is kept, to be refused as a mistake.
             if re.match(r"\W?\d|land|water", value) and not is_total:
-                unplaced[at] = False
+                placed[at] = True
             else:
-                notes.append(int(self.rows[at]))
-        self._keep(~unplaced)
-        return notes
+                self.text_rows.append(self.cells.index[at])
+        return placed
 
-    def keep_one_model(self, first_rows: dict[str, int]) -> None:
-        names = self._each("model", text)
-        for name, row in zip(names.tolist(), self.rows.tolist(), strict=True):
-            if name:
-                first_rows.setdefault(name, row)
-        if self.options.model is not None:
-            self._keep(names == text(self.options.model))
-
-    def places(self) -> dict[str, Floats]:
+    def _places(self) -> dict[str, Floats]:
         lat, lon = self._numbers("lat", "ns"), self._numbers("lon", "ew")
         for role, degrees in (("lat", lat), ("lon", lon)):
             self._refuse(
@@ -150,15 +145,17 @@ class _Batch:
         self._refuse("lon", np.abs(lon) > 360.0001, "is no longitude. Give degrees, to ±360.")
         return {"lat": lat, "lon": lon}
 
-    def bands(self) -> dict[str, NDArray[np.float32]]:
+    def _bands(self) -> dict[str, NDArray[np.float32]]:
         status = self._statuses()
         usable = np.isin(status, (Status.MEASURED, Status.BOUNDED, Status.INFERRED))
         probability, in_words = self._probabilities(usable)
         mass = self._share("mass", usable, slack=0.02)
         samples = self._numbers("samples", where=usable)
-        self._refuse("samples", (samples < 0) | (samples % 1 > 0), "is no count. Correct it.")
-        if "second" in self.cells:
-            total = probability + self._share("second", usable)
+        self._refuse(
+            "samples", (samples < 0) | (samples > np.floor(samples)), "is no count. Correct it."
+        )
+        if "p_water" in self.cells:
+            total = probability + self._share("p_water", usable)
             scale = ~in_words & (total > 0)
             mass = np.where(np.isnan(mass) & scale & (total < 0.999), total, mass)
             probability = np.where(total == 0, np.nan, probability / np.where(scale, total, 1))
@@ -167,8 +164,8 @@ class _Batch:
         samples[(samples == 1) & ~np.isnan(mass) & ~in_words] = 0
         samples[in_words & np.isnan(samples)] = 1
         with np.errstate(invalid="ignore"):
-            logged = self._numbers("log_first", where=usable)
-            logged -= self._numbers("log_second", where=usable)
+            logged = self._numbers("logp_land", where=usable)
+            logged -= self._numbers("logp_water", where=usable)
         stated = self._numbers("log_odds", where=usable)
         stated = np.where(np.isnan(stated), logged, stated)
         samples[np.isfinite(logged) & np.isnan(samples)] = 0
@@ -195,41 +192,41 @@ class _Batch:
             return _STATUSES.get(said or "ok", Status.FAILED)
 
         if "status" not in self.cells:
-            return np.full(len(self.rows), Status.MEASURED)
-        statuses = self._each("status", status)
+            return np.full(len(self.cells), Status.MEASURED)
+        statuses = read_each(self.cells["status"], status).astype(int)
         failed = self._texts("status", statuses == Status.FAILED)
-        self.unknown.statuses.update(said for said in failed if not _PLAIN_FAILURE.search(said))
+        self.unknown_statuses.update(said for said in failed if not _PLAIN_FAILURE.search(said))
         return statuses
 
     def _probabilities(self, usable: NDArray[np.bool_]) -> tuple[Floats, NDArray[np.bool_]]:
         """From the value, or else the answer. Also says where that was a word."""
-        first, second = map(word, self.options.labels or DEFAULT_LABELS)
+        first, second = (fold(text(label)) for label in self.labels)
         meanings = {"true": 1.0, "false": 0.0, first: 1.0, second: 0.0}
 
         def meaning(cell: Any) -> float:
-            return meanings.get(word(cell).strip(".。!*'\" "), np.nan)
+            return meanings.get(fold(text(cell).strip(".。!*'\" ")), np.nan)
 
-        probability = np.full(len(self.rows), np.nan)
-        in_words = np.zeros(len(self.rows), bool)
+        probability = np.full(len(self.cells), np.nan)
+        in_words = np.zeros(len(self.cells), bool)
         for role in ("value", "answer"):
             if role not in self.cells:
                 continue
-            open_ = usable & np.isnan(probability)
+            wanted = usable & np.isnan(probability)
             values, unread = self._parse(role)
-            if (unread & open_).any():
-                words = self._each(role, meaning)
-                worded = unread & open_ & ~np.isnan(words)
+            if (unread & wanted).any():
+                words = read_each(self.cells[role], meaning).astype(float)
+                worded = unread & wanted & ~np.isnan(words)
                 # Among answers in words, any other word is the model saying neither.
-                others = unread & open_ & ~worded
-                if role == "value" and worded.sum() <= (open_ & ~np.isnan(values)).sum():
+                others = unread & wanted & ~worded
+                if role == "value" and worded.sum() <= (wanted & ~np.isnan(values)).sum():
                     self._refuse(role, others, _NO_VALUE)
-                self.unknown.answers.update(self._texts(role, others))
+                self.unknown_answers.update(self._texts(role, others))
                 values[worded] = words[worded]
                 in_words |= worded
-            self._refuse(role, open_ & _outside(values, ROUNDING), _NO_SHARE)
+            self._refuse(role, wanted & _outside(values, ROUNDING), _NO_SHARE)
             if role == "answer":
-                in_words |= open_ & np.isin(values, (0, 1))
-            probability[open_] = np.clip(values[open_], 0, 1)
+                in_words |= wanted & np.isin(values, (0, 1))
+            probability[wanted] = np.clip(values[wanted], 0, 1)
         return probability, in_words
 
     def _share(self, role: str, where: NDArray[np.bool_], slack: float = ROUNDING) -> Floats:
@@ -244,47 +241,24 @@ class _Batch:
 
     def _parse(self, role: str, hemispheres: str = "") -> tuple[Floats, NDArray[np.bool_]]:
         """A column's numbers, and where it holds something else. An absent one is all NaN."""
-        values, unread = np.full(len(self.rows), np.nan), np.zeros(len(self.rows), bool)
-        try:
-            if role in self.cells:
-                values[:] = np.array(self.cells[role], float).reshape(values.shape)
-        except (ValueError, TypeError, OverflowError):
-            known: dict[str, float | None] = {}
-            for at, cell in enumerate(self.cells[role]):
-                if (key := str(cell)) not in known:
-                    try:
-                        known[key] = number(cell, hemispheres)
-                    except ValueError:
-                        known[key] = None
-                values[at], unread[at] = known[key], known[key] is None
-        return values, unread
-
-    def _each(self, role: str, read: Callable[[Any], Any]) -> NDArray[Any]:
-        known = {key: read(key) for key in set(map(_key, self.cells[role]))}
-        return np.array([known[_key(cell)] for cell in self.cells[role]])
+        if role not in self.cells:
+            return np.full(len(self.cells), np.nan), np.zeros(len(self.cells), bool)
+        if role not in self._parsed:
+            self._parsed[role] = numbers(self.cells[role], hemispheres)
+        return self._parsed[role]
 
     def _texts(self, role: str, where: NDArray[np.bool_]) -> list[str]:
-        return [text(self.cells[role][at])[:40] for at in np.flatnonzero(where).tolist()]
-
-    def _keep(self, kept: NDArray[np.bool_]) -> None:
-        if not kept.all():
-            places = np.flatnonzero(kept).tolist()
-            self.rows = self.rows[places]
-            self.cells = {role: [cells[at] for at in places] for role, cells in self.cells.items()}
+        return [said[:40] for said in read_each(self.cells[role][where], text)]
 
     def _refuse(self, role: str, wrong: NDArray[np.bool_], why: str) -> None:
         if wrong.any():
-            at = int(wrong.argmax())
-            cell = _key(self.cells[role][at])[:60]
-            raise InputError(f"Row {self.rows[at]}: {cell!r} in {self.headers[role]!r} {why}")
+            cells = self.cells[role][wrong][:1]
+            shown = as_text(cells).iloc[0].lstrip(" ")[:60]
+            raise InputError(f"Row {cells.index[0]}: {shown!r} in {self.headers[role]!r} {why}")
 
 
 _NO_SHARE = "is outside 0-1. Give probabilities as fractions, and leave missing ones empty."
 _NO_VALUE = "is neither a probability nor a label. Correct it, or name the words with --labels."
-
-
-def _key(cell: Any) -> str:
-    return "" if cell is None else str(cell)
 
 
 def _outside(values: Floats, slack: float) -> NDArray[np.bool_]:
