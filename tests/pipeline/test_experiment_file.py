@@ -46,6 +46,13 @@ def test_a_file_from_windows_reads_the_same(tmp_path, encoding):
     assert load_experiment(saved(tmp_path, TEXT.replace("\n", " \r\n"), encoding)) == clean
 
 
+def test_only_a_guessed_code_page_is_warned_of(tmp_path, caplog):
+    clean = load_experiment(saved(tmp_path, TEXT))
+    assert not caplog.text
+    assert load_experiment(saved(tmp_path, TEXT, "cp1252")) == clean
+    assert "save it as UTF-8" in caplog.text
+
+
 def test_a_file_pasted_from_a_web_page_reads_the_same(tmp_path):
     clean = load_experiment(saved(tmp_path, TEXT))
     pasted = TEXT.replace("  ", "\xa0\xa0").replace("out: ", "out:\xa0")
