@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from blind_earth.answers.records import Status
 from blind_earth.errors import InputError
@@ -32,13 +33,13 @@ def read_table(path: Path, options: Options) -> MapContent:
     )
     notes += parsed.notes
     chosen = _one_row_per_cell(parsed, rows * grid.cols + cols, notes)
-    grid, down, across = _extent(grid, len(chosen), options, parsed)
+    grid, down, across = _extent(grid, int(np.count_nonzero(chosen)), options, parsed)
     if options.bbox is None and _may_have_stopped_early(grid):
         notes.append(
             "The points cover only a band of the globe. If their run stopped early, add "
             "--bbox=-180,-90,180,90 --replace, so that coverage counts what is missing."
         )
-    cells = (rows[chosen] + down) * grid.cols + cols[chosen] + across
+    cells = ((rows + down) * grid.cols + cols + across)[chosen]
     bands = {}
     for name, values in parsed.bands.items():
         bands[name] = np.full(grid.shape, Status.NOT_ASKED if name == "status" else np.nan, "f4")
@@ -65,12 +66,12 @@ def _may_have_stopped_early(grid: Grid) -> bool:
     return (grid.rows * grid.step > 179.999) != (grid.cols * grid.step > 359.999)
 
 
-def _one_row_per_cell(parsed: ParsedRows, cells: Integers, notes: list[str]) -> Integers:
-    """The row that fills each cell. An answer beats a failure, and two answers must agree."""
+def _one_row_per_cell(parsed: ParsedRows, cells: Integers, notes: list[str]) -> NDArray[np.bool_]:
+    """Which rows fill a cell. An answer beats a failure, and two answers must agree."""
     filled = np.zeros(cells.max() + 1, bool)
     filled[cells] = True
     if np.count_nonzero(filled) == len(cells):
-        return np.arange(len(cells))
+        return np.ones(len(cells), bool)
     probability = parsed.bands["probability"]
     order = np.lexsort((parsed.lon, np.isnan(probability), cells))
     first = np.diff(cells[order], prepend=-1) != 0
@@ -92,7 +93,7 @@ def _one_row_per_cell(parsed: ParsedRows, cells: Integers, notes: list[str]) -> 
             f"{parsed.lat[other]:.10g}, {parsed.lon[other]:.10g}, where row {parsed.numbers[one]} "
             f"gave {probability[one]:.6g}. These duplicates conflict: remove one of them."
         )
-    return np.asarray(kept)
+    return np.isin(np.arange(len(cells)), kept)
 
 
 def _extent(grid: Grid, filled: int, options: Options, parsed: ParsedRows) -> tuple[Grid, int, int]:

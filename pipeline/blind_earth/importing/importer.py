@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
+import rasterio
 
 from blind_earth._version import __version__
 from blind_earth.answers.records import BANDS, Status
@@ -78,7 +79,9 @@ def import_map(
             "details": {**base.details, "source_sha256": digest, "read_from": content.read_from},
         }
         tags = base.model_copy(update=changes)
-        write_raster(path, content.grid, {band: content.bands[band] for band in BANDS}, tags)
+        # Compressing takes half of a fine grid's import, and nothing else needs the cores.
+        with rasterio.Env(GDAL_NUM_THREADS="ALL_CPUS", COG_TMP_COMPRESSION="NONE"):
+            write_raster(path, content.grid, {band: content.bands[band] for band in BANDS}, tags)
     return Imported(path, content.grid, tags, answered, content.notes)
 
 

@@ -54,11 +54,18 @@ def parse_rows(cells: pd.DataFrame, headers: dict[str, str], options: Options) -
     """The columns of `cells` are named by role, and `headers` has their names in the file."""
     first, second = labels = options.labels or DEFAULT_LABELS
     parser = _RowParser(headers, labels, options.model)
-    parts = [parser.parse(cells[at : at + CHUNK_ROWS]) for at in range(0, len(cells), CHUNK_ROWS)]
+    whole: dict[str, NDArray[Any]] = {}
+    count = 0
+    for start in range(0, len(cells), CHUNK_ROWS):
+        part = parser.parse(cells[start : start + CHUNK_ROWS])
+        whole = whole or {key: np.empty(len(cells), part[key].dtype) for key in part}
+        for key, values in part.items():
+            whole[key][count : count + len(values)] = values
+        count += len(part["row"])
     _check_models(parser.models, options.model)
-    if not any(len(part["row"]) for part in parts):
+    if not count:
         raise InputError("It has a header and no rows. Give one row per point.")
-    whole = {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
+    whole = {key: values[:count] for key, values in whole.items()}
     notes = []
     if parser.unknown_answers:
         notes.append(
