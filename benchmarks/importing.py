@@ -4,6 +4,7 @@
 
 An import is the whole command, from starting Python. `read_csv` is the call alone. The two take
 turns, and the medians are compared. The map is the truth under noise, which compresses badly.
+Recent versions of pandas read a large file on several cores, so the ratio depends on the version.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from importlib.metadata import version
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -80,7 +82,7 @@ def main() -> None:
     ):
         table = Path(scratch, "points.csv")
         rows = pool.submit(write_table, table, arguments.step).result()
-        print(f"{processor()}, {os.cpu_count()} cores")
+        print(f"{processor()}, {os.cpu_count()} cores, pandas {version('pandas')}")
         print(f"{rows:,} rows, {table.stat().st_size / 1e6:.0f} MB", flush=True)
         reads, bare, reported = [], [], []
         for turn in range(arguments.repeats):
