@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
+import rasterio
 
 from blind_earth._version import __version__
 from blind_earth.answers.binary import BANDS
@@ -19,7 +20,7 @@ from blind_earth.errors import InputError
 from blind_earth.grid import Grid
 from blind_earth.importing.from_geotiff import is_geotiff, read_geotiff
 from blind_earth.importing.from_table import read_table
-from blind_earth.importing.options import Content, Options
+from blind_earth.importing.options import MapContent, Options
 from blind_earth.importing.sources import fetched, public_name
 
 
@@ -79,11 +80,13 @@ def import_map(
             "details": {**base.details, "source_sha256": digest, "read_from": content.read_from},
         }
         tags = base.model_copy(update=changes)
-        write_raster(path, content.grid, {band: content.bands[band] for band in BANDS}, tags)
+        # Compressing takes half of a fine grid's import, and nothing else needs the cores.
+        with rasterio.Env(GDAL_NUM_THREADS="ALL_CPUS", COG_TMP_COMPRESSION="NONE"):
+            write_raster(path, content.grid, {band: content.bands[band] for band in BANDS}, tags)
     return Imported(path, content.grid, tags, answered, content.notes)
 
 
-def _count_answers(content: Content) -> int:
+def _count_answers(content: MapContent) -> int:
     answered = int(np.isfinite(content.bands["probability"]).sum())
     if not answered:
         fix = "Name another column with --value-column, or its two answers with --labels."
@@ -94,7 +97,7 @@ def _count_answers(content: Content) -> int:
 
 
 def _in_the_way(
-    atlas: Atlas, path: Path, content: Content, replace: bool
+    atlas: Atlas, path: Path, content: MapContent, replace: bool
 ) -> tuple[Tags | None, bool]:
     """The tags of an earlier import that may be replaced, and whether it holds the same cells."""
     for other in atlas.map_paths():
