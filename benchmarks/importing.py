@@ -36,14 +36,14 @@ def write_table(path: Path, step: float) -> int:
     import numpy as np
     import pandas as pd
 
-    from blind_earth.analysis.truth import truth_mask
+    from blind_earth.analysis.truth import Truth
     from blind_earth.experiment import AnalysisSettings
     from blind_earth.grid import Grid
 
     grid = Grid.from_bbox(step=step)
     noise = np.random.default_rng(0).random(grid.shape)
     lons, lats = np.meshgrid(grid.lons, grid.lats)
-    values = 0.3 * truth_mask(grid, AnalysisSettings()) + 0.7 * noise
+    values = 0.3 * Truth.of(AnalysisSettings()).mask(grid) + 0.7 * noise
     table = pd.DataFrame({"lat": lats.ravel(), "lon": lons.ravel(), "p_land": values.ravel()})
     table.round(6).to_csv(path, index=False)
     return len(table)

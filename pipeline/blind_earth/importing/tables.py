@@ -42,11 +42,12 @@ def open_table(path: Path, is_header: Callable[[Sequence[str]], bool]) -> Table:
         return _open_parquet(path)
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         raise InputError("It is a workbook or a zip archive. Save the table in it as CSV.")
-    text = decode(path.read_bytes()).text
+    # UTF-8's mark looks like this once rows in Windows text have been added to the file.
+    text = decode(path.read_bytes())[0].removeprefix("ï»¿")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     opening = text[: 1 << 16].lstrip("\ufeff \t\n")
-    if opening.count("\0") > 2:
+    if len(re.findall("[\x01-\x08\x0e-\x19]", opening)) > max(2, len(opening) / 50):
         raise InputError("It is not text. Give CSV, JSON Lines, Parquet or a GeoTIFF.")
     if re.match(r"<(!doctype|html|\?xml)", opening, re.IGNORECASE):
         raise InputError("It is a web page, not a table. On GitHub, use the file's Raw address.")
