@@ -122,7 +122,7 @@ def compare_inputs(given: Sequence[MapInput], truth: Truth) -> Comparison:
     notes += unlike_methods([one.map for one in maps])
     grid = maps[0].grid
     for one in maps:
-        name, coverage = one.map.name, mean(one.known.mean(axis=1), grid.row_areas)
+        name, coverage = one.map.name, metrics.coverage(grid, one.known)
         notes += [f"{name}: {note}" for note in facing_truth(one.map, truth)[1]]
         if coverage < MIN_COVERAGE:
             notes.append(f"{name} answers {coverage:.1%} of the area, and counts only there.")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from blind_earth.analysis.metrics import Values
+from blind_earth.atlas.tags import Legend
 from blind_earth.grid import Grid
 
 
@@ -14,10 +15,18 @@ class Layer:
     role: str
     grid: Grid
     values: Values
+    title: str
+    legend: Legend
     tags: dict[str, Any]
+    """Any other fields of `Tags`."""
 
 
-def reach(values: Values, most: float) -> float:
-    """A round top for a legend. Small models differ by little, and would look blank at `most`."""
+def legend_top(values: Values) -> float:
+    """A round top for a legend. Small models differ by little, and would look blank up to 1."""
     largest = float(np.nanmax(np.abs(values), initial=0))
-    return next((top for top in (0.01, 0.02, 0.05, 0.1, 0.2, 0.5) if 0 < largest <= top), most)
+    return next((top for top in (0.01, 0.02, 0.05, 0.1, 0.2, 0.5) if 0 < largest <= top), 1)
+
+
+def difference_legend(label: str, values: Values) -> Legend:
+    top = legend_top(values)
+    return Legend(ramp="diverging", label=label, low=-top, high=top)

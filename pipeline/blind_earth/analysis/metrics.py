@@ -31,6 +31,11 @@ def mean(values: Values, weights: Floats | None = None) -> float:
     return float(np.average(values.astype(float, copy=False), weights=weights))
 
 
+def coverage(grid: Grid, cells: Mask) -> float:
+    """The share of the grid's area that the chosen cells take."""
+    return mean(cells.mean(axis=1), grid.row_areas)
+
+
 def calls(probability: Values) -> NDArray[np.float32]:
     """1 for the first label, 0 for the second, and a half for a tie."""
     return np.asarray((np.sign(probability - 0.5) + 1) / 2, np.float32)

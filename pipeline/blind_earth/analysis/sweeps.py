@@ -13,8 +13,8 @@ import numpy as np
 from blind_earth.analysis.binary.alignment import align
 from blind_earth.analysis.binary.maps import BinaryMap
 from blind_earth.analysis.inputs import map_inputs
-from blind_earth.analysis.layers import Layer, reach
-from blind_earth.analysis.metrics import Values, areas, calls, mean
+from blind_earth.analysis.layers import Layer, legend_top
+from blind_earth.analysis.metrics import areas, calls, coverage, mean
 from blind_earth.analysis.rows import Row, ScoreRow, without_nan
 from blind_earth.atlas.tags import Legend
 from blind_earth.digests import file_digest
@@ -43,36 +43,28 @@ def analyse_sweep(
         low, high = np.minimum(low, probability), np.maximum(high, probability)
     known = ~np.isnan(total) & (len(answering) > 1)
     spread, weights = high - low, areas(grid, known)
-    layers: list[Layer] = []
-
-    def add_layer(role: str, words: str, values: Values, legend: Legend) -> None:
-        tags = {
-            "title": f"{title}: {words} {len(answering)} wordings",
-            "group": "Sweeps",
-            "position": len(layers),
-            "of": [one.map.name for one in answering],
-            "labels": labels,
-            "legend": legend,
-            "note": " ".join(notes) or None,
-        }
-        layers.append(Layer(role, grid, values, tags))
-
+    count, note = len(answering), " ".join(notes) or None
+    layers = []
     if known.any():
-        add_layer(
-            "sweep_mean", "mean of", total / len(answering), Legend(label=f"Mean P({labels[0]})")
-        )
-        ranging = Legend(ramp="sequential", label="Highest P minus lowest", high=reach(spread, 1))
-        add_layer("sweep_spread", "spread over", spread, ranging)
+        of = [one.map.name for one in answering]
+        tags = {"group": "Sweeps", "of": of, "labels": labels, "note": note}
+        titles = [f"{title}: {words} {count} wordings" for words in ("mean of", "spread over")]
+        averaged = Legend(label=f"Mean P({labels[0]})")
+        ranging = Legend(ramp="sequential", label="Highest P minus lowest", high=legend_top(spread))
+        layers = [
+            Layer("sweep_mean", grid, total / count, titles[0], averaged, tags),
+            Layer("sweep_spread", grid, spread, titles[1], ranging, tags),
+        ]
     names = [path.stem for path in maps]
     row = {
         "name": name,
         "title": title,
-        "wordings": len(answering),
-        "coverage": mean(known.mean(axis=1), grid.row_areas),
+        "wordings": count,
+        "coverage": coverage(grid, known),
         "mean_spread": mean(spread[known], weights),
         "changed_share": mean(calls(low[known]) != calls(high[known]), weights),
         **_spread_of_scores([row for row in scores or () if row["name"] in names]),
-        "notes": " ".join(notes) or None,
+        "notes": note,
         "maps": names,
         "map_sha256": [file_digest(path) for path in maps],
     }

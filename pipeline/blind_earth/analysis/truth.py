@@ -53,6 +53,10 @@ class Truth:
         return self.polygons is None
 
     @property
+    def labels(self) -> tuple[str, str]:
+        return ("Land", "Water") if self.is_natural_earth else ("Inside", "Outside")
+
+    @property
     def description(self) -> str:
         """For people. It holds no local path."""
         return ", ".join([self.file_name or "Natural Earth 1:10m land", *self._options])
@@ -72,11 +76,17 @@ class Truth:
         }
         return [words for words, chosen in options.items() if chosen]
 
+    @lru_cache(maxsize=4)  # noqa: B019 (equal truths are meant to share these)
     def mask(self, grid: Grid) -> Mask:
-        return _mask(self, grid)
+        mask = self.fraction(grid) > 0.5 if self.majority else at_centres(self.shapes, grid) == 1
+        mask.flags.writeable = False
+        return np.asarray(mask)
 
+    @lru_cache(maxsize=4)  # noqa: B019
     def fraction(self, grid: Grid) -> NDArray[np.float32]:
-        return _fraction(self, grid)
+        fraction = covered_share(self.shapes, grid)
+        fraction.flags.writeable = False
+        return fraction
 
 
 def truth_of(
@@ -95,20 +105,6 @@ def check_truth(settings: AnalysisSettings) -> None:
     """Raise InputError now if the truth could not be used later."""
     if settings.truth is not None:
         Truth.of(settings)
-
-
-@lru_cache(maxsize=4)
-def _mask(truth: Truth, grid: Grid) -> Mask:
-    mask = truth.fraction(grid) > 0.5 if truth.majority else at_centres(truth.shapes, grid) == 1
-    mask.flags.writeable = False
-    return np.asarray(mask)
-
-
-@lru_cache(maxsize=4)
-def _fraction(truth: Truth, grid: Grid) -> NDArray[np.float32]:
-    fraction = covered_share(truth.shapes, grid)
-    fraction.flags.writeable = False
-    return fraction
 
 
 def _stamp(path: Path) -> tuple[object, ...]:

@@ -14,11 +14,11 @@ from blind_earth.analysis.binary.places import accuracy_by_place
 from blind_earth.analysis.bootstrap import Bootstrap, blocks_of, with_interval
 from blind_earth.analysis.inputs import MapInput
 from blind_earth.analysis.layers import Layer
-from blind_earth.analysis.metrics import Values, areas, mean
+from blind_earth.analysis.metrics import areas, mean
 from blind_earth.analysis.ranking import region_of, why_unranked
 from blind_earth.analysis.rows import Row
 from blind_earth.analysis.truth import Truth
-from blind_earth.answers.subjects import LAND, WATER, Labels, is_about_land, is_reversed, meanings
+from blind_earth.answers.subjects import LAND, WATER, is_about_land, is_reversed, meanings
 from blind_earth.atlas.tags import Legend
 
 TIE = 5
@@ -42,7 +42,7 @@ def facing_truth(map_: BinaryMap, truth: Truth) -> tuple[BinaryMap, list[str]]:
 def measure(given: MapInput, truth: Truth) -> Row:
     map_, notes = facing_truth(BinaryMap.read(given), truth)
     grid, known = map_.grid, map_.known
-    coverage = mean(known.mean(axis=1), grid.row_areas)
+    coverage = metrics.coverage(grid, known)
     if map_.inferred:
         notes.append(f"{map_.inferred:,} of its cells were inferred from neighbours, not asked.")
     return {
@@ -70,34 +70,28 @@ def measure(given: MapInput, truth: Truth) -> Row:
 def error_layers(given: MapInput, truth: Truth) -> list[Layer]:
     map_, _ = facing_truth(BinaryMap.read(given), truth)
     real, probability = truth.mask(map_.grid), map_.probability
-    said = probability > 0.5
-    cases = [np.isnan(probability), probability == 0.5, real & said, real, said]
+    called, ties = probability > 0.5, probability == 0.5
+    cases = [np.isnan(probability), ties, real & called, real, called]
     outcomes = np.select(cases, np.array([np.nan, TIE, 1, 2, 3], np.float32), np.float32(4))
-    classes = _outcome_names(map_.labels) | ({TIE: "tie"} if cases[1].any() else {})
-
-    def layer(role: str, values: Values, group: str, legend: Legend) -> Layer:
-        tags = {
-            "title": f"{role.capitalize()}: {map_.tags.title}",
-            "group": group,
-            "legend": legend,
-            "of": (map_.name,),
-            "labels": map_.labels,
-            "position": map_.tags.position,
-            "details": {"truth": truth.description},
-        }
-        return Layer(role, map_.grid, values, tags)
-
+    yes, no = ("land", "water") if is_about_land(map_.labels) else map_.labels
+    classes = {1: f"{yes} found", 2: f"{yes} missed", 3: f"{yes} invented", 4: f"{no} found"}
+    if ties.any():
+        classes[TIE] = "tie"
     signed = Legend(ramp="diverging", label=f"P({map_.labels[0]}) minus truth", low=-1, high=1)
     named = Legend(ramp="classes", label="Outcome", classes=classes)
+    tags = {
+        "of": (map_.name,),
+        "labels": map_.labels,
+        "position": map_.tags.position,
+        "details": {"truth": truth.description},
+    }
+    grid, title, error = map_.grid, map_.tags.title, probability - real
     return [
-        layer("error", probability - real, "Errors", signed),
-        layer("outcomes", outcomes, "Outcomes", named),
+        Layer("error", grid, error, f"Error: {title}", signed, tags | {"group": "Errors"}),
+        Layer(
+            "outcomes", grid, outcomes, f"Outcomes: {title}", named, tags | {"group": "Outcomes"}
+        ),
     ]
-
-
-def _outcome_names(labels: Labels) -> dict[int, str]:
-    first, second = ("land", "water") if is_about_land(labels) else labels
-    return {1: f"{first} found", 2: f"{first} missed", 3: f"{first} invented", 4: f"{second} found"}
 
 
 def _against_truth(map_: BinaryMap, truth: Truth) -> Row:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from blind_earth.analysis.compare import Comparison
-from blind_earth.analysis.layers import reach
-from blind_earth.analysis.outputs.layers import layer_name, write_layer
+from blind_earth.analysis.layers import Layer, difference_legend
+from blind_earth.analysis.outputs.layers import layer_name, write_layers
 from blind_earth.analysis.outputs.tables import write_table
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.tags import Legend
@@ -14,51 +14,26 @@ from blind_earth.atlas.tags import Legend
 
 def write_comparison(atlas: Atlas, found: Comparison) -> list[Path]:
     """Write the layers, and for many maps the table of pairs. The same maps renew their files."""
-    names, labels = found.names, found.maps[0].map.labels
-    titles = [one.map.tags.title for one in found.maps]
-    if len(set(titles)) < len(titles):
-        titles = names
-    if len(names) == 2:
-        name, top = layer_name("-minus-".join(names), names), reach(found.layers["difference"], 1)
-        label = f"Difference in P({labels[0]})"
-        shown = {
-            "difference": (
-                " minus ".join(titles),
-                Legend(ramp="diverging", label=label, low=-top, high=top),
-            )
-        }
-    else:
-        name = layer_name(f"{len(names)}-maps", sorted(names))
-        shown = {
-            "consensus": (
-                f"Consensus of {len(names)} maps",
-                Legend(label=f"Mean rank of P({labels[0]})"),
-            ),
-            "disagreement": (
-                f"Disagreement of {len(names)} maps",
-                Legend(ramp="sequential", label="Deviation of the ranks", high=0.5),
-            ),
-        }
+    names, grid, labels = found.names, found.grid, found.maps[0].map.labels
+    note = " ".join(found.notes) or None
+    tags = {"group": "Comparisons", "of": names, "labels": labels, "note": note}
     with atlas.lock():
-        paths = [
-            write_layer(
-                atlas,
-                role,
-                name,
-                found.grid,
-                found.layers[role],
-                title=title,
-                legend=legend,
-                group="Comparisons",
-                position=position,
-                of=names,
-                labels=labels,
-                note=" ".join(found.notes) or None,
-            )
-            for position, (role, (title, legend)) in enumerate(shown.items())
+        if len(names) == 2:
+            first, second = (one.map.tags.title for one in found.maps)
+            title = " minus ".join(names if first == second else (first, second))
+            values = found.layers["difference"]
+            legend = difference_legend(f"Difference in P({labels[0]})", values)
+            layer = Layer("difference", grid, values, title, legend, tags)
+            return write_layers(atlas, layer_name("-minus-".join(names), names), layer)
+        legends = {
+            "consensus": Legend(label=f"Mean rank of P({labels[0]})"),
+            "disagreement": Legend(ramp="sequential", label="Deviation of the ranks", high=0.5),
+        }
+        layers = [
+            Layer(role, grid, values, f"{role.title()} of {len(names)} maps", legends[role], tags)
+            for role, values in found.layers.items()
         ]
-        if len(names) > 2:
-            stem = atlas.analysis / f"similarity-{name}"
-            write_table(stem, found.pairs)
-            paths.append(stem.with_suffix(".csv"))
-    return paths
+        name = layer_name(f"{len(names)}-maps", sorted(names))
+        paths, table = write_layers(atlas, name, *layers), atlas.analysis / f"similarity-{name}.csv"
+        write_table(table, found.pairs)
+        return [*paths, table]

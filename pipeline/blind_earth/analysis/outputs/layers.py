@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from blind_earth.analysis.metrics import Values
+from blind_earth.analysis.layers import Layer
 from blind_earth.analysis.truth import Truth
 from blind_earth.atlas.files import slug
 from blind_earth.atlas.folder import Atlas
@@ -17,19 +17,25 @@ from blind_earth.grid import Grid
 _NAME_BYTES = 150
 
 
-def write_layer(
-    atlas: Atlas, role: str, name: str, grid: Grid, values: Values, **tags: Any
-) -> Path:
-    """Write analysis/ROLE-NAME.tif. The name must tell this layer from all others of its role."""
+def write_layers(atlas: Atlas, name: str, *layers: Layer) -> list[Path]:
+    """Write analysis/ROLE-NAME.tif. The name must tell a layer from all others of its role."""
     if len(name.encode(errors="replace")) > _NAME_BYTES:
         name = layer_name(name, name)
-    path = atlas.analysis / f"{role.replace('_', '-')}-{name}.tif"
-    if "of" in tags and "details" not in tags:
-        # So that the report can tell when one of the maps has changed since.
-        maps = [atlas.maps / f"{source}.tif" for source in tags["of"]]
-        tags["details"] = {"map_sha256": [file_digest(s) if s.is_file() else "" for s in maps]}
-    write_raster(path, grid, {role: values}, Tags(kind="derived", role=role, **tags))
-    return path
+    paths = [atlas.analysis / f"{layer.role.replace('_', '-')}-{name}.tif" for layer in layers]
+    for position, (path, layer) in enumerate(zip(paths, layers, strict=True)):
+        fields = {"position": position, "title": layer.title, "legend": layer.legend, **layer.tags}
+        if "details" not in fields:
+            # So that the report can tell when one of the maps has changed since.
+            fields["details"] = {"map_sha256": [map_digest(atlas, one) for one in fields["of"]]}
+        tags = Tags(kind="derived", role=layer.role, **fields)
+        write_raster(path, layer.grid, {layer.role: layer.values}, tags)
+    return paths
+
+
+def map_digest(atlas: Atlas, name: str) -> str:
+    """Empty if the atlas has no such map."""
+    path = atlas.maps / f"{name}.tif"
+    return file_digest(path) if path.is_file() else ""
 
 
 def layer_name(readable: str, *identity: Any) -> str:
@@ -40,29 +46,16 @@ def layer_name(readable: str, *identity: Any) -> str:
 
 def write_truth(atlas: Atlas, truth: Truth, grid: Grid) -> None:
     name = layer_name(f"{truth.key}-{grid.step:g}deg", truth.key, grid.bounds, grid.shape)
-    labels = ("Land", "Water") if truth.is_natural_earth else ("Inside", "Outside")
+    inside, outside = truth.labels
     source = truth.description.replace("Natural Earth 1:10m land", "Natural Earth")
     is_global = grid.wraps and grid.north - grid.south >= 180
-    where = f"{grid.step:g}°" if is_global else str(grid)
-    shared = {"group": "Truth", "labels": labels, "details": {"truth": truth.description}}
-    write_layer(
+    title = f"{source} at {grid.step:g}°" if is_global else f"{source} at {grid}"
+    tags = {"group": "Truth", "labels": truth.labels, "details": {"truth": truth.description}}
+    classes = Legend(ramp="classes", label="Truth", classes={0: outside, 1: inside})
+    share = Legend(label=f"{inside} fraction")
+    write_layers(
         atlas,
-        "truth",
         name,
-        grid,
-        truth.mask(grid),
-        title=f"{source} at {where}",
-        legend=Legend(ramp="classes", label="Truth", classes={0: labels[1], 1: labels[0]}),
-        **shared,
-    )
-    write_layer(
-        atlas,
-        "land_fraction",
-        name,
-        grid,
-        truth.fraction(grid),
-        title=f"{labels[0]} fraction: {source} at {where}",
-        legend=Legend(label=f"{labels[0]} fraction"),
-        position=1,
-        **shared,
+        Layer("truth", grid, truth.mask(grid), title, classes, tags),
+        Layer("land_fraction", grid, truth.fraction(grid), f"{share.label}: {title}", share, tags),
     )

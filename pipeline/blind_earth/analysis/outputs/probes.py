@@ -23,8 +23,8 @@ def write_probes(
     said = folder.said.read("log_odds").ravel()
     if folder.truth.is_natural_earth and is_reversed(folder.said.tags.labels):
         said = -said
-    readers = (partial(store.read, "state") for store in (model, random))
-    study = Study.of(folder.grid, folder.mask, layers, next(readers), next(readers), said)
+    readers = partial(model.read, "state"), partial(random.read, "state")
+    study = Study.of(folder.grid, folder.mask, layers, *readers, said)
 
     featured: list[Path] = []
 
@@ -35,12 +35,13 @@ def write_probes(
             role="probe",
             title=title,
             note=f"AUC by area {result}",
-            legend=Legend(label=f"{folder.labels[0]}, as predicted"),
+            legend=Legend(label=f"{folder.truth.labels[0]}, as predicted"),
             featured=shown,
             position=len(featured),
             details={"layer": layer, "auc": round(result.auc, 5)},
         )
-        featured.extend([path] * shown)
+        if shown:
+            featured.append(path)
 
     for ending, title, results in (
         ("", "Probe of layer", study.model),

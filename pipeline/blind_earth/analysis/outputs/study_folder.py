@@ -47,10 +47,6 @@ class StudyFolder:
         return self.truth.mask(self.grid).ravel()
 
     @property
-    def labels(self) -> tuple[str, str]:
-        return ("Land", "Water") if self.truth.is_natural_earth else ("Inside", "Outside")
-
-    @property
     def table(self) -> Path:
         return self.path / f"{self.subject}.csv"
 
@@ -65,7 +61,7 @@ class StudyFolder:
             "kind": "fitted" if self.subject == "probe" else "derived",
             "group": f"{self.subject.capitalize()}{where}: {said.title}",
             "of": (self.said.name,),
-            "labels": self.labels,
+            "labels": self.truth.labels,
             "method": said.method,
             "pins": said.pins,
             "details": details,

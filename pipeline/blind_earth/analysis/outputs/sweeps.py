@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from blind_earth.analysis.outputs.layers import layer_name, write_layer
-from blind_earth.analysis.outputs.scores import is_current
+from blind_earth.analysis.outputs.layers import layer_name, map_digest, write_layers
 from blind_earth.analysis.outputs.tables import read_table, write_table
 from blind_earth.analysis.rows import Row, ScoreRow
 from blind_earth.analysis.sweeps import analyse_sweep
@@ -17,9 +16,9 @@ def write_sweep(
     """Write one model's layers, and return its row."""
     row, layers = analyse_sweep(title, name, maps, scores)
     with atlas.lock():
-        for layer in layers:
-            stem = layer_name(name, name, layer.grid.bounds, layer.grid.shape)
-            write_layer(atlas, layer.role, stem, layer.grid, layer.values, **layer.tags)
+        if layers:
+            grid = layers[0].grid
+            write_layers(atlas, layer_name(name, name, grid.bounds, grid.shape), *layers)
     return row
 
 
@@ -31,11 +30,8 @@ def write_sweep_table(atlas: Atlas, rows: Sequence[Row]) -> None:
     with atlas.lock():
         kept = [
             row
-            for row in read_table(stem, like=rows[0])
+            for row in read_table(stem, fields=rows[0])
             if row["name"] not in fresh
-            and all(
-                is_current(atlas, name, digest)
-                for name, digest in zip(row["maps"], row["map_sha256"], strict=False)
-            )
+            and row["map_sha256"] == [map_digest(atlas, name) for name in row["maps"]]
         ]
         write_table(stem, [*rows, *kept])

@@ -5,13 +5,11 @@ from __future__ import annotations
 import csv
 import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from blind_earth.atlas.files import write_text
-
-AnyRow = TypeVar("AnyRow", bound=Mapping[str, Any])
 
 
 def write_table(stem: Path, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -23,11 +21,12 @@ def write_table(stem: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     write_text(stem.with_suffix(".json"), json.dumps(rows, indent=2, allow_nan=False) + "\n")
 
 
-def read_table(stem: Path, like: AnyRow) -> list[AnyRow]:
-    """The stored rows that have the fields of `like`. Any others can be worked out again."""
+def read_table(stem: Path, fields: Iterable[str] = ()) -> list[Any]:
+    """The stored rows that have a name and these fields. Any others can be worked out again."""
     try:
         rows = json.loads(stem.with_suffix(".json").read_text(encoding="utf-8-sig"))
-        return [row for row in rows if hasattr(row, "keys") and row.keys() >= like.keys()]
+        named = [row for row in rows if isinstance(row, dict) and isinstance(row.get("name"), str)]
+        return [row for row in named if row.keys() >= set(fields)]
     except (OSError, ValueError, TypeError):
         return []
 
