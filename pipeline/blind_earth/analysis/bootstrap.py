@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from blind_earth.analysis.metrics import Mask, Values, by_class
+from blind_earth.analysis.metrics import Mask, Values, auc_of_levels, by_class, mean
 from blind_earth.grid import Floats, Grid, Integers
 
 BLOCKS = 72
@@ -25,12 +26,27 @@ def blocks_of(grid: Grid) -> Integers:
     return np.add.outer(rows * across, np.arange(grid.cols) * across // grid.cols)
 
 
+class Estimate(NamedTuple):
+    """A measure on all the cells, and in each resample of them."""
+
+    value: float
+    resampled: Floats
+
+    def __sub__(self, other: Estimate) -> Estimate:
+        return Estimate(self.value - other.value, self.resampled - other.resampled)
+
+    def fields(self, name: str) -> dict[str, float]:
+        value, (low, high) = self.value, interval(self.resampled)
+        # Rounding must not leave a value outside its own interval.
+        return {name: value, f"{name}_low": min(low, value), f"{name}_high": max(high, value)}
+
+
 @dataclass(frozen=True, eq=False)
 class Bootstrap:
     """Seeded resamples of some cells. Subtract two results of one Bootstrap to pair them.
 
-    >>> resampled = Bootstrap.of(blocks_of(grid)[known], weights)
-    >>> low, high = interval(resampled.auc(levels(scores), truth))
+    >>> bootstrap = Bootstrap.of(blocks_of(grid)[known], weights)
+    >>> bootstrap.auc(levels(scores), truth).fields("auc")
     """
 
     blocks: Integers
@@ -50,12 +66,13 @@ class Bootstrap:
         draws = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
         return cls((np.cumsum(used) - 1)[blocks], weights, draws.astype(float))
 
-    def mean(self, values: Values) -> Floats:
-        """The weighted mean in each resample."""
-        return self._total(values * self.weights) / self._total(self.weights)
+    def mean(self, values: Values) -> Estimate:
+        resampled = self._total(values * self.weights) / self._total(self.weights)
+        return Estimate(mean(values, self.weights), resampled)
 
-    def auc(self, places: Integers, truth: Mask) -> Floats:
-        """The weighted AUC in each resample, from the scores' `levels`."""
+    def auc(self, places: Integers, truth: Mask) -> Estimate:
+        """From the scores' `levels`."""
+        value = auc_of_levels(*by_class(places, truth, self.weights))
         bins, count = _bins(places, truth), self.draws.shape[1]
         width = int(bins.max(initial=0)) + 1
         cells = (self.blocks * width + bins) * 2 + truth
@@ -67,7 +84,7 @@ class Bootstrap:
             for beaten in (false.cumsum(axis=1), false[:, ::-1].cumsum(axis=1)[:, ::-1])
         )
         with np.errstate(invalid="ignore"):
-            return np.asarray(won / (won + lost))
+            return Estimate(value, won / (won + lost))
 
     def _total(self, values: Floats) -> Floats:
         return np.asarray(self.draws @ np.bincount(self.blocks, values, self.draws.shape[1]))
@@ -80,12 +97,6 @@ def interval(resampled: Floats) -> tuple[float, float]:
         return math.nan, math.nan
     low, high = np.percentile(defined, [2.5, 97.5])
     return float(low), float(high)
-
-
-def with_interval(name: str, value: float, resampled: Floats) -> dict[str, float]:
-    low, high = interval(resampled)
-    # Rounding must not leave a value outside its own interval.
-    return {name: value, f"{name}_low": min(low, value), f"{name}_high": max(high, value)}
 
 
 def _bins(places: Integers, truth: Mask) -> Integers:

@@ -16,7 +16,7 @@ from blind_earth.analysis import metrics
 from blind_earth.analysis.binary.alignment import Aligned, align, unlike_methods
 from blind_earth.analysis.binary.maps import BinaryMap
 from blind_earth.analysis.binary.scorer import facing_truth
-from blind_earth.analysis.bootstrap import Bootstrap, blocks_of, with_interval
+from blind_earth.analysis.bootstrap import Bootstrap, Estimate, blocks_of
 from blind_earth.analysis.inputs import MapInput, map_inputs
 from blind_earth.analysis.metrics import Mask, Values, areas, correlation, mean
 from blind_earth.analysis.ranking import MIN_COVERAGE
@@ -65,14 +65,15 @@ def compare(
         warnings.warn(note, stacklevel=2)
     rasters = {role: (("lat", "lon"), values) for role, values in found.layers.items()}
     dataset = on_grid(rasters, found.grid).assign_coords(map=found.names)
-    for field in [field for field in found.pairs[0] if field not in ("map", "other")]:
-        if len(found.names) == 2:
-            dataset[field] = math.nan if found.pairs[0][field] is None else found.pairs[0][field]
-        else:
-            dataset[field] = ("map", "other"), found.table(field)
-    if len(found.names) > 2:
-        dataset = dataset.assign_coords(other=found.names)
-        dataset["consensus_auc"] = found.consensus_auc
+    fields = [field for field in found.pairs[0] if field not in ("map", "other")]
+    if len(found.names) == 2:
+        pair = found.pairs[0]
+        dataset.update(
+            {field: math.nan if pair[field] is None else pair[field] for field in fields}
+        )
+    else:
+        dataset.update({field: (("map", "other"), found.table(field)) for field in fields})
+        dataset = dataset.assign_coords(other=found.names).assign(consensus_auc=found.consensus_auc)
     return dataset.assign_attrs(truth=chosen.description, notes="\n".join(found.notes))
 
 
@@ -156,7 +157,8 @@ class _Profile:
     probability: Values
     ranks: Floats
     ranks_by_cell: Floats
-    scores: dict[str, tuple[float, Floats]]
+    accuracy: Estimate
+    auc: Estimate
 
     @classmethod
     def of(cls, one: Aligned, cells: Mask, truth: Truth) -> _Profile:
@@ -164,15 +166,10 @@ class _Profile:
         places = metrics.levels(one.take(one.map.order)[cells])
         # An answer is judged where it was asked, so that aligning costs a map nothing.
         real = one.take(truth.mask(one.map.grid))[cells]
-        resampled = Bootstrap.of(blocks_of(one.grid)[cells], weights)
-        earned = metrics.credit(probability, real)
-        auc = metrics.auc_of_levels(*metrics.by_class(places, real, weights))
-        scores = {
-            "accuracy": (mean(earned, weights), resampled.mean(earned)),
-            "auc": (auc, resampled.auc(places, real)),
-        }
+        bootstrap = Bootstrap.of(blocks_of(one.grid)[cells], weights)
+        scores = bootstrap.mean(metrics.credit(probability, real)), bootstrap.auc(places, real)
         ranks = metrics.percentiles(places, weights), metrics.percentiles(places)
-        return cls(one, cells, weights, probability, *ranks, scores)
+        return cls(one, cells, weights, probability, *ranks, *scores)
 
     def within(self, cells: Mask, truth: Truth) -> _Profile:
         return self if np.array_equal(cells, self.cells) else self.of(self.map, cells, truth)
@@ -189,10 +186,9 @@ def _pair(first: _Profile, second: _Profile) -> Row:
         "rank_correlation": correlation(first.ranks, second.ranks, weights),
         "rank_correlation_unweighted": correlation(first.ranks_by_cell, second.ranks_by_cell),
         "mean_absolute_difference": mean(np.abs(first.probability - second.probability), weights),
+        **(first.accuracy - second.accuracy).fields("accuracy_difference"),
+        **(first.auc - second.auc).fields("auc_difference"),
     }
-    for name, (value, resampled) in first.scores.items():
-        rival, rival_resampled = second.scores[name]
-        row |= with_interval(f"{name}_difference", value - rival, resampled - rival_resampled)
     return without_nan(row)
 
 

@@ -23,7 +23,7 @@ def against_baselines(
     grid: Grid,
     known: Mask,
     truth: Mask,
-    resampled: Bootstrap,
+    bootstrap: Bootstrap,
     earned: Values,
     auc: float,
     outside: str,
@@ -32,7 +32,7 @@ def against_baselines(
 
     Each baseline is the best that its knowledge allows, being fitted to the truth itself.
     """
-    weights = resampled.weights
+    weights = bootstrap.weights
     by_hemisphere = _best_guess(quadrants(grid)[known], truth, weights)
     by_latitude = _best_guess(np.repeat(np.arange(grid.rows), known.sum(axis=1)), truth, weights)
     rivals = {
@@ -52,7 +52,9 @@ def against_baselines(
     elif not ranks_well:
         verdict = "beats the baselines by accuracy only"
     else:
-        leads = (interval(resampled.mean(earned - right))[0] for right, _ in rivals.values())
+        leads = (
+            interval(bootstrap.mean(earned - right).resampled)[0] for right, _ in rivals.values()
+        )
         sure = all(lead > 0 for lead in leads)
         verdict = "beats the baselines" if sure else "not clearly above the baselines"
     constant, hemispheres, latitude = accuracies.values()

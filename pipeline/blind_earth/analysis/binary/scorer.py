@@ -11,7 +11,7 @@ from blind_earth.analysis.binary.artefacts import artefacts
 from blind_earth.analysis.binary.baselines import against_baselines
 from blind_earth.analysis.binary.maps import BinaryMap
 from blind_earth.analysis.binary.places import accuracy_by_place
-from blind_earth.analysis.bootstrap import Bootstrap, blocks_of, with_interval
+from blind_earth.analysis.bootstrap import Bootstrap, blocks_of
 from blind_earth.analysis.inputs import MapInput
 from blind_earth.analysis.layers import Layer
 from blind_earth.analysis.metrics import areas, mean
@@ -96,33 +96,24 @@ def error_layers(given: MapInput, truth: Truth) -> list[Layer]:
 
 def _against_truth(map_: BinaryMap, truth: Truth) -> Row:
     grid, known = map_.grid, map_.known
-    probability, real, weights = (
-        map_.probability[known],
-        truth.mask(grid)[known],
-        areas(grid, known),
-    )
-    resampled = Bootstrap.of(blocks_of(grid)[known], weights)
+    probability, real = map_.probability[known], truth.mask(grid)[known]
+    weights = areas(grid, known)
+    bootstrap = Bootstrap.of(blocks_of(grid)[known], weights)
     earned, places = metrics.credit(probability, real), metrics.levels(map_.order[known])
-    auc = metrics.auc_of_levels(*metrics.by_class(places, real, weights))
-    called = metrics.calls(probability)
+    auc = bootstrap.auc(places, real)
     return {
-        **with_interval("accuracy", mean(earned, weights), resampled.mean(earned)),
+        **bootstrap.mean(earned).fields("accuracy"),
         "accuracy_unweighted": mean(earned),
-        **with_interval("auc", auc, resampled.auc(places, real)),
+        **auc.fields("auc"),
         "auc_unweighted": metrics.auc_of_levels(*metrics.by_class(places, real, None)),
-        **_brier(probability.astype(float) - real, resampled),
-        "land_share": mean(called, weights),
+        **bootstrap.mean((probability.astype(float) - real) ** 2).fields("brier"),
+        "land_share": mean(metrics.calls(probability), weights),
         "true_land_share": mean(real, weights),
         "land_found": mean(earned[real], weights[real]),
         "water_found": mean(earned[~real], weights[~real]),
-        **against_baselines(grid, known, real, resampled, earned, auc, map_.labels[1]),
+        **against_baselines(grid, known, real, bootstrap, earned, auc.value, map_.labels[1]),
         **accuracy_by_place(truth, grid, known, earned, weights),
     }
-
-
-def _brier(error: metrics.Values, resampled: Bootstrap) -> dict[str, float]:
-    error *= error
-    return with_interval("brier", mean(error, resampled.weights), resampled.mean(error))
 
 
 def _mean_mass(map_: BinaryMap) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 from blind_earth.analysis.bootstrap import Bootstrap, interval
 from blind_earth.analysis.interpret.probes import Folds, neighbours, ridge
-from blind_earth.analysis.metrics import Mask, Values, auc, levels
+from blind_earth.analysis.metrics import Mask, Values, levels
 from blind_earth.grid import Floats, Grid
 
 States = Callable[[int], Values]
@@ -60,9 +60,8 @@ class Study:
         bootstrap = Bootstrap.of(folds.blocks, folds.areas)
 
         def result(predictions: Values) -> ProbeResult:
-            resampled = bootstrap.auc(levels(predictions), truth)
-            area_auc = auc(predictions, truth, folds.areas)
-            return ProbeResult(predictions.astype(np.float32), area_auc, resampled)
+            auc = bootstrap.auc(levels(predictions), truth)
+            return ProbeResult(predictions.astype(np.float32), auc.value, auc.resampled)
 
         trained, untrained = (
             {layer: result(ridge(states(layer), truth, folds)) for layer in layers}
@@ -126,12 +125,7 @@ class Study:
             ("said", None, self.said),
         ]
         return [
-            {"features": name, "layer": layer}
-            | {
-                key: round(value, 5)
-                for key, value in zip(
-                    ("auc", "auc_low", "auc_high"), (r.auc, *r.interval), strict=True
-                )
-            }
-            for name, layer, r in results
+            {"features": name, "layer": layer, "auc": round(result.auc, 5)}
+            | {"auc_low": round(result.interval[0], 5), "auc_high": round(result.interval[1], 5)}
+            for name, layer, result in results
         ]
