@@ -86,11 +86,9 @@ def _inputs(given: Any) -> Iterator[MapInput]:
             yield from _inputs(given.isel(map=at))
     else:
         name = given["map"].item() if "map" in given.coords else given.attrs.get("name")
-        if name is None:
-            name = getattr(given, "name", None) or "map"
-        tags = _tags(given, str(name))
-        load = partial(_from_xarray, given, str(name), tags.answer_kind.band_names)
-        yield MapInput(str(name), tags, load)
+        name = str((getattr(given, "name", None) or "map") if name is None else name)
+        tags = _tags(given, name)
+        yield MapInput(name, tags, partial(_from_xarray, given, name, tags.answer_kind.band_names))
 
 
 def _from_file(raster: Raster) -> tuple[Grid, dict[str, Values]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import math
 import shutil
 import warnings
@@ -15,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blind_earth.atlas.files import disk_full
+from blind_earth.atlas.files import NO_SPACE, disk_full
 from blind_earth.errors import InputError
 from blind_earth.grid import Grid, Integers
 
@@ -134,14 +133,14 @@ class Activations:
         rows, cols = np.divmod(cells, self.grid.cols)
         marks = np.ones((len(layers), len(cells)), np.uint8)
         with _explained(self.path):
+            places = self._places(layers)
             for row in np.unique(rows).tolist():
                 here = cols[rows == row]
                 run = slice(int(here[0]), int(here[-1]) + 1)
                 # A slice is much quicker, and spares reading the chunk first.
                 where = run if run.stop - run.start == len(here) else here
                 for name, values in (*arrays.items(), ("recorded", marks)):
-                    target = self._group[name]
-                    target.oindex[self._places(layers), row, where] = values[:, rows == row]
+                    self._group[name].oindex[places, row, where] = values[:, rows == row]
 
     def read(self, name: str, layer: int) -> NDArray[np.float32]:
         """One layer, as (cell,) or (cell, unit)."""
@@ -167,7 +166,7 @@ def _explained(path: Path) -> Iterator[None]:
         with warnings.catch_warnings(action="ignore"):
             yield
     except (OSError, ValueError, KeyError, TypeError) as error:
-        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if getattr(error, "errno", None) in NO_SPACE:
             raise disk_full(path) from error
         raise InputError(
             f"The activations in {path} are damaged or out of reach ({error}). "

@@ -12,6 +12,7 @@ from pathlib import Path
 from blind_earth.errors import InputError, StoppedError
 
 SCRATCH = ".partial-"
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 
@@ -53,7 +54,7 @@ def replacing(path: Path) -> Iterator[Path]:
             "open. Close the project or remove the layer there, then run the same command again."
         ) from error
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in NO_SPACE:
             raise
         raise disk_full(path) from error
     finally:

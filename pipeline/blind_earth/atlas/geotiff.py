@@ -26,6 +26,8 @@ from blind_earth.geography.gdal import GDAL_ERRORS
 from blind_earth.grid import Grid
 
 TAG = "BLIND_EARTH"
+_COMPRESSION = {"compress": "deflate", "level": 4, "predictor": "yes"}
+_LAYOUT = {"blocksize": 256, "overview_resampling": "nearest", "bigtiff": "if_safer"}
 
 Bands = Mapping[str, NDArray[Any]]
 
@@ -83,22 +85,21 @@ def write_windows(
     tags: Callable[[], Tags],
 ) -> None:
     """Write runs of rows as they come. The tags are asked for last, so they can count cells."""
+    profile = {"driver": "GTiff", "dtype": "float32", "nodata": math.nan, "crs": "EPSG:4326"}
+    size = {"width": grid.cols, "height": grid.rows, "count": len(names)}
     with replacing(path) as scratch, rasterio.Env(GDAL_CACHEMAX=64 << 20, GDAL_PAM_ENABLED="NO"):
         # The COG driver can only copy a finished raster, which must not have to fit in memory.
         plain = scratch.with_name(f"{scratch.name}.rows")
         try:
-            _write_plain(plain, grid, names, windows, tags)
-            rasterio.shutil.copy(
-                plain,
-                scratch,
-                driver="COG",
-                compress="deflate",
-                level=4,
-                blocksize=256,
-                predictor="yes",
-                overview_resampling="nearest",
-                bigtiff="if_safer",
-            )
+            with _open(plain, "w", transform=grid.transform, **profile, **size) as file:
+                for rows, bands in windows:
+                    block = np.stack([bands[name] for name in names], dtype=np.float32)
+                    file.write(block.reshape(-1, len(rows), grid.cols), window=_window(grid, rows))
+                file.descriptions = tuple(names)
+                # ASCII-only JSON survives GDAL's XML whatever the prompt holds.
+                text = json.dumps(tags().model_dump(mode="json", exclude_none=True))
+                file.update_tags(AREA_OR_POINT="Area", **{TAG: text})
+            rasterio.shutil.copy(plain, scratch, driver="COG", **_COMPRESSION, **_LAYOUT)
             _read_back(scratch)
         except GDAL_ERRORS as error:
             if "Permission denied" in str(error):
@@ -106,28 +107,6 @@ def write_windows(
             raise disk_full(path) from error
         finally:
             plain.unlink(missing_ok=True)
-
-
-def _write_plain(
-    path: Path,
-    grid: Grid,
-    names: Sequence[str],
-    windows: Iterable[tuple[range, Bands]],
-    tags: Callable[[], Tags],
-) -> None:
-    profile = {"driver": "GTiff", "dtype": "float32", "nodata": math.nan, "crs": "EPSG:4326"}
-    size = {"width": grid.cols, "height": grid.rows, "count": len(names)}
-    # A 1° grid whose corner is 0°, 0° looks like no transform at all to rasterio.
-    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-        file = rasterio.open(path, "w", transform=grid.transform, **profile, **size)
-    with file:
-        for rows, bands in windows:
-            block = np.stack([bands[name] for name in names], dtype=np.float32)
-            file.write(block.reshape(len(names), len(rows), grid.cols), window=_window(grid, rows))
-        file.descriptions = tuple(names)
-        # ASCII-only JSON survives GDAL's XML whatever the prompt holds.
-        text = json.dumps(tags().model_dump(mode="json", exclude_none=True))
-        file.update_tags(AREA_OR_POINT="Area", **{TAG: text})
 
 
 def _read_back(path: Path) -> None:
@@ -139,6 +118,12 @@ def _read_back(path: Path) -> None:
             raise RasterioError(f"{path} lost its tags")
 
 
+def _open(path: Path, mode: str, **options: Any) -> Any:
+    # A 1° grid whose corner is 0°, 0° looks like no transform at all to rasterio.
+    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        return rasterio.open(path, mode, **options)
+
+
 def _window(grid: Grid, rows: range) -> Window:
     return Window(0, rows.start, grid.cols, len(rows))
 
@@ -147,9 +132,7 @@ def _window(grid: Grid, rows: range) -> Window:
 def open_geotiff(path: Path, damaged: str) -> Iterator[Any]:
     """Anyone's GeoTIFF, as a rasterio dataset. `damaged` is the message if it cannot be read."""
     try:
-        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            opened = rasterio.open(path.absolute(), driver="GTiff")
-        with opened as file:
+        with _open(path.absolute(), "r", driver="GTiff") as file:
             yield file
     except GDAL_ERRORS as error:
         raise InputError(damaged) from error

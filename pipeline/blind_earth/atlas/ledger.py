@@ -48,8 +48,8 @@ _SPEND = """
         dearest = max(dearest, excluded.dearest)
 """
 _SPENT = """
-    SELECT requests, input_tokens, output_tokens, cost, unpriced FROM spending WHERE method = :id
-    UNION ALL SELECT requests, 0, 0, cost, unpriced FROM claims WHERE method = :id
+    SELECT requests, input_tokens, output_tokens, cost, unpriced FROM spending WHERE method = ?
+    UNION ALL SELECT requests, 0, 0, cost, unpriced FROM claims WHERE method = ?
 """
 
 
@@ -89,15 +89,11 @@ class Ledger:
 
     def enter(self, method: Method) -> StoredMethod:
         """Find a method, adding it if it is new."""
+        text, now = method.model_dump_json(exclude_none=True), _now()
         with self.transaction():
             self._db.execute(
-                "INSERT OR IGNORE INTO methods "
-                "VALUES (NULL, :fingerprint, :method, NULL, :now, :now, '{}')",
-                {
-                    "fingerprint": method.fingerprint,
-                    "method": method.model_dump_json(exclude_none=True),
-                    "now": _now(),
-                },
+                "INSERT OR IGNORE INTO methods VALUES (NULL, ?, ?, NULL, ?, ?, '{}')",
+                (method.fingerprint, text, now, now),
             )
         return self._entries("WHERE fingerprint = ?", method.fingerprint)[0]
 
@@ -130,12 +126,10 @@ class Ledger:
 
     def replies(self, method_id: int, point: Points) -> list[Reply]:
         """All that was received at one point, oldest first."""
-        with self._explained():
-            rows = self._db.execute(
-                "SELECT replies FROM replies WHERE method = ? AND lat = ? AND lon = ? "
-                "ORDER BY rowid",
-                (method_id, int(point.lat[0]), int(point.lon[0])),
-            ).fetchall()
+        query = (
+            "SELECT replies FROM replies WHERE method = ? AND lat = ? AND lon = ? ORDER BY rowid"
+        )
+        rows = self._rows(query, method_id, int(point.lat[0]), int(point.lon[0]))
         return [
             Reply(**{**fields, "top": tuple(map(tuple, fields.get("top", ())))})
             for (text,) in rows
@@ -173,15 +167,12 @@ class Ledger:
 
     def spent(self, method_id: int | None) -> Spending:
         """All that a method has cost, lost claims included."""
-        with self._explained():
-            rows = self._db.execute(_SPENT, {"id": method_id}).fetchall()
-        return sum((Spending(*row) for row in rows), Spending())
+        return sum((Spending(*row) for row in self._rows(_SPENT, method_id, method_id)), Spending())
 
     def dearest(self, method_id: int) -> float:
         """The most that one of a method's requests has cost."""
-        with self._explained():
-            query = "SELECT max(dearest) FROM spending WHERE method = ?"
-            return float(self._db.execute(query, (method_id,)).fetchone()[0] or 0)
+        rows = self._rows("SELECT max(dearest) FROM spending WHERE method = ?", method_id)
+        return float(rows[0][0] or 0)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -198,10 +189,13 @@ class Ledger:
             self._run = self._db.execute("INSERT INTO runs VALUES (NULL, ?)", (_now(),)).lastrowid
         return self._run
 
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with self._explained():
+            return self._db.execute(query, values).fetchall()
+
     def _entries(self, clause: str, *values: str) -> list[StoredMethod]:
         query = f"SELECT id, method, pins, created, updated, versions FROM methods {clause}"
-        with self._explained():
-            rows = self._db.execute(query, values).fetchall()
+        rows = self._rows(query, *values)
         try:
             return [
                 StoredMethod(

@@ -27,12 +27,8 @@ def names(layer: str) -> tuple[str, ...]:
 
 
 def _column(layer: str, name: str) -> list[Any]:
-    with pyarrow.parquet.ParquetFile(_path(layer)) as file:
-        return list(file.read([name], use_threads=False)[name].to_pylist())
-
-
-def _path(layer: str) -> Path:
     package = Path(__file__).parents[1]
     in_wheel = package / "natural-earth"
     folder = in_wheel if in_wheel.is_dir() else package.parents[1] / "data" / "natural-earth"
-    return folder / f"{layer}.parquet"
+    with pyarrow.parquet.ParquetFile(folder / f"{layer}.parquet") as file:
+        return list(file.read([name], use_threads=False)[name].to_pylist())

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 
 from blind_earth.atlas.geotiff import Raster
-from blind_earth.atlas.tags import Tags
 from blind_earth.text import printable
 from blind_earth.views.surface import Surface
 
@@ -15,10 +14,6 @@ def percent(share: float) -> str:
     if 0 < share < 0.01:
         return "under 1%"
     return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
-
-
-def is_partial(tags: Tags) -> bool:
-    return tags.cells.get("not_asked", 0) + tags.cells.get("failed", 0) > 0
 
 
 def origin(raster: Raster) -> str:
@@ -34,20 +29,20 @@ def cautions(raster: Raster, filled: bool = False) -> list[str]:
     """What a reader must know so as not to take the colours for more than they are."""
     tags = raster.tags
     share = {status: count / raster.grid.size for status, count in tags.cells.items() if count}
-    said = []
+    notes = []
     if "not_asked" in share:
         gap = "not asked" if tags.kind == "drawn" else "missing"
         fill = ", filled from the nearest answer" if filled else ""
-        said.append(f"partial: {percent(share['not_asked'])} {gap}{fill}")
+        notes.append(f"partial: {percent(share['not_asked'])} {gap}{fill}")
     if "failed" in share:
-        said.append(f"{'' if said else 'partial: '}{percent(share['failed'])} failed")
+        notes.append(f"{'' if notes else 'partial: '}{percent(share['failed'])} failed")
     if "inferred" in share:
-        said.append(f"{percent(share['inferred'])} inferred from neighbours")
+        notes.append(f"{percent(share['inferred'])} inferred from neighbours")
     if "neither" in share:
-        said.append(f"{percent(share['neither'])} answered with neither label")
+        notes.append(f"{percent(share['neither'])} answered with neither label")
     if tags.kind == "fitted":
-        said.append("fitted to the truth")
-    return said
+        notes.append("fitted to the truth")
+    return notes
 
 
 def remarks(surface: Surface) -> list[str]:
@@ -63,7 +58,7 @@ def facts(raster: Raster) -> list[tuple[str, str]]:
     method, pins, question = tags.method, tags.pins, tags.question
     asked = method.model_dump(exclude={"question", "reading"}) if method else {}
     found = pins.model_dump(exclude={"question", "details", "notes"}) if pins else {}
-    settings = {key: value for key, value in (*asked.items(), *found.items()) if value}
+    settings = [*asked.items(), *found.items()]
     counted = [f"{n:,} {status.replace('_', ' ')}" for status, n in tags.cells.items() if n]
     tokens = f"{tags.input_tokens or 0:,} in, {tags.output_tokens or 0:,} out"
     rows = {
@@ -71,7 +66,7 @@ def facts(raster: Raster) -> list[tuple[str, str]]:
         "Kind": "fitted to the truth" if tags.kind == "fitted" else tags.kind,
         "Source": tags.source,
         "Made from": ", ".join(tags.of),
-        **{_heading(key): value for key, value in settings.items()},
+        **{key.replace("_", " ").capitalize(): value for key, value in settings if value},
         "System prompt": question and question.system,
         "Prompt": question.prompt if question else tags.prompt,
         "For example": question and tags.prompt,
@@ -91,10 +86,6 @@ def facts(raster: Raster) -> list[tuple[str, str]]:
         "Versions": ", ".join(f"{name} {version}" for name, version in tags.versions.items()),
     }
     return [(name, _text(value)) for name, value in rows.items() if value]
-
-
-def _heading(key: str) -> str:
-    return key.replace("_", " ").capitalize()
 
 
 def _text(value: object) -> str:

@@ -6,7 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,7 @@ class Item:
     @classmethod
     def of(cls, raster: Raster) -> Item:
         preview = Surface.read(raster, stride_for(raster.grid, PREVIEW_CELLS))
-        return cls(preview, _title(raster), file_digest(raster.path))
+        return cls(preview, one_line(raster.tags.title) or raster.name, file_digest(raster.path))
 
     @property
     def raster(self) -> Raster:
@@ -51,15 +51,15 @@ class Item:
 
 @dataclass
 class Contents:
-    maps: list[Item] = field(default_factory=list)
-    layers: list[Item] = field(default_factory=list)
-    scores: dict[str, dict[str, Any]] = field(default_factory=dict)
+    maps: list[Item]
+    layers: list[Item]
+    scores: dict[str, dict[str, Any]]
     """By the map's name, for the maps that have not changed since they were scored."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str]
 
-    def layer_of(self, entry: Item, role: str) -> Item | None:
+    def layer_of(self, item: Item, role: str) -> Item | None:
         """A map's own error or outcomes."""
-        wanted = (role, (entry.raster.name,), entry.raster.grid)
+        wanted = (role, (item.raster.name,), item.raster.grid)
         for layer in self.layers:
             if (layer.raster.tags.role, layer.raster.tags.of, layer.raster.grid) == wanted:
                 return layer
@@ -73,7 +73,11 @@ class Contents:
 
 def read_contents(atlas: Atlas) -> Contents:
     warnings: list[str] = []
-    maps = _told_apart(_in_order(_open_all(atlas.map_paths(), warnings), _place_of_map))
+    maps = _in_order(_open_all(atlas.map_paths(), warnings), _place_of_map)
+    # One model on two grids has one title, so add the names.
+    uses = Counter(item.title for item in maps)
+    namesakes = {item.raster.name for item in maps if uses[item.title] > 1}
+    maps = [_named(item, item.raster.name) if uses[item.title] > 1 else item for item in maps]
     hashes = {entry.raster.name: entry.sha256 for entry in maps}
 
     scored = _read_scores(atlas.analysis / "scores.json", warnings)
@@ -86,7 +90,6 @@ def read_contents(atlas: Atlas) -> Contents:
             "than the maps. Run `blind-earth score` on the atlas to renew them."
         )
 
-    namesakes = {one.raster.name for one in maps if one.title != _title(one.raster)}
     layers = []
     for layer in _open_all(atlas.layer_paths(), warnings):
         tags = layer.raster.tags
@@ -110,7 +113,7 @@ def read_contents(atlas: Atlas) -> Contents:
 
 
 def by_group(entries: Iterable[Item]) -> dict[str, list[Item]]:
-    """Groups in the order of their first members. Entries with no group are under ''."""
+    """Groups in the order of their first members. Items with no group are under ''."""
     groups: dict[str, list[Item]] = {}
     for entry in entries:
         groups.setdefault(entry.group, []).append(entry)
@@ -161,16 +164,6 @@ def _in_order(entries: list[Item], place: Callable[[Item], tuple[Any, ...]]) -> 
 
     ordered = sorted(entries, key=lambda entry: (place(entry), name(entry)))
     return [entry for group in by_group(ordered).values() for entry in group]
-
-
-def _told_apart(entries: list[Item]) -> list[Item]:
-    """One model on two grids has one title, so add the names."""
-    uses = Counter(entry.title for entry in entries)
-    return [_named(one, one.raster.name) if uses[one.title] > 1 else one for one in entries]
-
-
-def _title(raster: Raster) -> str:
-    return one_line(raster.tags.title) or raster.name
 
 
 def _named(entry: Item, name: str) -> Item:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +26,9 @@ _PICTURE_CELLS = 1800 * 900
 _DPI = 300
 _SHEET_LIMIT = 60
 
+_Picture = tuple[list[Item], Callable[[bool], "Figure"]]
+"""The rasters that it shows, and how to draw it with a coastline or without."""
+
 
 def sheet_path(atlas: Atlas, view: View = PLAIN, page: int = 1) -> Path:
     ending = ("" if view is PLAIN else f"-{view.name}") + (f"-{page}" if page > 1 else "")
@@ -38,7 +41,8 @@ def had_coastline(atlas: Atlas) -> bool:
 
 def charts(atlas: Atlas) -> list[Path]:
     """The analysis's pictures that are not the report's own."""
-    return sorted(filter(_is_chart, atlas.analysis.glob("**/[!.]*.png")))
+    paths = sorted(atlas.analysis.glob("**/[!.]*.png"))
+    return [path for path in paths if (texts := _texts(path)) and _SHOWS not in texts]
 
 
 def save_picture(path: Path, figure: Figure, texts: dict[str, str] | None = None) -> None:
@@ -57,7 +61,7 @@ def write_pictures(
     atlas: Atlas, contents: Contents, coastline: bool
 ) -> tuple[list[Path], list[str]]:
     """Draw what is new or changed. Return those paths, and warnings."""
-    wanted = {path: (entries, draw) for path, entries, draw in _wanted(atlas, contents)}
+    wanted = _wanted(atlas, contents)
     for chart in charts(atlas):
         wanted.pop(chart, None)
 
@@ -82,26 +86,22 @@ def write_pictures(
     ]
 
 
-def _wanted(
-    atlas: Atlas, contents: Contents
-) -> Iterator[tuple[Path, list[Item], Callable[[bool], Figure]]]:
-    """Each picture's path, the rasters that it shows, and how to draw it."""
-    for entry in [*contents.maps, *contents.shared_layers]:
-        yield entry.raster.path.with_suffix(".png"), [entry], partial(_picture, entry, entry, PLAIN)
+def _wanted(atlas: Atlas, contents: Contents) -> dict[Path, _Picture]:
+    wanted: dict[Path, _Picture] = {
+        item.raster.path.with_suffix(".png"): ([item], partial(_picture, item, item, PLAIN))
+        for item in [*contents.maps, *contents.shared_layers]
+    }
     for view in filter(lambda view: view.pictures, VIEWS):
         pairs = [(one, source) for one in contents.maps if (source := view.source(contents, one))]
-        for entry, source in pairs if view is not PLAIN else ():
-            path = atlas.root / "pictures" / view.name / f"{entry.raster.name}.png"
-            yield path, [source], partial(_picture, entry, source, view)
+        for item, source in pairs if view is not PLAIN else ():
+            path = atlas.root / "pictures" / view.name / f"{item.raster.name}.png"
+            wanted[path] = [source], partial(_picture, item, source, view)
         for page, start in enumerate(range(0, len(pairs), _SHEET_LIMIT), 1):
             shown = pairs[start : start + _SHEET_LIMIT]
             sources = [source for _, source in shown]
-            truth = _truth(contents, sources)
-            yield (
-                sheet_path(atlas, view, page),
-                sources + truth,
-                partial(_sheet, shown, truth, view),
-            )
+            truth, path = _truth(contents, sources), sheet_path(atlas, view, page)
+            wanted[path] = sources + truth, partial(_sheet, shown, truth, view)
+    return wanted
 
 
 def _picture(entry: Item, source: Item, view: View, coastline: bool) -> Figure:
@@ -131,11 +131,8 @@ def _truth(contents: Contents, maps: list[Item]) -> list[Item]:
     def fitness(layer: Item) -> tuple[int, int]:
         return used.count(layer.raster.tags.details.get("truth")), grids.count(layer.raster.grid)
 
-    layers = [
-        one
-        for one in contents.layers
-        if one.raster.tags.role == "truth" and one.raster.grid in grids
-    ]
+    truths = [one for one in contents.layers if one.raster.tags.role == "truth"]
+    layers = [one for one in truths if one.raster.grid in grids]
     return [max(layers, key=fitness)] if layers else []
 
 
@@ -149,11 +146,6 @@ def _remove_outdated(atlas: Atlas, wanted: set[Path]) -> None:
 
 def _place(atlas: Atlas, path: Path) -> str:
     return path.relative_to(atlas.root).as_posix()
-
-
-def _is_chart(path: Path) -> bool:
-    texts = _texts(path)
-    return bool(texts) and _SHOWS not in texts
 
 
 def _texts(path: Path) -> dict[Any, Any]:

@@ -7,11 +7,10 @@ render them in QGIS.
 from __future__ import annotations
 
 import hashlib
-import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -49,23 +48,17 @@ def write_project(atlas: Atlas, contents: Contents) -> Path:
     """Write atlas.qgz, or a project beside it if the user has saved over that. Return its path."""
     bounds = extent(entry.raster.grid for entry in contents.maps or contents.layers)
     _write_coastlines(atlas.root / _COASTLINES, bounds)
-    path = next(path for path in _project_paths(atlas) if not path.exists() or _is_ours(path))
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        # The entry's default date is fixed, so an unchanged project gives the same bytes.
-        member = zipfile.ZipInfo("atlas.qgs")
-        member.external_attr = 0o644 << 16
-        archive.writestr(member, _sealed(_project(atlas, contents, bounds)), zipfile.ZIP_DEFLATED)
-    if not path.exists() or path.read_bytes() != packed.getvalue():
-        with replacing(path) as scratch:
-            scratch.write_bytes(packed.getvalue())
+    others = ("atlas-new" + (f"-{number}" if number > 1 else "") for number in count(1))
+    path = atlas.project
+    while path.exists() and not _is_ours(path):
+        path = path.with_stem(next(others))
+    # The member's default date is fixed, so an unchanged project gives the same bytes.
+    member = zipfile.ZipInfo("atlas.qgs")
+    member.external_attr = 0o644 << 16
+    xml = _sealed(_project(atlas, contents, bounds))
+    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        archive.writestr(member, xml, zipfile.ZIP_DEFLATED)
     return path
-
-
-def _project_paths(atlas: Atlas) -> Iterator[Path]:
-    yield atlas.project
-    for number in count(1):
-        yield atlas.project.with_stem("atlas-new" + (f"-{number}" if number > 1 else ""))
 
 
 def _is_ours(path: Path) -> bool:
@@ -113,14 +106,7 @@ def _project(atlas: Atlas, contents: Contents, bounds: Bounds) -> Element:
         if not members:
             return
         exclusive = {"mutually-exclusive": "1", "mutually-exclusive-child": "0"}
-        group = SubElement(
-            tree,
-            "layer-tree-group",
-            exclusive,
-            name=name,
-            checked=_checked(on),
-            expanded=str(int(on)),
-        )
+        group = SubElement(tree, "layer-tree-group", {**exclusive, "name": name, **_switched(on)})
         for index, entry in enumerate(members):
             _, scale = view.read(entry)
             title = f"{entry.title} ({scale.span})" if view.stretch else entry.title
@@ -129,8 +115,7 @@ def _project(atlas: Atlas, contents: Contents, bounds: Bounds) -> Element:
             key = f"raster_{digest([source, name])[:24]}"
             said = "; ".join(cautions(entry.raster))
             title += f" [{said}]" if said else ""
-            node = {"checked": _checked(index == 0), "expanded": str(int(index == 0))}
-            SubElement(group, "layer-tree-layer", node, id=key, name=title)
+            SubElement(group, "layer-tree-layer", _switched(index == 0), id=key, name=title)
             layer = _layer(layers, key, title, source, "gdal", type="raster")
             _describe(layer, entry)
             _pipe(layer, scale, entry.raster.bands.index(view.band) + 1 if view.band else 1)
@@ -157,7 +142,7 @@ def _project(atlas: Atlas, contents: Contents, bounds: Bounds) -> Element:
 
 def _coastlines(tree: Element, layers: Element) -> None:
     key, name = "vector_coastlines", "Coastlines (Natural Earth)"
-    SubElement(tree, "layer-tree-layer", id=key, name=name, checked=_checked(True))
+    SubElement(tree, "layer-tree-layer", id=key, name=name, checked="Qt::Checked")
     layer = _layer(layers, key, name, f"./{_COASTLINES}", "ogr", type="vector", geometry="Line")
     symbols = SubElement(SubElement(layer, "renderer-v2", type="singleSymbol"), "symbols")
     symbol = SubElement(symbols, "symbol", type="line", name="0")
@@ -190,38 +175,29 @@ def _pipe(layer: Element, scale: Scale, band: int = 1) -> None:
     """A project ignores the .qml files, so each of its layers holds this too."""
     pipe = SubElement(layer, "pipe")
     if scale.classes:
-        palette = SubElement(
-            SubElement(pipe, "rasterrenderer", type="paletted", band=str(band)), "colorPalette"
-        )
+        renderer = SubElement(pipe, "rasterrenderer", type="paletted", band=str(band))
+        palette = SubElement(renderer, "colorPalette")
         for swatch in scale.classes:
-            SubElement(
-                palette,
-                "paletteEntry",
-                value=str(swatch.value),
-                color=swatch.colour,
-                alpha="255",
-                label=swatch.name,
-            )
+            _colour(palette, "paletteEntry", swatch.value, swatch.colour, swatch.name)
         return
     low, high = repr(float(scale.low)), repr(float(scale.high))
     ends = {"classificationMin": low, "classificationMax": high}
     renderer = SubElement(
         pipe, "rasterrenderer", ends, type="singlebandpseudocolor", band=str(band)
     )
-    shader = SubElement(
-        SubElement(renderer, "rastershader"),
-        "colorrampshader",
-        colorRampType="INTERPOLATED",
-        minimumValue=low,
-        maximumValue=high,
-    )
+    ramp = {"colorRampType": "INTERPOLATED", "minimumValue": low, "maximumValue": high}
+    shader = SubElement(SubElement(renderer, "rastershader"), "colorrampshader", ramp)
     values = np.linspace(scale.low, scale.high, len(scale.stops)).tolist()
     words = {0: scale.words[0], len(values) - 1: scale.words[1]}
     for index, (value, colour) in enumerate(zip(values, scale.stops, strict=True)):
         label = f"{scale.number(value)} {words.get(index, '')}".strip()
-        SubElement(shader, "item", value=repr(value), color=colour, alpha="255", label=label)
+        _colour(shader, "item", value, colour, label)
     # The continuous legend would show bare numbers in place of these labels.
     SubElement(shader, "rampLegendSettings", useContinuousLegend="0")
+
+
+def _colour(parent: Element, tag: str, value: float, colour: str, label: str) -> None:
+    SubElement(parent, tag, value=str(value), color=colour, alpha="255", label=label)
 
 
 def _crs(parent: Element) -> None:
@@ -239,5 +215,5 @@ def _texts(parent: Element, /, **children: str) -> None:
         SubElement(parent, tag).text = text
 
 
-def _checked(on: bool) -> str:
-    return "Qt::Checked" if on else "Qt::Unchecked"
+def _switched(on: bool) -> dict[str, str]:
+    return {"checked": "Qt::Checked" if on else "Qt::Unchecked", "expanded": str(int(on))}

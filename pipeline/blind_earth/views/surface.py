@@ -16,7 +16,7 @@ Values = NDArray[np.float32]
 
 _BLOCK_ROWS = 512
 """The height of a GeoTIFF's blocks: shorter windows would unpack each block several times."""
-_REACH = 4
+_FILL_DISTANCE = 4
 """How far an answer is spread, in mean distances between answers. That covers any coarse lattice,
 but does not smear the last row of an interrupted run over the rest of the globe."""
 
@@ -34,9 +34,8 @@ class Surface:
     @classmethod
     def read(cls, raster: Raster, stride: int = 1) -> Surface:
         values = read_thinned(raster, None, stride)
-        if not fills(raster):
-            return cls(raster, stride, values, values)
-        return cls(raster, stride, values, _filled(raster, stride, values))
+        shown = _filled(raster, stride, values) if fills(raster) else values
+        return cls(raster, stride, values, shown)
 
     @property
     def filled(self) -> bool:
@@ -64,16 +63,11 @@ def read_thinned(raster: Raster, band: str | None, stride: int) -> Values:
     """True values of single cells, never averages."""
     rows, cols = (picks(length, stride) for length in raster.grid.shape)
     parts = []
-    for window in _windows(raster.grid):
+    for window in raster.grid.windows(_BLOCK_ROWS * raster.grid.cols):
         wanted = rows[(rows >= window.start) & (rows < window.stop)] - window.start
         if wanted.size:
             parts.append(raster.read(band, window)[np.ix_(wanted, cols)])
     return np.concatenate(parts)
-
-
-def _windows(grid: Grid) -> list[range]:
-    tops = range(0, grid.rows, _BLOCK_ROWS)
-    return [range(top, min(top + _BLOCK_ROWS, grid.rows)) for top in tops]
 
 
 def _filled(raster: Raster, stride: int, values: Values) -> Values:
@@ -81,7 +75,7 @@ def _filled(raster: Raster, stride: int, values: Values) -> Values:
 
     # Thinning could step over every answer of a coarse lattice, so each block offers any it has.
     answers, answered = np.full_like(values, np.nan), np.zeros(values.shape, bool)
-    for window in _windows(raster.grid):
+    for window in raster.grid.windows(_BLOCK_ROWS * raster.grid.cols):
         status = raster.read("status", window)
         row, col = np.nonzero((status != Status.NOT_ASKED) & (status != Status.FAILED))
         block = (row + window.start) // stride, col // stride
@@ -94,7 +88,7 @@ def _filled(raster: Raster, stride: int, values: Values) -> Values:
     around = np.pad(answered, ((0, 0), (margin, margin)), mode="wrap")
     distance, nearest = distance_transform_edt(~around, return_indices=True)
     row, col = nearest[:, :, margin : margin + cols]
-    near = distance[:, margin : margin + cols] <= _REACH / math.sqrt(answered.mean())
+    near = distance[:, margin : margin + cols] <= _FILL_DISTANCE / math.sqrt(answered.mean())
     unasked = read_thinned(raster, "status", stride) == Status.NOT_ASKED
     if (unasked & near).sum() < min(answered.sum(), unasked.sum() / 2):
         return values  # a solid part and an empty part, which is no lattice

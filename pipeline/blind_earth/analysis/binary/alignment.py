@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -55,7 +54,7 @@ class Aligned:
 
 def align(maps: Sequence[BinaryMap], land_first: bool) -> tuple[list[Aligned], list[str]]:
     """Maps on the coarsest of their grids, cut to what all cover, with notes for the user."""
-    on_land = any(LAND in meanings(one.labels) or WATER in meanings(one.labels) for one in maps)
+    on_land = any({LAND, WATER} & set(meanings(one.labels)) for one in maps)
     wanted = (LAND, WATER) if land_first and on_land else maps[0].labels
     faced = [one.facing(wanted) for one in maps]
     notes = [
@@ -64,7 +63,7 @@ def align(maps: Sequence[BinaryMap], land_first: bool) -> tuple[list[Aligned], l
         if new is not one
     ]
     if len({meanings(one.labels)[0] for one in faced}) > 1:
-        notes.append(_differ("labels", faced, [",".join(one.labels) for one in faced]))
+        notes.append(_differ("labels", {one.name: ",".join(one.labels) for one in faced}))
     grid = _common_grid(faced)
     aligned = [Aligned.onto(one, grid) for one in faced]
     for one in aligned:
@@ -79,21 +78,21 @@ def align(maps: Sequence[BinaryMap], land_first: bool) -> tuple[list[Aligned], l
 def unlike_methods(maps: Sequence[BinaryMap]) -> list[str]:
     """Warnings that a difference may come from the asking, and not from the models."""
     notes = []
-    asked = [(one, question) for one in maps if (question := one.tags.question)]
+    asked = [question for one in maps if (question := one.tags.question)]
     fields = [
         field
         for field in ("prompt", "notation", "system", "form", "examples", "labels")
-        if len({getattr(question, field) for _, question in asked}) > 1
+        if len({getattr(question, field) for question in asked}) > 1
     ]
     if fields:
         notes.append(
             f"The questions differ in their {', '.join(fields)}. "
             "Wording alone can change a map as much as the model does."
         )
-    modes = {one: mode for one in maps if (mode := _mode(one))}
+    modes = {one.name: mode for one in maps if (mode := _mode(one))}
     if len(set(modes.values())) > 1:
-        said = _differ("modes", list(modes), list(modes.values()))
-        notes.append(f"{said} A few samples give coarse probabilities, with many ties.")
+        why = "A few samples give coarse probabilities, with many ties."
+        notes.append(f"{_differ('modes', modes)} {why}")
     return notes
 
 
@@ -103,10 +102,10 @@ def _mode(map_: BinaryMap) -> str | None:
     return None if map_.sampled is None else "sample" if map_.sampled else "logprobs"
 
 
-def _differ(what: str, maps: Sequence[BinaryMap], values: Sequence[Any]) -> str:
-    examples: dict[Any, str] = {}
-    for one, value in zip(maps, values, strict=True):
-        examples.setdefault(value, one.name)
+def _differ(what: str, by_name: dict[str, str]) -> str:
+    examples: dict[str, str] = {}
+    for name, value in by_name.items():
+        examples.setdefault(value, name)
     return f"The {what} differ: {'; '.join(f'{v} in {name}' for v, name in examples.items())}."
 
 

@@ -10,7 +10,8 @@ from blind_earth.analysis.metrics import Mask, Values, cell_areas
 from blind_earth.analysis.rows import Row
 from blind_earth.grid import MICRO, Floats, Grid, Integers
 
-FACTORS = ("land", "hemisphere", "digits")
+FACTORS = {"land": "land_alone", "hemisphere": "hemisphere", "digits": "digits"}
+"""Each with the field that holds its share of an expert's variance."""
 SHIFTS = 19
 """Earths turned about their axis, which show what `land` reaches by chance."""
 
@@ -75,10 +76,7 @@ def rows_of(layer: int, figures: dict[str, Floats]) -> list[Row]:
     rows = []
     for expert in range(len(figures["place"])):
         own = {name: round(float(values[expert]), 6) for name, values in figures.items()}
-        shares = dict(
-            zip(FACTORS, (own["land_alone"], own["hemisphere"], own["digits"]), strict=True)
-        )
-        mostly = max(shares, key=shares.__getitem__) if own["place"] else ""
+        mostly = max(FACTORS, key=lambda factor: own[FACTORS[factor]]) if own["place"] else ""
         rows.append({"layer": layer, "expert": expert, "mostly": mostly, **own})
     return rows
 

@@ -17,7 +17,7 @@ from blind_earth.atlas.files import write_text
 from blind_earth.atlas.folder import Atlas
 from blind_earth.errors import InputError
 from blind_earth.text import one_line, printable
-from blind_earth.views.captions import facts, is_partial
+from blind_earth.views.captions import facts
 from blind_earth.views.contents import Contents, Item, by_group
 from blind_earth.views.definitions import VIEWS
 from blind_earth.views.gallery.payload import Payload
@@ -46,8 +46,8 @@ def write_gallery(atlas: Atlas, contents: Contents, charts: Sequence[Path]) -> l
     warnings = []
 
     def sections(entries: list[Item], others: str) -> list[dict[str, Any]]:
-        groups, made = by_group(entries), []
-        for name, members in groups.items():
+        made = []
+        for name, members in by_group(entries).items():
             cards = []
             for entry in members:
                 try:
@@ -58,9 +58,8 @@ def write_gallery(atlas: Atlas, contents: Contents, charts: Sequence[Path]) -> l
             made.append({"name": name or others, "cards": cards})
         return [section for section in made if section["cards"]]
 
-    maps = sections(
-        contents.maps, "Other maps" if any(one.group for one in contents.maps) else "Maps"
-    )
+    grouped = any(one.group for one in contents.maps)
+    maps = sections(contents.maps, "Other maps" if grouped else "Maps")
     layers = sections(contents.shared_layers, "Analysis")
     script = "\n".join(map(_asset, _SCRIPTS))
     jinja = Environment(
@@ -98,12 +97,13 @@ def _cells_each(entries: list[Item]) -> int:
 
 def _card(entry: Item, index: int, score: dict[str, Any]) -> dict[str, Any]:
     tags = entry.raster.tags
+    is_partial = tags.cells.get("not_asked") or tags.cells.get("failed")
     return {
         "index": index,
         "title": entry.title,
         "note": tags.note,
         "step": f"{entry.raster.grid.step:g}°",
-        "badge": "fitted" if tags.kind == "fitted" else "partial" if is_partial(tags) else None,
+        "badge": "fitted" if tags.kind == "fitted" else "partial" if is_partial else None,
         "accuracy": _figure(score, "accuracy", ".1%") if score.get("rank") else "",
         "facts": facts(entry.raster),
     }
@@ -166,13 +166,9 @@ def _score_table(contents: Contents, items: list[dict[str, Any]]) -> dict[str, A
 
 def _with_shares(score: dict[str, Any]) -> dict[str, Any]:
     inferred, cells = _number(score, "inferred"), _number(score, "cells")
-    return {
-        **score,
-        "inferred_share": inferred / cells if inferred is not None and cells else None,
-        "best_baseline": max(
-            filter(None, (_number(score, key) for key in _BASELINES)), default=None
-        ),
-    }
+    share = inferred / cells if inferred is not None and cells else None
+    baselines = filter(None, (_number(score, key) for key in _BASELINES))
+    return {**score, "inferred_share": share, "best_baseline": max(baselines, default=None)}
 
 
 def _chart(atlas: Atlas, path: Path) -> dict[str, str]:

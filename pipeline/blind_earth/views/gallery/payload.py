@@ -37,21 +37,22 @@ class Payload:
     def add(self, entry: Item) -> dict[str, Any]:
         surface, scale = PLAIN.read(entry, self._cells)
         raster, grid, stride = entry.raster, entry.raster.grid, surface.stride
+        is_map = entry in self._contents.maps
         views = {PLAIN.name: self._view(surface.values, scale, exact=True)}
         if surface.filled:
             views[PLAIN.name]["shown"] = self._cells_at(surface.shown)
         for view in self._views[1:]:
             source = view.source(self._contents, entry)
-            if source and (entry in self._contents.maps or not view.role):
+            if source and (is_map or not view.role):
                 other, scale = view.read(source, self._cells)
                 if view.role or not np.isnan(other.values).all():
                     views[view.name] = self._view(other.values, scale)
         status = read_thinned(raster, "status", stride) if "status" in raster.bands else None
         question = raster.tags.question
-        item = {
-            "id": raster.name if entry in self._contents.maps else "/".join(raster.path.parts[-2:]),
+        data = {
+            "id": raster.name if is_map else "/".join(raster.path.parts[-2:]),
             "title": entry.title,
-            "isMap": entry in self._contents.maps,
+            "isMap": is_map,
             "isDrawn": raster.tags.kind == "drawn",
             "remarks": remarks(surface),
             "remarksUnfilled": remarks(replace(surface, shown=surface.values)),
@@ -66,8 +67,8 @@ class Payload:
             "prompt": question and self._prompt(surface, question),
             "coast": self._coast(grid.bounds, True) if is_region(grid.bounds) else None,
         }
-        self.items.append(item)
-        return item
+        self.items.append(data)
+        return data
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -86,9 +87,8 @@ class Payload:
         """Float32, byte by byte so that it compresses. Unless exact, to four digits and more."""
         bits = np.ascontiguousarray(values, "<f4").view("<u4").ravel()
         if not exact:
-            bits = np.where(np.isnan(values).ravel(), bits, (bits + 0x80) & 0xFFFFFF00).astype(
-                "<u4"
-            )
+            rounded = (bits + 0x80) & 0xFFFFFF00
+            bits = np.where(np.isnan(values).ravel(), bits, rounded).astype("<u4")
         planes = bits.view(np.uint8).reshape(-1, 4).T.tobytes()
         return self._pooled(base64.b64encode(zlib.compress(planes, 4)).decode())
 
@@ -103,14 +103,10 @@ class Payload:
     def _places(self, surface: Surface, notation: str) -> int:
         """Each row's latitude and each column's longitude as text: the script writes none."""
         grid, write = surface.raster.grid, NOTATIONS[notation].write
-        lats = grid.lats[picks(grid.rows, surface.stride)].tolist()
-        lons = grid.lons[picks(grid.cols, surface.stride)].tolist()
-        return self._pooled(
-            {
-                "lat": [write(lat, 0)["lat"] for lat in lats],
-                "lon": [write(0, lon)["lon"] for lon in lons],
-            }
-        )
+        rows, cols = (picks(length, surface.stride) for length in grid.shape)
+        lats = [write(lat, 0)["lat"] for lat in grid.lats[rows].tolist()]
+        lons = [write(0, lon)["lon"] for lon in grid.lons[cols].tolist()]
+        return self._pooled({"lat": lats, "lon": lons})
 
     def _prompt(self, surface: Surface, question: Question) -> dict[str, Any]:
         """Text at the even places of `parts`, and 'lat' or 'lon' at the odd ones."""
