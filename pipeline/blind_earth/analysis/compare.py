@@ -15,7 +15,7 @@ import numpy as np
 from blind_earth.analysis import metrics
 from blind_earth.analysis.binary.alignment import Aligned, align, unlike_methods
 from blind_earth.analysis.binary.maps import BinaryMap
-from blind_earth.analysis.binary.scorer import facing_truth
+from blind_earth.analysis.binary.scorer import oriented_to_truth
 from blind_earth.analysis.bootstrap import Bootstrap, Estimate, blocks_of
 from blind_earth.analysis.inputs import MapInput, map_inputs
 from blind_earth.analysis.metrics import Mask, Values, areas, correlation, mean
@@ -124,7 +124,7 @@ def compare_inputs(given: Sequence[MapInput], truth: Truth) -> Comparison:
     grid = maps[0].grid
     for one in maps:
         name, coverage = one.map.name, metrics.coverage(grid, one.known)
-        notes += [f"{name}: {note}" for note in facing_truth(one.map, truth)[1]]
+        notes += [f"{name}: {note}" for note in oriented_to_truth(one.map, truth)[1]]
         if coverage < MIN_COVERAGE:
             notes.append(f"{name} answers {coverage:.1%} of the area, and counts only there.")
         if one.map.inferred:

@@ -45,7 +45,7 @@ def comparable_cells(new: Raster, old: Raster) -> Integers:
 
 def judge(new: Raster, old: Raster, repeated: Integers, again: Floats) -> Drift:
     """`again` holds the log-odds that the new edition gave when asked those cells a second time."""
-    drifted, detail = _speech_changed(new, old)
+    drifted, detail = _neither_changed(new, old)
     valid = ~np.isnan(again)
     if not (drifted or valid.any()):
         return Drift(new.name, "incomplete", old.name, "No cell was answered all three times.")
@@ -70,15 +70,15 @@ def judge(new: Raster, old: Raster, repeated: Integers, again: Floats) -> Drift:
     return Drift(new.name, verdict, old.name, detail, mean_change, mean_noise, flipped)
 
 
-def _speech_changed(new: Raster, old: Raster) -> tuple[bool, str]:
+def _neither_changed(new: Raster, old: Raster) -> tuple[bool, str]:
     """Whether the model says neither label more often, or less. Chance would go both ways."""
     now, before = new.read("status"), old.read("status")
-    fell_silent = int(((now == Status.NEITHER) & np.isin(before, _READ)).sum())
-    spoke_up = int(((before == Status.NEITHER) & np.isin(now, _READ)).sum())
-    if not (changed := fell_silent + spoke_up):
+    became_neither = int(((now == Status.NEITHER) & np.isin(before, _READ)).sum())
+    became_label = int(((before == Status.NEITHER) & np.isin(now, _READ)).sum())
+    if not (changed := became_neither + became_label):
         return False, ""
-    detail = f"{fell_silent:,} cells now get neither label, and {spoke_up:,} no longer do."
-    return bool(2 * bdtr(min(fell_silent, spoke_up), changed, 0.5) < FALSE_ALARMS), detail
+    detail = f"{became_neither:,} cells now get neither label, and {became_label:,} no longer do."
+    return bool(2 * bdtr(min(became_neither, became_label), changed, 0.5) < FALSE_ALARMS), detail
 
 
 def _exceeds(change: Floats, noise: Floats) -> bool:

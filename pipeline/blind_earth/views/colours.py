@@ -67,8 +67,8 @@ class Scale:
         if legend.ramp == "probability" and legend.label is None:
             return cls(key.title, stops, legend.low, legend.high, key.ends)
         if legend.ramp == "diverging":
-            reach = max(abs(legend.low), abs(legend.high))
-            return cls(legend.label or "Difference", stops, -reach, reach)
+            top = max(abs(legend.low), abs(legend.high))
+            return cls(legend.label or "Difference", stops, -top, top)
         return cls(legend.label or "Value", stops, legend.low, legend.high)
 
     def stretch(self, values: NDArray[Any]) -> Scale:
@@ -86,7 +86,7 @@ class Scale:
                 return replace(self, low=low, high=high, words=("", ""), stretched=True)
         return self
 
-    def rescue(self, values: NDArray[Any]) -> Scale | None:
+    def stretch_if_blank(self, values: NDArray[Any]) -> Scale | None:
         """The stretched scale, if the values would look like one colour on this one."""
         stretched = self.stretch(values)
         if stretched is self or stretched.high - stretched.low >= _BLANK * (self.high - self.low):

@@ -78,7 +78,7 @@ def read_contents(atlas: Atlas) -> Contents:
     uses = Counter(item.title for item in maps)
     namesakes = {item.raster.name for item in maps if uses[item.title] > 1}
     maps = [_named(item, item.raster.name) if uses[item.title] > 1 else item for item in maps]
-    hashes = {entry.raster.name: entry.sha256 for entry in maps}
+    hashes = {item.raster.name: item.sha256 for item in maps}
 
     scored = _read_scores(atlas.analysis / "scores.json", warnings)
     scores = {
@@ -112,23 +112,23 @@ def read_contents(atlas: Atlas) -> Contents:
     return Contents(maps, _in_order(layers, place_of_layer), scores, warnings)
 
 
-def by_group(entries: Iterable[Item]) -> dict[str, list[Item]]:
+def by_group(items: Iterable[Item]) -> dict[str, list[Item]]:
     """Groups in the order of their first members. Items with no group are under ''."""
     groups: dict[str, list[Item]] = {}
-    for entry in entries:
-        groups.setdefault(entry.group, []).append(entry)
+    for item in items:
+        groups.setdefault(item.group, []).append(item)
     return groups
 
 
 def _open_all(paths: Sequence[Path], warnings: list[str]) -> list[Item]:
-    entries = []
+    items = []
     for path in paths:
         try:
             if (raster := _open(path)).tags.featured:
-                entries.append(Item.of(raster))
+                items.append(Item.of(raster))
         except InputError as error:
             warnings.append(f"Left out of the report: {printable(str(error))}")
-    return entries
+    return items
 
 
 def _open(path: Path) -> Raster:
@@ -151,23 +151,23 @@ def _is_outdated(tags: Tags, hashes: dict[str, str]) -> bool:
     return any(hashes.get(name, sha256) != sha256 for name, sha256 in pairs)
 
 
-def _place_of_map(entry: Item) -> tuple[Any, ...]:
-    tags = entry.raster.tags
+def _place_of_map(item: Item) -> tuple[Any, ...]:
+    tags = item.raster.tags
     # An import has no place in an experiment, and must not cut into its ladder.
     return tags.kind != "drawn", tags.position, tags.created or ""
 
 
-def _in_order(entries: list[Item], place: Callable[[Item], tuple[Any, ...]]) -> list[Item]:
-    def name(entry: Item) -> str:
+def _in_order(items: list[Item], place: Callable[[Item], tuple[Any, ...]]) -> list[Item]:
+    def name(item: Item) -> str:
         """Numbers count by value, so that 7b comes before 32b."""
-        return re.sub(r"\d+", lambda digits: digits[0].zfill(12), entry.raster.name)
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(12), item.raster.name)
 
-    ordered = sorted(entries, key=lambda entry: (place(entry), name(entry)))
-    return [entry for group in by_group(ordered).values() for entry in group]
+    ordered = sorted(items, key=lambda item: (place(item), name(item)))
+    return [item for group in by_group(ordered).values() for item in group]
 
 
-def _named(entry: Item, name: str) -> Item:
-    return replace(entry, title=one_line(f"{entry.title} ({name})"))
+def _named(item: Item, name: str) -> Item:
+    return replace(item, title=one_line(f"{item.title} ({name})"))
 
 
 def _read_scores(path: Path, warnings: list[str]) -> dict[str, dict[str, Any]]:

@@ -29,9 +29,9 @@ class View:
     noun: str = ""
     """For the gallery to say what a map lacks: "No errors"."""
 
-    def source(self, contents: Contents, entry: Item) -> Item | None:
+    def source(self, contents: Contents, item: Item) -> Item | None:
         """The raster that holds this view of a map, if any does."""
-        found = contents.layer_of(entry, self.role) if self.role else entry
+        found = contents.layer_of(item, self.role) if self.role else item
         return found if found and self.band in (None, *found.raster.bands) else None
 
     def read(self, source: Item, cells: int = PREVIEW_CELLS) -> tuple[Surface, Scale]:

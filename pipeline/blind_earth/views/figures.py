@@ -178,10 +178,10 @@ class _Layout:
         return self._column(title + subtitle, 6)
 
     def _body(self, panel: Panel, with_legend: bool) -> OffsetBox:
-        rescued = panel.scale.rescue(panel.surface.values)
-        narrow = [f"nearly all values lie from {rescued.span}"] if rescued else []
-        said = "; ".join(narrow + remarks(panel.surface))
-        caution = _lines(said[:1].upper() + said[1:], self.width, self.text_size, _CAUTION, 4)
+        stretched = panel.scale.stretch_if_blank(panel.surface.values)
+        narrow = [f"nearly all values lie from {stretched.span}"] if stretched else []
+        notes = "; ".join(narrow + remarks(panel.surface))
+        caution = _lines(notes[:1].upper() + notes[1:], self.width, self.text_size, _CAUTION, 4)
         parts = [self._map(panel)]
         if with_legend:
             parts.append(self._legend(panel.scale, self.width))
@@ -222,8 +222,8 @@ class _Layout:
         low = f"{scale.number(scale.low)} {low}".strip()
         high = f"{high} {scale.number(scale.high)}".strip()
         suffix = ", stretched" if scale.stretched else ""
-        room = width - 2 * max(text_width(low, size), text_width(high, size)) - size
-        label = _cut(scale.label, room - text_width(suffix, size), size) + suffix
+        space = width - 2 * max(text_width(low, size), text_width(high, size)) - size
+        label = _cut(scale.label, space - text_width(suffix, size), size) + suffix
         colours = ListedColormap(scale.paint(np.linspace(scale.low, scale.high, 256)) / 255)
         axes = self._axes(box)
         ramp = ScalarMappable(Normalize(0, 1), colours)

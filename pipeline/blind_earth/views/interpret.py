@@ -29,15 +29,15 @@ def write_sheet(
     folder: Path, rasters: Sequence[Path], columns: int, coastline: bool = False
 ) -> Path:
     panels = []
-    for entry in (Item.of(Raster.open(path)) for path in rasters):
-        tags = entry.raster.tags
-        said = tags.kind == "drawn"
+    for item in (Item.of(Raster.open(path)) for path in rasters):
+        tags = item.raster.tags
+        is_map = tags.kind == "drawn"
         panels.append(
             Panel(
-                *(STRETCHED if said else PLAIN).read(entry),
-                title=f"What {entry.title} says" if said else entry.title,
+                *(STRETCHED if is_map else PLAIN).read(item),
+                title=f"What {item.title} says" if is_map else item.title,
                 group=_HEADINGS.get(tags.role or "", ""),
-                subtitle="Stretched to its own range" if said else tags.note or "",
+                subtitle="Stretched to its own range" if is_map else tags.note or "",
             )
         )
     path = folder / "contact-sheet.png"

@@ -66,8 +66,8 @@ def write_pictures(
         wanted.pop(chart, None)
 
     written, missing = [], set()
-    for path, (entries, draw) in wanted.items():
-        shows = digest([__version__, coastline, [(one.sha256, one.title) for one in entries]])
+    for path, (items, draw) in wanted.items():
+        shows = digest([__version__, coastline, [(one.sha256, one.title) for one in items]])
         if _texts(path).get(_SHOWS) != shows:
             from blind_earth.views.fonts import missing_letters
 
@@ -104,20 +104,20 @@ def _wanted(atlas: Atlas, contents: Contents) -> dict[Path, _Picture]:
     return wanted
 
 
-def _picture(entry: Item, source: Item, view: View, coastline: bool) -> Figure:
+def _picture(item: Item, source: Item, view: View, coastline: bool) -> Figure:
     from blind_earth.views.figures import Panel, draw_picture
 
-    panel = Panel(*view.read(source, _PICTURE_CELLS), source.title, subtitle=origin(entry.raster))
+    panel = Panel(*view.read(source, _PICTURE_CELLS), source.title, subtitle=origin(item.raster))
     return draw_picture(panel, coastline)
 
 
 def _sheet(maps: list[tuple[Item, Item]], truth: list[Item], view: View, coastline: bool) -> Figure:
     from blind_earth.views.figures import Panel, draw_sheet
 
-    grouped = any(entry.group for entry, _ in maps)
+    grouped = any(item.group for item, _ in maps)
     panels = [
-        Panel(*view.read(source), source.title, entry.group or "Other maps" * grouped)
-        for entry, source in maps
+        Panel(*view.read(source), source.title, item.group or "Other maps" * grouped)
+        for item, source in maps
     ]
     panels += [Panel(*PLAIN.read(one), one.title, "Truth" * grouped) for one in truth]
     return draw_sheet(panels, coastline)
@@ -125,7 +125,7 @@ def _sheet(maps: list[tuple[Item, Item]], truth: list[Item], view: View, coastli
 
 def _truth(contents: Contents, maps: list[Item]) -> list[Item]:
     """The truth that most maps were scored against, on the grid that most of them use."""
-    grids = [entry.raster.grid for entry in maps]
+    grids = [item.raster.grid for item in maps]
     used = [score.get("truth") for score in contents.scores.values()]
 
     def fitness(layer: Item) -> tuple[int, int]:

@@ -31,22 +31,22 @@ from blind_earth.views.definitions import PLAIN, VIEWS, View
 
 _VERSION = "3.22.0"
 _COASTLINES = "coastlines.geojson"
-_SEAL = "\n<!-- Blind Earth rewrites this file only while it is unchanged: {} -->\n"
+_CHECKSUM = "\n<!-- Blind Earth rewrites this file only while it is unchanged: {} -->\n"
 
 
-def write_styles(entries: Sequence[Item]) -> None:
+def write_styles(items: Sequence[Item]) -> None:
     """NAME.qml for each NAME.tif. A style that the user has saved over stays."""
-    for entry in entries:
-        path = entry.raster.path.with_suffix(".qml")
-        if not path.exists() or _is_sealed(path.read_text(encoding="utf-8", errors="replace")):
+    for item in items:
+        path = item.raster.path.with_suffix(".qml")
+        if not path.exists() or _is_unedited(path.read_text(encoding="utf-8", errors="replace")):
             style = Element("qgis", version=_VERSION)
-            _pipe(style, Scale.of(entry.raster.tags))
-            write_text(path, _sealed(style))
+            _pipe(style, Scale.of(item.raster.tags))
+            write_text(path, _with_checksum(style))
 
 
 def write_project(atlas: Atlas, contents: Contents) -> Path:
     """Write atlas.qgz, or a project beside it if the user has saved over that. Return its path."""
-    bounds = extent(entry.raster.grid for entry in contents.maps or contents.layers)
+    bounds = extent(item.raster.grid for item in contents.maps or contents.layers)
     _write_coastlines(atlas.root / _COASTLINES, bounds)
     others = ("atlas-new" + (f"-{number}" if number > 1 else "") for number in count(1))
     path = atlas.project
@@ -55,7 +55,7 @@ def write_project(atlas: Atlas, contents: Contents) -> Path:
     # The member's default date is fixed, so an unchanged project gives the same bytes.
     member = zipfile.ZipInfo("atlas.qgs")
     member.external_attr = 0o644 << 16
-    xml = _sealed(_project(atlas, contents, bounds))
+    xml = _with_checksum(_project(atlas, contents, bounds))
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(member, xml, zipfile.ZIP_DEFLATED)
     return path
@@ -67,22 +67,22 @@ def _is_ours(path: Path) -> bool:
             texts = [archive.read(name).decode(errors="replace") for name in archive.namelist()]
     except (OSError, zipfile.BadZipFile, zlib.error):
         return False
-    return len(texts) == 1 and _is_sealed(texts[0])
+    return len(texts) == 1 and _is_unedited(texts[0])
 
 
-def _sealed(root: Element) -> str:
+def _with_checksum(root: Element) -> str:
     indent(root)
     xml = printable(tostring(root, encoding="unicode"))
-    return xml + _seal(xml)
+    return xml + _checksum(xml)
 
 
-def _is_sealed(text: str) -> bool:
-    xml = text[: -len(_seal(""))]
-    return text == xml + _seal(xml)
+def _is_unedited(text: str) -> bool:
+    xml = text[: -len(_checksum(""))]
+    return text == xml + _checksum(xml)
 
 
-def _seal(xml: str) -> str:
-    return _SEAL.format(hashlib.sha256(xml.encode()).hexdigest())
+def _checksum(xml: str) -> str:
+    return _CHECKSUM.format(hashlib.sha256(xml.encode()).hexdigest())
 
 
 def _write_coastlines(path: Path, bounds: Bounds) -> None:
@@ -107,18 +107,18 @@ def _project(atlas: Atlas, contents: Contents, bounds: Bounds) -> Element:
             return
         exclusive = {"mutually-exclusive": "1", "mutually-exclusive-child": "0"}
         group = SubElement(tree, "layer-tree-group", {**exclusive, "name": name, **_switched(on)})
-        for index, entry in enumerate(members):
-            _, scale = view.read(entry)
-            title = f"{entry.title} ({scale.span})" if view.stretch else entry.title
-            source = f"./{entry.raster.path.relative_to(atlas.root).as_posix()}"
+        for index, item in enumerate(members):
+            _, scale = view.read(item)
+            title = f"{item.title} ({scale.span})" if view.stretch else item.title
+            source = f"./{item.raster.path.relative_to(atlas.root).as_posix()}"
             # An id of under 11 characters comes loose from the tree.
             key = f"raster_{digest([source, name])[:24]}"
-            said = "; ".join(cautions(entry.raster))
-            title += f" [{said}]" if said else ""
+            warned = "; ".join(cautions(item.raster))
+            title += f" [{warned}]" if warned else ""
             SubElement(group, "layer-tree-layer", _switched(index == 0), id=key, name=title)
             layer = _layer(layers, key, title, source, "gdal", type="raster")
-            _describe(layer, entry)
-            _pipe(layer, scale, entry.raster.bands.index(view.band) + 1 if view.band else 1)
+            _describe(layer, item)
+            _pipe(layer, scale, item.raster.bands.index(view.band) + 1 if view.band else 1)
 
     # Whatever is switched on must lie above the models to be seen.
     for name, members in by_group(contents.layers).items():
@@ -161,13 +161,13 @@ def _layer(
     return layer
 
 
-def _describe(layer: Element, entry: Item) -> None:
-    tags = entry.raster.tags
-    lines = [tags.note, *(f"{name}: {value}" for name, value in facts(entry.raster))]
+def _describe(layer: Element, item: Item) -> None:
+    tags = item.raster.tags
+    lines = [tags.note, *(f"{name}: {value}" for name, value in facts(item.raster))]
     abstract = "\n".join(line for line in lines if line)
     metadata = SubElement(layer, "resourceMetadata")
     _texts(
-        metadata, identifier=entry.raster.name, type="dataset", title=entry.title, abstract=abstract
+        metadata, identifier=item.raster.name, type="dataset", title=item.title, abstract=abstract
     )
 
 

@@ -50,6 +50,8 @@ def build_report(atlas: Atlas, *, coastline: bool | None = None) -> Report:
         warnings.append(
             f"{atlas.project} has changes of your own, so it is kept. The new project is {project}."
         )
-    blank = all(Scale.of(one.raster.tags).rescue(one.preview.values) for one in contents.maps)
+    blank = all(
+        Scale.of(one.raster.tags).stretch_if_blank(one.preview.values) for one in contents.maps
+    )
     sheet = sheet_path(atlas, STRETCHED if blank else PLAIN) if contents.maps else None
     return Report(atlas.gallery, project, sheet, tuple(drawn), (*contents.warnings, *warnings))

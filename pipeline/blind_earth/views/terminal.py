@@ -23,9 +23,9 @@ _READ_WHOLE = 300_000
 
 def terminal_picture(raster: Raster, width: int, colour: bool) -> Text:
     """The map in at most `width` columns, and a caption. A map that looks blank is stretched."""
-    values, filled = _glance(raster)
+    values, filled = _coarse_values(raster)
     fixed = Scale.of(raster.tags)
-    scale = fixed.rescue(values) or fixed
+    scale = fixed.stretch_if_blank(values) or fixed
 
     # A character is twice as high as wide: two pixels in colour, one without.
     grid, widest = raster.grid, max(2, min(width, _WIDEST))
@@ -52,7 +52,7 @@ def terminal_picture(raster: Raster, width: int, colour: bool) -> Text:
     return picture.append("".join(f"; {words}" for words in cautions(raster, filled)))
 
 
-def _glance(raster: Raster) -> tuple[Values, bool]:
+def _coarse_values(raster: Raster) -> tuple[Values, bool]:
     """Enough cells for a terminal, and whether any were filled."""
     stride = stride_for(raster.grid, _READ_WHOLE)
     if stride == 1 or fills(raster):

@@ -52,8 +52,8 @@ def test_nothing_to_stretch(values):
 
 def test_a_small_island_in_a_sure_sea_does_not_look_blank():
     sea = np.linspace(0, 0.01, 1000)
-    assert scale().rescue(sea).stretched
-    assert scale().rescue(np.append(sea, 0.99)) is None
+    assert scale().stretch_if_blank(sea).stretched
+    assert scale().stretch_if_blank(np.append(sea, 0.99)) is None
 
 
 def test_zero_stays_in_the_middle_of_a_diverging_ramp():

@@ -56,16 +56,16 @@ def align(maps: Sequence[BinaryMap], land_first: bool) -> tuple[list[Aligned], l
     """Maps on the coarsest of their grids, cut to what all cover, with notes for the user."""
     on_land = any({LAND, WATER} & set(meanings(one.labels)) for one in maps)
     wanted = (LAND, WATER) if land_first and on_land else maps[0].labels
-    faced = [one.facing(wanted) for one in maps]
+    oriented = [one.oriented(wanted) for one in maps]
     notes = [
         f"{one.name} has the labels {','.join(one.labels)}, so it was read as P({new.labels[0]})."
-        for one, new in zip(maps, faced, strict=True)
+        for one, new in zip(maps, oriented, strict=True)
         if new is not one
     ]
-    if len({meanings(one.labels)[0] for one in faced}) > 1:
-        notes.append(_differ("labels", {one.name: ",".join(one.labels) for one in faced}))
-    grid = _common_grid(faced)
-    aligned = [Aligned.onto(one, grid) for one in faced]
+    if len({meanings(one.labels)[0] for one in oriented}) > 1:
+        notes.append(_differ("labels", {one.name: ",".join(one.labels) for one in oriented}))
+    grid = _common_grid(oriented)
+    aligned = [Aligned.onto(one, grid) for one in oriented]
     for one in aligned:
         if one.map.grid != grid:
             how = "at the very same points"

@@ -21,7 +21,7 @@ class BinaryMap:
     grid: Grid
     tags: Tags
     labels: Labels
-    """The probability is of the first, which `facing` may have changed from the tags'."""
+    """The probability is of the first, which `oriented` may have changed from the tags'."""
     probability: Values
     order: Values
     """Sorts cells as the probability does, and also those that it rounds to 0 or 1."""
@@ -57,7 +57,7 @@ class BinaryMap:
     def known(self) -> Mask:
         return np.asarray(~np.isnan(self.probability))
 
-    def facing(self, labels: Labels) -> BinaryMap:
+    def oriented(self, labels: Labels) -> BinaryMap:
         """This map, turned over if its labels are the given ones in the other order."""
         if not is_reversed(self.labels, labels):
             return self

@@ -25,13 +25,13 @@ TIE = 5
 """The outcome of a cell whose probability is exactly one half."""
 
 
-def facing_truth(map_: BinaryMap, truth: Truth) -> tuple[BinaryMap, list[str]]:
+def oriented_to_truth(map_: BinaryMap, truth: Truth) -> tuple[BinaryMap, list[str]]:
     """The map with its probability that of the truth's inside, and what to say about that."""
     first, second = map_.labels
     if not truth.is_natural_earth:
         surprising = is_reversed(map_.labels)
         return map_, [f"{first!r} was taken to lie inside the truth's polygons."] * surprising
-    turned = map_.facing((LAND, WATER))
+    turned = map_.oriented((LAND, WATER))
     if turned is not map_:
         return turned, [f"Its labels are {first},{second}, so it was read as P({second})."]
     if not is_about_land(map_.labels):
@@ -40,7 +40,7 @@ def facing_truth(map_: BinaryMap, truth: Truth) -> tuple[BinaryMap, list[str]]:
 
 
 def measure(given: MapInput, truth: Truth) -> Row:
-    map_, notes = facing_truth(BinaryMap.read(given), truth)
+    map_, notes = oriented_to_truth(BinaryMap.read(given), truth)
     grid, known = map_.grid, map_.known
     coverage = metrics.coverage(grid, known)
     if map_.inferred:
@@ -68,7 +68,7 @@ def measure(given: MapInput, truth: Truth) -> Row:
 
 
 def error_layers(given: MapInput, truth: Truth) -> list[Layer]:
-    map_, _ = facing_truth(BinaryMap.read(given), truth)
+    map_, _ = oriented_to_truth(BinaryMap.read(given), truth)
     real, probability = truth.mask(map_.grid), map_.probability
     called, ties = probability > 0.5, probability == 0.5
     cases = [np.isnan(probability), ties, real & called, real, called]

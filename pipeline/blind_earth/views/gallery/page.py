@@ -36,7 +36,7 @@ _COLUMNS = (
     ("coverage", "Coverage", ".1%"),
 )
 _BASELINES = ("baseline_always_water", "baseline_hemispheres", "baseline_latitude")
-_CONTEST = {"truth": "Truth", "region": "Region", "subject": "Subject"}
+_SCOPE = {"truth": "Truth", "region": "Region", "subject": "Subject"}
 """Maps are ranked only against those that share all of these."""
 
 
@@ -45,14 +45,14 @@ def write_gallery(atlas: Atlas, contents: Contents, charts: Sequence[Path]) -> l
     payload = Payload(contents, _cells_each(contents.maps + contents.shared_layers))
     warnings = []
 
-    def sections(entries: list[Item], others: str) -> list[dict[str, Any]]:
+    def sections(items: list[Item], others: str) -> list[dict[str, Any]]:
         made = []
-        for name, members in by_group(entries).items():
+        for name, members in by_group(items).items():
             cards = []
-            for entry in members:
+            for item in members:
                 try:
-                    score = contents.scores.get(payload.add(entry)["id"], {})
-                    cards.append(_card(entry, len(payload.items) - 1, score))
+                    score = contents.scores.get(payload.add(item)["id"], {})
+                    cards.append(_card(item, len(payload.items) - 1, score))
                 except InputError as error:
                     warnings.append(f"Left out of the gallery: {error}")
             made.append({"name": name or others, "cards": cards})
@@ -86,26 +86,26 @@ def _asset(name: str) -> str:
     return (files("blind_earth.views.gallery") / "assets" / name).read_text(encoding="utf-8")
 
 
-def _cells_each(entries: list[Item]) -> int:
+def _cells_each(items: list[Item]) -> int:
     """As fine as the page can afford."""
-    grids = [entry.raster.grid for entry in entries]
+    grids = [item.raster.grid for item in items]
     for cells in _CELLS_EACH:
         if sum(grid.size / stride_for(grid, cells) ** 2 for grid in grids) <= _PAGE_CELLS:
             break
     return cells
 
 
-def _card(entry: Item, index: int, score: dict[str, Any]) -> dict[str, Any]:
-    tags = entry.raster.tags
+def _card(item: Item, index: int, score: dict[str, Any]) -> dict[str, Any]:
+    tags = item.raster.tags
     is_partial = tags.cells.get("not_asked") or tags.cells.get("failed")
     return {
         "index": index,
-        "title": entry.title,
+        "title": item.title,
         "note": tags.note,
-        "step": f"{entry.raster.grid.step:g}°",
+        "step": f"{item.raster.grid.step:g}°",
         "badge": "fitted" if tags.kind == "fitted" else "partial" if is_partial else None,
         "accuracy": _figure(score, "accuracy", ".1%") if score.get("rank") else "",
-        "facts": facts(entry.raster),
+        "facts": facts(item.raster),
     }
 
 
@@ -118,10 +118,10 @@ def _figure(score: dict[str, Any], key: str, form: str) -> str:
     return "" if (value := _number(score, key)) is None else format(value, form)
 
 
-def _score_table(contents: Contents, items: list[dict[str, Any]]) -> dict[str, Any] | None:
+def _score_table(contents: Contents, described: list[dict[str, Any]]) -> dict[str, Any] | None:
     scored = [
         (index, item, _with_shares(contents.scores[item["id"]]))
-        for index, item in enumerate(items)
+        for index, item in enumerate(described)
         if item["id"] in contents.scores
     ]
     if not scored:
@@ -130,17 +130,15 @@ def _score_table(contents: Contents, items: list[dict[str, Any]]) -> dict[str, A
     for key, heading in (("inferred_share", "Inferred"), ("best_baseline", "Best baseline")):
         if any(score[key] for _, _, score in scored):
             columns.append((key, heading, ".1%"))
-    contests = [
-        {key: one_line(str(score.get(key, ""))) for key in _CONTEST} for *_, score in scored
-    ]
-    differing = [key for key in _CONTEST if len({contest[key] for contest in contests}) > 1]
+    scopes = [{key: one_line(str(score.get(key, ""))) for key in _SCOPE} for *_, score in scored]
+    differing = [key for key in _SCOPE if len({scope[key] for scope in scopes}) > 1]
     rows = [
         {
             "index": index,
             "title": item["title"],
             "rank": _number(score, "rank"),
             "verdict": score.get("verdict") or "",
-            "contest": [contest[key] for key in differing],
+            "scope": [scope[key] for key in differing],
             "figures": [
                 {
                     "value": _number(score, key),
@@ -150,17 +148,15 @@ def _score_table(contents: Contents, items: list[dict[str, Any]]) -> dict[str, A
                 for key, _, form in columns
             ],
         }
-        for (index, item, score), contest in zip(scored, contests, strict=True)
+        for (index, item, score), scope in zip(scored, scopes, strict=True)
     ]
-    sets = [row["contest"] for row in rows]
-    rows.sort(
-        key=lambda row: (-sets.count(row["contest"]), row["contest"], row["rank"] or math.inf)
-    )
+    sets = [row["scope"] for row in rows]
+    rows.sort(key=lambda row: (-sets.count(row["scope"]), row["scope"], row["rank"] or math.inf))
     return {
         "headings": [heading for _, heading, _ in columns],
         "rows": rows,
-        "truth": "" if "truth" in differing else contests[0]["truth"],
-        "differing": [_CONTEST[key] for key in differing],
+        "truth": "" if "truth" in differing else scopes[0]["truth"],
+        "differing": [_SCOPE[key] for key in differing],
     }
 
 

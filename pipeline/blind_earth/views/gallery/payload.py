@@ -34,15 +34,15 @@ class Payload:
         self._pool: dict[str, int] = {}
         self.items: list[dict[str, Any]] = []
 
-    def add(self, entry: Item) -> dict[str, Any]:
-        surface, scale = PLAIN.read(entry, self._cells)
-        raster, grid, stride = entry.raster, entry.raster.grid, surface.stride
-        is_map = entry in self._contents.maps
+    def add(self, item: Item) -> dict[str, Any]:
+        surface, scale = PLAIN.read(item, self._cells)
+        raster, grid, stride = item.raster, item.raster.grid, surface.stride
+        is_map = item in self._contents.maps
         views = {PLAIN.name: self._view(surface.values, scale, exact=True)}
         if surface.filled:
             views[PLAIN.name]["shown"] = self._cells_at(surface.shown)
         for view in self._views[1:]:
-            source = view.source(self._contents, entry)
+            source = view.source(self._contents, item)
             if source and (is_map or not view.role):
                 other, scale = view.read(source, self._cells)
                 if view.role or not np.isnan(other.values).all():
@@ -51,7 +51,7 @@ class Payload:
         question = raster.tags.question
         data = {
             "id": raster.name if is_map else "/".join(raster.path.parts[-2:]),
-            "title": entry.title,
+            "title": item.title,
             "isMap": is_map,
             "isDrawn": raster.tags.kind == "drawn",
             "remarks": remarks(surface),
@@ -97,7 +97,7 @@ class Payload:
             "cells": self._cells_at(values, exact),
             "fixed": _scale(scale),
             "stretched": _scale(scale.stretch(values)),
-            "looksBlank": scale.rescue(values) is not None,
+            "looksBlank": scale.stretch_if_blank(values) is not None,
         }
 
     def _places(self, surface: Surface, notation: str) -> int:
