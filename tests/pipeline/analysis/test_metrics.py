@@ -40,25 +40,27 @@ def test_resamples_against_scikit_learn(digits, tolerance):
     truth = truth_mask(GRID, AnalysisSettings()).ravel()
     scores = (noise(GRID).ravel() + 0.3 * truth).round(digits)
     blocks, weights = blocks_of(GRID).ravel(), np.repeat(GRID.row_areas, GRID.cols)
-    resampled = Bootstrap.of(blocks, weights)
-    aucs, means = resampled.auc(metrics.levels(scores), truth), resampled.mean(scores)
+    bootstrap = Bootstrap.of(blocks, weights)
+    aucs, means = bootstrap.auc(metrics.levels(scores), truth), bootstrap.mean(scores)
     for at in range(3):
-        drawn = weights * resampled.draws[at][blocks]
+        drawn = weights * bootstrap.draws[at][blocks]
         expected = roc_auc_score(truth, scores, sample_weight=drawn)
-        assert aucs[at] == pytest.approx(expected, abs=tolerance)
-        assert means[at] == pytest.approx(np.average(scores, weights=drawn))
-    assert np.array_equal(Bootstrap.of(blocks, weights).draws, resampled.draws)
+        assert aucs.resampled[at] == pytest.approx(expected, abs=tolerance)
+        assert means.resampled[at] == pytest.approx(np.average(scores, weights=drawn))
+    assert np.array_equal(Bootstrap.of(blocks, weights).draws, bootstrap.draws)
 
 
 def test_neighbours_are_not_counted_as_independent():
     blocks = blocks_of(GRID)
     assert np.bincount(blocks.ravel()).tolist() == [15 * 15] * 72
-    resampled = Bootstrap.of(blocks.ravel(), np.ones(GRID.size))
+    bootstrap = Bootstrap.of(blocks.ravel(), np.ones(GRID.size))
     patchy = (blocks % 2).ravel()
-    low, high = interval(resampled.mean(patchy))
+    low, high = interval(bootstrap.mean(patchy).resampled)
     assert high - low == pytest.approx(2 * 1.96 * 0.5 / 72**0.5, rel=0.1)
-    assert np.ptp(interval(resampled.mean(np.random.default_rng(0).permutation(patchy)))) < 0.02
-    assert np.isnan(interval(Bootstrap.of(np.array([4, 4]), np.ones(2)).mean(np.ones(2)))).all()
+    shuffled = bootstrap.mean(np.random.default_rng(0).permutation(patchy))
+    assert np.ptp(interval(shuffled.resampled)) < 0.02
+    one_block = Bootstrap.of(np.array([4, 4]), np.ones(2)).mean(np.ones(2))
+    assert np.isnan(interval(one_block.resampled)).all()
 
 
 LATS, LONS = np.meshgrid(GRID.lats, GRID.lons, indexing="ij")
