@@ -132,10 +132,10 @@ def compare_inputs(given: Sequence[MapInput], truth: Truth) -> Comparison:
         if one.map.tags.kind == "fitted":
             notes.append(f"{name} was fitted to the truth, so its score is not a model's own.")
     whole = [_Profile.of(one, one.known, truth) for one in maps]
-    pairs = []
-    for first, second in combinations(whole, 2):
-        both = first.cells & second.cells
-        pairs.append(_pair(first.within(both, truth), second.within(both, truth)))
+    pairs = [
+        _pair(first.shared_with(second, truth), second.shared_with(first, truth))
+        for first, second in combinations(whole, 2)
+    ]
     if not any(pair["cells"] for pair in pairs):
         raise InputError("No cell is answered in two of these maps. Choose maps that overlap.")
     if len(maps) == 2:
@@ -171,7 +171,8 @@ class _Profile:
         ranks = metrics.percentiles(places, weights), metrics.percentiles(places)
         return cls(one, cells, weights, probability, *ranks, *scores)
 
-    def within(self, cells: Mask, truth: Truth) -> _Profile:
+    def shared_with(self, other: _Profile, truth: Truth) -> _Profile:
+        cells = self.cells & other.cells
         return self if np.array_equal(cells, self.cells) else self.of(self.map, cells, truth)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, astuple, dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -70,7 +71,6 @@ class Ledger:
 
     def __init__(self, path: Path, write: bool = False) -> None:
         self._path = path
-        self._run: int | None = None
         with self._explained():
             self._db = connect(path, write)
 
@@ -157,13 +157,13 @@ class Ledger:
         with self.transaction():
             return self._db.execute(
                 "INSERT INTO claims VALUES (NULL, ?, ?, ?, ?, ?)",
-                (method_id, self._run_id(), worst.requests, worst.cost, worst.unpriced),
+                (method_id, self._run_id, worst.requests, worst.cost, worst.unpriced),
             ).lastrowid
 
     def settle(self, method_id: int, claim: int | None, spent: Spending, dearest: float) -> None:
         with self.transaction():
             self._db.execute("DELETE FROM claims WHERE id = ?", (claim,))
-            self._db.execute(_SPEND, (method_id, self._run_id(), *astuple(spent), dearest))
+            self._db.execute(_SPEND, (method_id, self._run_id, *astuple(spent), dearest))
 
     def spent(self, method_id: int | None) -> Spending:
         """All that a method has cost, lost claims included."""
@@ -184,10 +184,9 @@ class Ledger:
             self._db.execute("BEGIN IMMEDIATE")
             yield
 
+    @cached_property
     def _run_id(self) -> int | None:
-        if self._run is None:
-            self._run = self._db.execute("INSERT INTO runs VALUES (NULL, ?)", (_now(),)).lastrowid
-        return self._run
+        return self._db.execute("INSERT INTO runs VALUES (NULL, ?)", (_now(),)).lastrowid
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         with self._explained():

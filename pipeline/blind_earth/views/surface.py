@@ -42,9 +42,9 @@ class Surface:
         return bool((np.isnan(self.values) & ~np.isnan(self.shown)).any())
 
 
-def stride_for(grid: Grid, cells: int, side: int = 4096) -> int:
-    """The least thinning that leaves about so many cells, and no more than `side` in a line."""
-    return max(math.ceil(math.sqrt(grid.size / cells)), math.ceil(max(grid.shape) / side))
+def stride_for(grid: Grid, cells: int) -> int:
+    """The least thinning that leaves about so many cells, and no more than 4096 in a line."""
+    return max(math.ceil(math.sqrt(grid.size / cells)), math.ceil(max(grid.shape) / 4096))
 
 
 def picks(length: int, stride: int) -> Integers:
