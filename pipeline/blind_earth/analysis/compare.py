@@ -15,8 +15,8 @@ import numpy as np
 from blind_earth.analysis import metrics
 from blind_earth.analysis.binary.alignment import Aligned, align, unlike_methods
 from blind_earth.analysis.binary.maps import BinaryMap
-from blind_earth.analysis.binary.scorer import facing_truth
-from blind_earth.analysis.bootstrap import Bootstrap, blocks_of, with_interval
+from blind_earth.analysis.binary.scorer import oriented_to_truth
+from blind_earth.analysis.bootstrap import Bootstrap, Estimate, blocks_of
 from blind_earth.analysis.inputs import MapInput, map_inputs
 from blind_earth.analysis.metrics import Mask, Values, areas, correlation, mean
 from blind_earth.analysis.ranking import MIN_COVERAGE
@@ -65,14 +65,15 @@ def compare(
         warnings.warn(note, stacklevel=2)
     rasters = {role: (("lat", "lon"), values) for role, values in found.layers.items()}
     dataset = on_grid(rasters, found.grid).assign_coords(map=found.names)
-    for field in [field for field in found.pairs[0] if field not in ("map", "other")]:
-        if len(found.names) == 2:
-            dataset[field] = math.nan if found.pairs[0][field] is None else found.pairs[0][field]
-        else:
-            dataset[field] = ("map", "other"), found.table(field)
-    if len(found.names) > 2:
-        dataset = dataset.assign_coords(other=found.names)
-        dataset["consensus_auc"] = found.consensus_auc
+    fields = [field for field in found.pairs[0] if field not in ("map", "other")]
+    if len(found.names) == 2:
+        pair = found.pairs[0]
+        dataset.update(
+            {field: math.nan if pair[field] is None else pair[field] for field in fields}
+        )
+    else:
+        dataset.update({field: (("map", "other"), found.table(field)) for field in fields})
+        dataset = dataset.assign_coords(other=found.names).assign(consensus_auc=found.consensus_auc)
     return dataset.assign_attrs(truth=chosen.description, notes="\n".join(found.notes))
 
 
@@ -122,8 +123,8 @@ def compare_inputs(given: Sequence[MapInput], truth: Truth) -> Comparison:
     notes += unlike_methods([one.map for one in maps])
     grid = maps[0].grid
     for one in maps:
-        name, coverage = one.map.name, mean(one.known.mean(axis=1), grid.row_areas)
-        notes += [f"{name}: {note}" for note in facing_truth(one.map, truth)[1]]
+        name, coverage = one.map.name, metrics.coverage(grid, one.known)
+        notes += [f"{name}: {note}" for note in oriented_to_truth(one.map, truth)[1]]
         if coverage < MIN_COVERAGE:
             notes.append(f"{name} answers {coverage:.1%} of the area, and counts only there.")
         if one.map.inferred:
@@ -131,10 +132,10 @@ def compare_inputs(given: Sequence[MapInput], truth: Truth) -> Comparison:
         if one.map.tags.kind == "fitted":
             notes.append(f"{name} was fitted to the truth, so its score is not a model's own.")
     whole = [_Profile.of(one, one.known, truth) for one in maps]
-    pairs = []
-    for first, second in combinations(whole, 2):
-        both = first.cells & second.cells
-        pairs.append(_pair(first.within(both, truth), second.within(both, truth)))
+    pairs = [
+        _pair(first.shared_with(second, truth), second.shared_with(first, truth))
+        for first, second in combinations(whole, 2)
+    ]
     if not any(pair["cells"] for pair in pairs):
         raise InputError("No cell is answered in two of these maps. Choose maps that overlap.")
     if len(maps) == 2:
@@ -156,7 +157,8 @@ class _Profile:
     probability: Values
     ranks: Floats
     ranks_by_cell: Floats
-    scores: dict[str, tuple[float, Floats]]
+    accuracy: Estimate
+    auc: Estimate
 
     @classmethod
     def of(cls, one: Aligned, cells: Mask, truth: Truth) -> _Profile:
@@ -164,17 +166,13 @@ class _Profile:
         places = metrics.levels(one.take(one.map.order)[cells])
         # An answer is judged where it was asked, so that aligning costs a map nothing.
         real = one.take(truth.mask(one.map.grid))[cells]
-        resampled = Bootstrap.of(blocks_of(one.grid)[cells], weights)
-        earned = metrics.credit(probability, real)
-        auc = metrics.auc_of_levels(*metrics.by_class(places, real, weights))
-        scores = {
-            "accuracy": (mean(earned, weights), resampled.mean(earned)),
-            "auc": (auc, resampled.auc(places, real)),
-        }
+        bootstrap = Bootstrap.of(blocks_of(one.grid)[cells], weights)
+        scores = bootstrap.mean(metrics.credit(probability, real)), bootstrap.auc(places, real)
         ranks = metrics.percentiles(places, weights), metrics.percentiles(places)
-        return cls(one, cells, weights, probability, *ranks, scores)
+        return cls(one, cells, weights, probability, *ranks, *scores)
 
-    def within(self, cells: Mask, truth: Truth) -> _Profile:
+    def shared_with(self, other: _Profile, truth: Truth) -> _Profile:
+        cells = self.cells & other.cells
         return self if np.array_equal(cells, self.cells) else self.of(self.map, cells, truth)
 
 
@@ -189,10 +187,9 @@ def _pair(first: _Profile, second: _Profile) -> Row:
         "rank_correlation": correlation(first.ranks, second.ranks, weights),
         "rank_correlation_unweighted": correlation(first.ranks_by_cell, second.ranks_by_cell),
         "mean_absolute_difference": mean(np.abs(first.probability - second.probability), weights),
+        **(first.accuracy - second.accuracy).fields("accuracy_difference"),
+        **(first.auc - second.auc).fields("auc_difference"),
     }
-    for name, (value, resampled) in first.scores.items():
-        rival, rival_resampled = second.scores[name]
-        row |= with_interval(f"{name}_difference", value - rival, resampled - rival_resampled)
     return without_nan(row)
 
 
