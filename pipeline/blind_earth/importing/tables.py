@@ -117,7 +117,7 @@ def _read_csv(
         table.index += breaks.cumsum() - breaks
 
     def cells(where: Any) -> Iterator[tuple[Any, list[str]]]:
-        for row, *values in table[np.asarray(where, bool)].itertuples(name=None):
+        for row, *values in table.iloc[np.flatnonzero(where)].itertuples(name=None):
             yield row, [value for value in values if value is not pd.NA]
 
     if b"#" in body:
