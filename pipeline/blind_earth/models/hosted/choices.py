@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from blind_earth.models.hosted import json_fields
+from blind_earth.models.hosted.json_fields import as_dict, as_text
 from blind_earth.providers import Fields
 
 THINKING_STARTS = re.compile(
@@ -37,16 +37,14 @@ class Choice:
 
 
 def read_choice(choice: Fields) -> Choice:
-    message = json_fields.fields(choice.get("message"))
+    message = as_dict(choice.get("message"))
     content = message.get("content") or message.get("refusal") or choice.get("text")
-    thinking = json_fields.text(message.get("reasoning_content") or message.get("reasoning"))
+    thinking = as_text(message.get("reasoning_content") or message.get("reasoning"))
     if isinstance(content, list):
-        chunks = [json_fields.fields(chunk) for chunk in content]
+        chunks = [as_dict(chunk) for chunk in content]
         thinking += "".join(str(chunk["thinking"]) for chunk in chunks if chunk.get("thinking"))
-        content = "".join(
-            json_fields.text(c.get("text")) for c in chunks if c.get("type") == "text"
-        )
-    *thoughts, answer = THINKING_ENDS.split(json_fields.text(content))
+        content = "".join(as_text(c.get("text")) for c in chunks if c.get("type") == "text")
+    *thoughts, answer = THINKING_ENDS.split(as_text(content))
     if THINKING_STARTS.match(answer):
         thoughts, answer = [*thoughts, answer], ""
     thinking += "".join(THINKING_STARTS.sub("", thought) for thought in thoughts)

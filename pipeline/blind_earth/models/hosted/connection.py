@@ -6,8 +6,11 @@ import asyncio
 import json
 import ssl
 import threading
-from collections.abc import Callable, Coroutine, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from functools import cache
+from itertools import chain
 from typing import Any, TypeVar
 
 import httpx2
@@ -27,9 +30,13 @@ T = TypeVar("T")
 class Client(openai.AsyncOpenAI):
     """Sends one key to one address, and none of the SDK's OPENAI_ settings to anyone else."""
 
-    def __init__(
-        self, url: str, key: str | None, headers: Mapping[str, str], http: httpx2.AsyncClient
-    ) -> None:
+    def __init__(self, provider: str, url: str, key: str | None, tls: ssl.SSLContext) -> None:
+        http = httpx2.AsyncClient(
+            verify=tls,
+            follow_redirects=False,
+            timeout=httpx2.Timeout(None, connect=15),
+            mounts=dict.fromkeys(LOOPBACK),
+        )
         # Given no key, the SDK would send OPENAI_API_KEY.
         super().__init__(
             base_url=url,
@@ -38,12 +45,12 @@ class Client(openai.AsyncOpenAI):
             http_client=http,
             timeout=http.timeout,
         )
-        self._secret = key
+        self._address, self._secret = url, key
         self._headers: dict[str, str | openai.Omit] = {
             "Accept": "application/json",
             "Content-Type": "application/json",
             "User-Agent": f"blind-earth/{__version__}",
-            **headers,
+            **PROVIDERS[provider].headers,
         }
         if url == PROVIDERS["openai"].url:
             account = {"OpenAI-Organization": self.organization, "OpenAI-Project": self.project}
@@ -53,12 +60,12 @@ class Client(openai.AsyncOpenAI):
     def default_headers(self) -> dict[str, str | openai.Omit]:
         return self._headers
 
-    async def attempt(self, url: str, body: Fields, deadline: float) -> Completion | Fault:
+    async def attempt(self, path: str, body: Fields, deadline: float) -> Completion | Fault:
         """No error of the SDK's gets past here."""
         try:
             # A server that trickles blank lines would defeat a timeout on each read.
             async with asyncio.timeout(deadline):
-                content = json.dumps(body).encode()
+                url, content = self._address + path, json.dumps(body).encode()
                 response = await self.post(url, content=content, cast_to=httpx2.Response)
         except openai.APIStatusError as error:
             response = error.response
@@ -73,40 +80,6 @@ class Client(openai.AsyncOpenAI):
         return read_response(response.status_code, response.headers, response.content, self._secret)
 
 
-class Endpoint:
-    """The clients of one address and key, each with one connection.
-
-    One pool for all would look through every connection twice per request, which at 64 in flight
-    is a quarter of all the work.
-    """
-
-    def __init__(
-        self, url: str, key: str | None, headers: Mapping[str, str], tls: ssl.SSLContext
-    ) -> None:
-        self._url, self._key, self._headers, self._tls = url, key, headers, tls
-        self._idle: list[Client] = []
-
-    async def attempt(self, path: str, body: Fields, deadline: float) -> Completion | Fault:
-        client = self._idle.pop() if self._idle else self._open()
-        try:
-            return await client.attempt(self._url + path, body, deadline)
-        finally:
-            self._idle.append(client)
-
-    async def close(self) -> None:
-        while self._idle:
-            await self._idle.pop().close()
-
-    def _open(self) -> Client:
-        http = httpx2.AsyncClient(
-            verify=self._tls,
-            follow_redirects=False,
-            timeout=httpx2.Timeout(None, connect=15),
-            mounts=dict.fromkeys(LOOPBACK),
-        )
-        return Client(self._url, self._key, self._headers, http)
-
-
 class EventLoop:
     """The event loop that all tiles of a process share, on a thread of its own."""
 
@@ -114,17 +87,25 @@ class EventLoop:
         self.users = 0
         self._loop = asyncio.new_event_loop()
         self._tls = httpx2.create_ssl_context()
-        self._endpoints: dict[object, Endpoint] = {}
+        self._idle: defaultdict[object, list[Client]] = defaultdict(list)
         self.rate_limit = cache(RateLimit)
         """One for each slot."""
         self._thread = threading.Thread(target=self._loop.run_forever, name="hosted", daemon=True)
         self._thread.start()
 
-    def endpoint(self, url: str, key: str | None, headers: Mapping[str, str]) -> Endpoint:
-        index = (url, key, *headers.items())
-        if index not in self._endpoints:
-            self._endpoints[index] = Endpoint(url, key, headers, self._tls)
-        return self._endpoints[index]
+    @contextmanager
+    def client(self, provider: str, url: str, key: str | None) -> Iterator[Client]:
+        """Lend a client for one request, so that each has one connection.
+
+        One pool for all would look through every connection twice per request, which at 64 in
+        flight is a quarter of all the work.
+        """
+        idle = self._idle[provider, url, key]
+        client = idle.pop() if idle else Client(provider, url, key, self._tls)
+        try:
+            yield client
+        finally:
+            idle.append(client)
 
     def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -134,8 +115,8 @@ class EventLoop:
             future.cancel()
 
     def close(self) -> None:
-        for endpoint in self._endpoints.values():
-            self.wait_for(endpoint.close())
+        for client in chain(*self._idle.values()):
+            self.wait_for(client.close())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()

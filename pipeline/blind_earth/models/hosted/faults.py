@@ -13,7 +13,7 @@ from enum import Enum
 from typing import Any
 
 from blind_earth.keys import scrub
-from blind_earth.models.hosted import json_fields
+from blind_earth.models.hosted.json_fields import as_amount, as_dict, as_list
 from blind_earth.models.hosted.prices import Usage
 from blind_earth.text import one_line
 
@@ -78,8 +78,8 @@ def find_fault(
     """None if the reply holds choices to read. `body` is its JSON, or None if it is not JSON."""
     if isinstance(body, list) and body:
         body = body[0]
-    reply = json_fields.fields(body)
-    choices = [json_fields.fields(choice) for choice in json_fields.items(reply.get("choices"))]
+    reply = as_dict(body)
+    choices = [as_dict(choice) for choice in as_list(reply.get("choices"))]
     error = reply.get("error") or next((c["error"] for c in choices if c.get("error")), None)
     succeeded = 200 <= status < 300
     if succeeded and not error:
@@ -92,12 +92,12 @@ def find_fault(
         return None
 
     if succeeded:
-        code = json_fields.amount(json_fields.fields(error).get("code"))
+        code = as_amount(as_dict(error).get("code"))
         status = int(code) if code and 400 <= code < 600 else 502
     whole = (json.dumps(body) if body is not None else raw.decode(errors="replace"))[:20000]
     detail = _tidy(_describe(error or body or whole), key) or "no reason given"
-    metadata = json_fields.fields(json_fields.fields(error).get("metadata"))
-    inner = json_fields.fields(metadata.get("headers"))
+    metadata = as_dict(as_dict(error).get("metadata"))
+    inner = as_dict(metadata.get("headers"))
     headers = {name.lower(): str(value) for name, value in {**inner, **headers}.items()}
     wait = _wait(headers, whole)
     # What an upstream says of its quota or its bill is about the router's account, not the user's.
@@ -142,12 +142,12 @@ def _describe(error: Any) -> str:
     """An error of any JSON type as text, with the upstream's reason if one is nested in it."""
     if isinstance(error, str):
         return error
-    message = json_fields.fields(error).get("message")
+    message = as_dict(error).get("message")
     if not isinstance(message, str):
         return json.dumps(message or error, ensure_ascii=False)
     if isinstance(param := error.get("param"), str) and param not in message:
         message = f"{param}: {message}"
-    nested = json_fields.fields(error.get("metadata")).get("raw")
+    nested = as_dict(error.get("metadata")).get("raw")
     return f"{message}: {_describe(nested)}" if nested else message
 
 
@@ -158,10 +158,10 @@ def _tidy(said: str, key: str | None) -> str:
 
 
 def _wait(headers: Mapping[str, str], said: str) -> float | None:
-    if (milliseconds := json_fields.amount(headers.get("retry-after-ms"))) is not None:
+    if (milliseconds := as_amount(headers.get("retry-after-ms"))) is not None:
         return milliseconds / 1000
     if given := headers.get("retry-after"):
-        if (seconds := json_fields.amount(given)) is not None:
+        if (seconds := as_amount(given)) is not None:
             return seconds
         try:
             moment = parsedate_to_datetime(given)
@@ -173,7 +173,7 @@ def _wait(headers: Mapping[str, str], said: str) -> float | None:
 
 
 def _reset(headers: Mapping[str, str], wait: float | None) -> datetime | None:
-    epoch = (json_fields.amount(headers.get("x-ratelimit-reset")) or 0) / 1000
+    epoch = (as_amount(headers.get("x-ratelimit-reset")) or 0) / 1000
     if epoch < 1e9:
         epoch = time.time() + wait if wait and wait > LONGEST_WAIT else 0
     return datetime.fromtimestamp(epoch, UTC) if 0 < epoch < 1e10 else None

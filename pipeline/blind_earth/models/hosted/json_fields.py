@@ -6,22 +6,22 @@ from typing import Any
 from blind_earth.providers import Fields
 
 
-def fields(value: Any) -> Fields:
+def as_dict(value: Any) -> Fields:
     return value if isinstance(value, dict) else {}
 
 
-def items(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def text(value: Any) -> str:
+def as_text(value: Any) -> str:
     """A string that can be stored: JSON allows half a character, and UTF-8 does not."""
     if not isinstance(value, str):
         return ""
     return value if value.isascii() else value.encode(errors="replace").decode()
 
 
-def amount(value: Any) -> float | None:
+def as_amount(value: Any) -> float | None:
     """A finite number that is not negative, also where it came as a string."""
     if isinstance(value, bool):
         return None

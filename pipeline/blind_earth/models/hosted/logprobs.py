@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, islice, zip_longest
 from typing import Any, NamedTuple
 
 from blind_earth.answers.kind import AnswerKind, Reading, TopList, UnreadableError
 from blind_earth.answers.labels import is_formatting
 from blind_earth.answers.records import Status
-from blind_earth.models.hosted import json_fields
 from blind_earth.models.hosted.choices import THINKING_ENDS, Choice
+from blind_earth.models.hosted.json_fields import as_dict, as_list, as_text
 from blind_earth.providers import Fields
 
 SENTINEL = -9999.0
@@ -60,30 +60,23 @@ def read_logprobs(choice: Choice, kind: AnswerKind, asked: int) -> Reading:
 
 def _positions(logprobs: Any) -> list[Position]:
     """Either shape, from either endpoint."""
-    given = json_fields.fields(logprobs)
-    if content := json_fields.items(given.get("content")):
-        entries = map(json_fields.fields, content)
+    given = as_dict(logprobs)
+    if content := as_list(given.get("content")):
+        entries = map(as_dict, content)
         return [Position(*_token(e), e.get("logprob"), e.get("top_logprobs")) for e in entries]
-    tokens = [json_fields.text(token) for token in json_fields.items(given.get("tokens"))]
-    values, tops = (
-        json_fields.items(given.get(name)) + [None] * len(tokens)
-        for name in ("token_logprobs", "top_logprobs")
-    )
-    return [
-        Position(*_token({"token": token}), value, top)
-        for token, value, top in zip(tokens, values, tops, strict=False)
-    ]
+    tokens = as_list(given.get("tokens"))
+    values, tops = as_list(given.get("token_logprobs")), as_list(given.get("top_logprobs"))
+    rows = islice(zip_longest(tokens, values, tops), len(tokens))
+    return [Position(*_token({"token": token}), value, top) for token, value, top in rows]
 
 
 def _token(entry: Fields) -> tuple[str, bytes]:
     """A token's text and bytes. Part of a character is written with escapes."""
-    token = json_fields.text(entry.get("token"))
+    token = as_text(entry.get("token"))
     if token.startswith("<0x") and re.fullmatch(r"<0x[0-9A-F]{2}>", token):
         raw = bytes.fromhex(token[3:5])
     elif entry.get("bytes") and (not token or "\ufffd" in token or "\\x" in token):
-        raw = bytes(
-            b for b in json_fields.items(entry["bytes"]) if isinstance(b, int) and 0 <= b < 256
-        )
+        raw = bytes(b for b in as_list(entry["bytes"]) if isinstance(b, int) and 0 <= b < 256)
     else:
         token = token if token.isascii() else token.translate(_MARKERS)
         return token, token.encode()
@@ -119,7 +112,7 @@ def _candidates(position: Position, asked: int) -> tuple[Listed, float, bool]:
     if isinstance(position.top, dict):
         entries = [{"token": token, "logprob": value} for token, value in position.top.items()]
     else:
-        entries = [json_fields.fields(entry) for entry in json_fields.items(position.top)]
+        entries = [as_dict(entry) for entry in as_list(position.top)]
     listed = [
         (_token(entry)[0], value)
         for entry in entries

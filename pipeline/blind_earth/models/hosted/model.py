@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from blind_earth.experiment import Limits
 from blind_earth.grid import Integers, Points
@@ -18,9 +17,6 @@ from blind_earth.models.hosted.slots import RequestSlots
 from blind_earth.models.hosted.tile_requests import TileRequests
 from blind_earth.models.hosted.transport import Transport
 from blind_earth.models.protocol import Model, Outcome, Quote, Slots, Traits, Workers
-
-if TYPE_CHECKING:
-    from blind_earth.models.hosted.connection import EventLoop
 
 
 class HostedModel(Model):
@@ -59,13 +55,8 @@ class HostedModel(Model):
     def preflight(self, method: Method, context: TaskContext) -> Pins:
         from blind_earth.models.hosted.connection import run
 
-        specs = self._service.trial_specs(method)
-
-        async def work(loop: EventLoop) -> Pins:
-            transport = Transport(loop, self.settings, context)
-            return await Preflight(transport, self._service, method).run(specs)
-
-        return run(work)
+        service, specs = self._service, self._service.trial_specs(method)
+        return run(lambda loop: Preflight(Transport(loop, service, context), method).run(specs))
 
     def confirm(self, method: Method, pins: Pins) -> None:
         self._service.confirm(method, pins)
@@ -75,14 +66,10 @@ class HostedModel(Model):
     ) -> Outcome:
         from blind_earth.models.hosted.connection import run
 
-        spec = RequestSpec.from_pins(pins)
-        price = self._service.price(spec)
-
-        async def work(loop: EventLoop) -> Outcome:
-            transport = Transport(loop, self.settings, context)
-            return await TileRequests(transport, spec, price, points).ask(draws)
-
-        return run(work)
+        service, spec = self._service, RequestSpec.from_pins(pins)
+        return run(
+            lambda loop: TileRequests(Transport(loop, service, context), spec, points).ask(draws)
+        )
 
     def release(self) -> None:
         from blind_earth.models.hosted.connection import close_if_idle

@@ -7,8 +7,8 @@ import os
 from blind_earth.errors import ModelError
 from blind_earth.keys import address, key_name, read_key
 from blind_earth.method import Method, Pins
-from blind_earth.models.hosted import json_fields
 from blind_earth.models.hosted.catalogue import get_json
+from blind_earth.models.hosted.json_fields import as_dict, as_text
 from blind_earth.models.hosted.service import Service
 
 
@@ -24,29 +24,23 @@ class Ollama(Service):
             )
 
     def _digest(self) -> str:
+        """What identifies the weights that the tag names today."""
+        url, model = address(self.settings), self.settings.model
         # Planning needs no key, but a server behind one may want it for its list too.
         key = read_key(self.settings) if os.environ.get(key_name(self.settings) or "") else None
-        return _listed_digest(address(self.settings), self.settings.model, key)
-
-
-def _listed_digest(url: str, model: str, key: str | None) -> str:
-    """What identifies the weights that an Ollama tag names today."""
-    status, body = get_json(f"{url.removesuffix('/v1')}/api/tags", key)
-    listed = json_fields.fields(body).get("models")
-    if status != 200 or not isinstance(listed, list):
-        cause = f"gives no list of Ollama's models (HTTP {status})" if status else "does not answer"
+        status, body = get_json(f"{url.removesuffix('/v1')}/api/tags", key)
+        listed = as_dict(body).get("models")
+        if status != 200 or not isinstance(listed, list):
+            no_list = f"gives no list of Ollama's models (HTTP {status})"
+            raise ModelError(
+                f"ollama:{model}: {url} {no_list if status else 'does not answer'}. Start it with "
+                "`ollama serve`, or give its address with --base-url.",
+                transient=status == 0 or status >= 500,
+            )
+        for entry in map(as_dict, listed):
+            name, digest = as_text(entry.get("name")).lower(), as_text(entry.get("digest"))
+            if digest and name in (model.lower(), f"{model.lower()}:latest"):
+                return digest
         raise ModelError(
-            f"ollama:{model}: {url} {cause}. Start it with `ollama serve`, or give its address "
-            "with --base-url.",
-            transient=status == 0 or status >= 500,
+            f"Ollama has no model {model!r}. Get it with `ollama pull {model}`.", gone=True
         )
-    for entry in map(json_fields.fields, listed):
-        name, digest = (
-            json_fields.text(entry.get("name")).lower(),
-            json_fields.text(entry.get("digest")),
-        )
-        if digest and name in (model.lower(), f"{model.lower()}:latest"):
-            return digest
-    raise ModelError(
-        f"Ollama has no model {model!r}. Get it with `ollama pull {model}`.", gone=True
-    )

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import time
 from dataclasses import astuple, dataclass, replace
-from typing import Any, ClassVar
 from urllib.parse import quote
 
 from blind_earth.errors import InputError, ModelError, nearest
 from blind_earth.keys import address
 from blind_earth.method import Method, Pins
-from blind_earth.models.hosted import json_fields
 from blind_earth.models.hosted.catalogue import get_json
+from blind_earth.models.hosted.json_fields import as_amount, as_dict, as_list, as_text
 from blind_earth.models.hosted.prices import Price
 from blind_earth.models.hosted.request import Mode, RequestSpec, first_spec
 from blind_earth.models.hosted.service import Service
+from blind_earth.providers import Fields
 
 MOST_HOSTS = 4
 """That the preflight tries in each mode."""
@@ -39,7 +39,7 @@ class Upstream:
 
 
 class OpenRouter(Service):
-    routes: ClassVar[bool] = True
+    routes = True
 
     def identify(self, method: Method) -> Method:
         method = super().identify(method)
@@ -118,7 +118,17 @@ class OpenRouter(Service):
         return _pinned(spec, host) if host else spec
 
     def _hosts(self, fresh: bool = False) -> list[Upstream] | None:
-        return _listed_hosts(address(self.settings), self.settings.model, fresh)
+        """Cheapest first: empty if the model is not listed, None if the list is down."""
+        page = f"{address(self.settings)}/models/{quote(self.settings.model, safe='/:')}/endpoints"
+        if fresh or page not in _lists or time.monotonic() - _lists[page][0] > FRESH_SECONDS:
+            status, body = get_json(page)
+            listed = as_dict(as_dict(body).get("data")).get("endpoints")
+            hosts: list[Upstream] | None = [] if status == 404 else None
+            if status == 200 and isinstance(listed, list):
+                hosts = [host for entry in listed if (host := _host(as_dict(entry))).tag]
+                hosts.sort(key=lambda h: (not h.price, h.price.of(50, 2) if h.price else 0, h.tag))
+            _lists[page] = time.monotonic(), hosts
+        return _lists[page][1]
 
     def _chosen(self, hosts: list[Upstream]) -> list[Upstream]:
         """The hosts that the user's choice leaves."""
@@ -149,34 +159,15 @@ def _pinned(spec: RequestSpec, host: Upstream) -> RequestSpec:
     )
 
 
-def _listed_hosts(url: str, model: str, fresh: bool = False) -> list[Upstream] | None:
-    """A model's hosts, cheapest first: empty if it is not listed, None if the list is down."""
-    page = f"{url}/models/{quote(model, safe='/:')}/endpoints"
-    if fresh or page not in _lists or time.monotonic() - _lists[page][0] > FRESH_SECONDS:
-        status, body = get_json(page)
-        listed = json_fields.fields(json_fields.fields(body).get("data")).get("endpoints")
-        hosts: list[Upstream] | None = [] if status == 404 else None
-        if status == 200 and isinstance(listed, list):
-            hosts = [host for entry in listed if (host := _host(entry)).tag]
-            hosts.sort(key=lambda h: (not h.price, h.price.of(50, 2) if h.price else 0, h.tag))
-        _lists[page] = time.monotonic(), hosts
-    return _lists[page][1]
-
-
-def _host(entry: Any) -> Upstream:
-    given = json_fields.fields(entry)
-    pricing = json_fields.fields(given.get("pricing"))
+def _host(given: Fields) -> Upstream:
+    pricing = as_dict(given.get("pricing"))
     prompt, completion, request, reasoning = (
-        json_fields.amount(pricing.get(name))
+        as_amount(pricing.get(name))
         for name in ("prompt", "completion", "request", "internal_reasoning")
     )
     price = None
     if prompt is not None and completion is not None:
         price = Price(prompt, max(completion, reasoning or 0), request or 0)
-    name = json_fields.text(given.get("provider_name"))
-    parameters = frozenset(
-        map(json_fields.text, json_fields.items(given.get("supported_parameters")))
-    )
-    return Upstream(
-        json_fields.text(given.get("tag")) or name, name, price, parameters or USUAL_PARAMETERS
-    )
+    name = as_text(given.get("provider_name"))
+    parameters = frozenset(map(as_text, as_list(given.get("supported_parameters"))))
+    return Upstream(as_text(given.get("tag")) or name, name, price, parameters or USUAL_PARAMETERS)

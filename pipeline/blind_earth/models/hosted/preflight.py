@@ -15,7 +15,6 @@ from blind_earth.models.hosted.logprobs import read_logprobs
 from blind_earth.models.hosted.repair import Repair
 from blind_earth.models.hosted.replies import Completion
 from blind_earth.models.hosted.request import Measured, RequestSpec
-from blind_earth.models.hosted.service import Service
 from blind_earth.models.hosted.transport import Transport
 
 # Three coasts, where a model should doubt, between a desert and an ocean.
@@ -37,9 +36,9 @@ def samples_per_request(samples: int) -> int:
 
 
 class Preflight:
-    def __init__(self, transport: Transport, service: Service, method: Method) -> None:
-        self._transport, self._service, self._method = transport, service, method
-        self._id, self._provider = service.settings.id, service.provider
+    def __init__(self, transport: Transport, method: Method) -> None:
+        self._transport, self._service, self._method = transport, transport.service, method
+        self._settings, self._provider = self._service.settings, self._service.provider
         self._pins: Pins | None = None
 
     async def run(self, specs: list[RequestSpec]) -> Pins:
@@ -68,9 +67,10 @@ class Preflight:
             notes.append(f"logprobs cannot be used ({cause}), so answers are sampled.")
         if unfit.fault and unfit.fault.cause is Cause.GONE:
             raise self._transport.error(unfit.fault)
+        name = self._settings.id
         if mode == "logprobs":
-            raise InputError(f"{self._id} gives no usable logprobs: {unfit}. Use --mode sample.")
-        raise InputError(f"{self._id}: {unfit}. Check the model's settings against that.")
+            raise InputError(f"{name} gives no usable logprobs: {unfit}. Use --mode sample.")
+        raise InputError(f"{name}: {unfit}. Check the model's settings against that.")
 
     async def _try(self, first: RequestSpec, notes: list[str]) -> Pins:
         repair, replies = await self._send_trials(first)
@@ -97,9 +97,7 @@ class Preflight:
             spec = await self._try_n(spec)
         # A server of the user's own may give a file's path as the model's name.
         served = replies[-1].model if self._provider.paid else ""
-        return spec.to_pins(
-            served if served not in ("", self._transport.settings.model) else None, notes
-        )
+        return spec.to_pins(served if served not in ("", self._settings.model) else None, notes)
 
     async def _send_trials(self, first: RequestSpec) -> tuple[Repair, list[Completion]]:
         """Repair the request until it has been answered, unchanged, at each trial point."""
@@ -137,7 +135,7 @@ class Preflight:
 
     async def _try_n(self, spec: RequestSpec) -> RequestSpec:
         single = spec.measured.most_input if spec.measured else None
-        for n in dict.fromkeys((samples_per_request(self._transport.settings.samples), 2)):
+        for n in dict.fromkeys((samples_per_request(self._settings.samples), 2)):
             reply = await self._send(spec, TRIAL_POINTS[0], n)
             if isinstance(reply, Completion):
                 once = bool(single and reply.usage.input and reply.usage.input < 1.5 * single)
@@ -150,10 +148,7 @@ class Preflight:
     async def _send(
         self, spec: RequestSpec, point: tuple[float, float], n: int
     ) -> Completion | Fault:
-        transport = self._transport
-        reply = await transport.send(
-            spec, self._service.price(spec), point, n, transport.rate_limit.ticket()
-        )
+        reply = await self._transport.send(spec, point, n, self._transport.rate_limit.ticket())
         if reply is None:
             raise self._cut_off()
         return reply
@@ -181,8 +176,8 @@ class Preflight:
         if sum(reply.choices[0].ran_out_unseen for reply in replies) > 1:
             more = max(2048, 4 * spec.max_tokens)
             raise InputError(
-                f"{self._id} used up its {spec.max_tokens} tokens before it answered, and its "
-                f"thinking is not off. Give it an allowance, such as --max-tokens {more}. "
+                f"{self._settings.id} used up its {spec.max_tokens} tokens before it answered, "
+                f"and its thinking is not off. Give it an allowance, such as --max-tokens {more}. "
                 "Thinking is billed as output."
             )
 
@@ -220,13 +215,7 @@ def _measure(replies: list[Completion]) -> Measured:
     inputs = [usage.input for usage in usages if usage.input is not None]
     outputs = [usage.output for usage in usages if usage.output is not None]
     seconds = round(median(reply.seconds for reply in replies), 4)
-    measured = Measured(seconds, cost=fmean(costs) if costs else None)
+    cost = fmean(costs) if costs else None
     if not inputs:
-        return measured
-    return replace(
-        measured,
-        input=fmean(inputs),
-        output=fmean(outputs),
-        most_input=max(inputs),
-        most_output=max(outputs),
-    )
+        return Measured(seconds, cost=cost)
+    return Measured(seconds, fmean(inputs), fmean(outputs), max(inputs), max(outputs), cost)

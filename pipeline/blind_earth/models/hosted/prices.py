@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time
 from functools import lru_cache
 from typing import Any
 
-from blind_earth.models.hosted import json_fields
+from blind_earth.models.hosted.json_fields import as_amount, as_dict
 
 
 @dataclass(frozen=True)
@@ -35,19 +35,17 @@ class Usage:
 
 
 def read_usage(body: Any) -> Usage:
-    usage = json_fields.fields(json_fields.fields(body).get("usage"))
+    usage = as_dict(as_dict(body).get("usage"))
     prompt, completion, total = (
-        json_fields.amount(usage.get(f"{part}_tokens"))
-        for part in ("prompt", "completion", "total")
+        as_amount(usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total")
     )
-    details = json_fields.fields(usage.get("completion_tokens_details"))
-    thinking = json_fields.amount(details.get("reasoning_tokens")) or 0
-    cost = json_fields.amount(usage.get("cost"))
+    details = as_dict(usage.get("completion_tokens_details"))
+    thinking = as_amount(details.get("reasoning_tokens")) or 0
+    cost = as_amount(usage.get("cost"))
     if cost is not None and usage.get("is_byok"):
         # With the user's own key at the upstream, `cost` is only OpenRouter's fee.
-        upstream = json_fields.fields(usage.get("cost_details")).get("upstream_inference_cost")
-        cost += json_fields.amount(upstream) or 0
-    if cost is None and (ticks := json_fields.amount(usage.get("cost_in_usd_ticks"))) is not None:
+        cost += as_amount(as_dict(usage.get("cost_details")).get("upstream_inference_cost")) or 0
+    if cost is None and (ticks := as_amount(usage.get("cost_in_usd_ticks"))) is not None:
         cost = ticks / 1e10
     # No prompt is free, so a count of zero is a placeholder.
     if not prompt or (completion is None and total is None):
@@ -77,7 +75,7 @@ def _published(provider: str, model: str, day: date) -> Price | None:
     prices = []
     try:
         for hour in range(24):
-            moment = datetime.combine(day, time(minute=45), UTC) + timedelta(hours=hour)
+            moment = datetime.combine(day, time(hour, 45), UTC)
             fixed = cost(moment, 0, 0)
             each_in, each_out = cost(moment, 1000, 0) - fixed, cost(moment, 0, 1000) - fixed
             prices.append(Price(each_in / 1000, each_out / 1000, fixed))

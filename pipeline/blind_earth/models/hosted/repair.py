@@ -6,15 +6,11 @@ import re
 
 from blind_earth.errors import InputError
 from blind_earth.method import Method
-from blind_earth.models.hosted.request import (
-    LENGTH_FIELDS,
-    RequestSpec,
-    first_spec,
-    may_turn_thinking_off,
-)
+from blind_earth.models.hosted.request import RequestSpec, first_spec, may_turn_thinking_off
 from blind_earth.providers import Provider
 
 _STANDARD = ("temperature", "top_p")
+_LEAST = re.compile(r"(?:>=|at least|minimum(?: value)?(?: of| is)?|or equal to) ?(\d+)")
 
 
 class Repair:
@@ -41,13 +37,15 @@ class Repair:
             return self._other_logprobs(said)
         if re.search(r"max_(completion_|output_|new_)?tokens", said) and self._other_length(said):
             return True
-        sampler = [name for name in self._provider.sampler if self._is_ours(name)]
+        users = self._method.request or {}
+        ours = self.spec.request.keys() - users.keys()
+        sampler = [name for name in self._provider.sampler if name in ours]
         if named := [name for name in sampler if name in said]:
             if named == ["top_k"] and "-1" in said and self._once("top_k"):
                 self.spec = self.spec.changed(top_k=-1)
                 return True
             return self._drop(named)
-        if any(re.search(rf"\b{re.escape(name)}\b", said) for name in self._method.request or ()):
+        if any(re.search(rf"\b{re.escape(name)}\b", said) for name in users):
             return False
         if self._switch:
             self._set_switch()
@@ -66,7 +64,7 @@ class Repair:
         if not self._once("length"):
             return False
         old = self.spec.length_field
-        (new,) = set(LENGTH_FIELDS) - {old}
+        new = "max_completion_tokens" if old == "max_tokens" else "max_tokens"
         self.spec = self.spec.changed((old,), **{new: self.spec.max_tokens})
         return True
 
@@ -84,9 +82,7 @@ class Repair:
         self._switch = switch or {}
 
     def _other_length(self, said: str) -> bool:
-        least = re.search(
-            r"(?:>=|at least|minimum(?: value)?(?: of| is)?|or equal to) ?(\d+)", said
-        )
+        least = _LEAST.search(said)
         if least and self.spec.max_tokens < int(least[1]) <= 256:
             if self._method.max_tokens:
                 return False
@@ -122,9 +118,6 @@ class Repair:
             self.spec = self.spec.changed(tuple(names))
             self.notes.append(f"it refuses {', '.join(names)}, so its own default applies.")
         return bool(names)
-
-    def _is_ours(self, name: str) -> bool:
-        return name in self.spec.request and name not in (self._method.request or {})
 
     def _once(self, change: str) -> bool:
         fresh = change not in self._tried

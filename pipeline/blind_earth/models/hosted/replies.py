@@ -10,9 +10,9 @@ from blind_earth.answers.kind import UnreadableError
 from blind_earth.answers.labels import read_label
 from blind_earth.answers.records import Answer, Reply, Status
 from blind_earth.keys import HIDDEN
-from blind_earth.models.hosted import json_fields
 from blind_earth.models.hosted.choices import Choice, read_choice
 from blind_earth.models.hosted.faults import Fault, find_fault
+from blind_earth.models.hosted.json_fields import as_text
 from blind_earth.models.hosted.logprobs import read_logprobs
 from blind_earth.models.hosted.prices import Usage, read_usage
 from blind_earth.models.hosted.request import RequestSpec
@@ -54,7 +54,7 @@ def read_response(
     if fault := find_fault(status, headers, raw, body, key):
         return replace(fault, usage=usage)
     body = body[0] if isinstance(body, list) else body
-    upstream, model = (json_fields.text(body.get(name))[:100] for name in ("provider", "model"))
+    upstream, model = (as_text(body.get(name))[:100] for name in ("provider", "model"))
     choices = [read_choice(choice) for choice in body["choices"]]
     return Completion(choices, usage, upstream or None, model)
 

@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from pydantic import TypeAdapter
+
 from blind_earth.method import Method, Pins
 from blind_earth.models.hosted.prices import Price
 from blind_earth.models.protocol import Quote
@@ -15,7 +17,6 @@ from blind_earth.question import PLACEHOLDER, Question
 
 Mode = Literal["logprobs", "sample"]
 
-LENGTH_FIELDS = ("max_tokens", "max_completion_tokens")
 ANSWER_TOKENS = 16
 """Room for formatting and a word, and the least that some services accept."""
 THINKING_TOKENS = 4096
@@ -56,19 +57,7 @@ class RequestSpec:
 
     @classmethod
     def from_pins(cls, pins: Pins) -> RequestSpec:
-        details: Any = pins.details
-        price, measured = details.get("listed_price"), details.get("measured")
-        return cls(
-            pins.mode,
-            pins.question,
-            dict(pins.request or {}),
-            details.get("n", 1),
-            details.get("input_per_sample", True),
-            pins.upstream,
-            details.get("upstream_name"),
-            Price(**price) if price else None,
-            Measured(**measured) if measured else None,
-        )
+        return _SPECS.validate_python({**dict(pins), "request": pins.request or {}, **pins.details})
 
     def to_pins(self, revision: str | None, notes: list[str]) -> Pins:
         names = ("n", "input_per_sample", "upstream_name", "listed_price", "measured")
@@ -93,7 +82,7 @@ class RequestSpec:
 
     @property
     def length_field(self) -> str:
-        return next(name for name in LENGTH_FIELDS if name in self.request)
+        return "max_tokens" if "max_tokens" in self.request else "max_completion_tokens"
 
     @property
     def max_tokens(self) -> int:
@@ -165,6 +154,9 @@ class RequestSpec:
         thinks = self.max_tokens > 8 * ANSWER_TOKENS
         output = self.max_tokens / 4 if thinks else min(3, self.max_tokens)
         return self._prompt_bytes(41, -73) / 3.5 + 12, output
+
+
+_SPECS = TypeAdapter(RequestSpec)
 
 
 def first_spec(provider: Provider, method: Method, mode: Mode) -> RequestSpec:

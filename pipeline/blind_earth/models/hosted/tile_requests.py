@@ -8,14 +8,7 @@ from blind_earth.answers.records import Answer, Answers, Status
 from blind_earth.errors import ModelError
 from blind_earth.grid import Integers, Points
 from blind_earth.models.hosted.faults import Fault
-from blind_earth.models.hosted.prices import Price
-from blind_earth.models.hosted.replies import (
-    CellReading,
-    Completion,
-    failure,
-    read_measured,
-    read_sampled,
-)
+from blind_earth.models.hosted.replies import Completion, failure, read_measured, read_sampled
 from blind_earth.models.hosted.request import RequestSpec
 from blind_earth.models.hosted.transport import Transport
 from blind_earth.models.protocol import Outcome
@@ -25,10 +18,8 @@ READINGS = 2
 
 
 class TileRequests:
-    def __init__(
-        self, transport: Transport, spec: RequestSpec, price: Price | None, points: Points
-    ) -> None:
-        self._transport, self._spec, self._price, self._points = transport, spec, price, points
+    def __init__(self, transport: Transport, spec: RequestSpec, points: Points) -> None:
+        self._transport, self._spec, self._points = transport, spec, points
         self._places = list(points)
         self._answers: list[Answer | None] = [None] * len(points)
         self._error: ModelError | None = None
@@ -50,27 +41,37 @@ class TileRequests:
         for _ in range(READINGS):
             if not (completion := await self._send(index, 1, ticket)):
                 return
-            self._keep(index, reading := read_measured(completion, self._spec))
+            reading = read_measured(completion, self._spec)
+            self._answers[index] = reading.answer
+            self._notes += reading.notes
             if not reading.unreadable:
                 return
 
     async def _sample(self, index: int, draws: int, ticket: int) -> None:
         completions: list[Completion] = []
-        while wanted := min(draws - sum(len(one.choices) for one in completions), self._spec.n):
-            if not (completion := await self._send(index, wanted, ticket)):
-                return
-            completions.append(replace(completion, choices=completion.choices[:wanted]))
-            self._keep(index, read_sampled(completions, self._spec))
+        try:
+            while wanted := min(draws, self._spec.n):
+                if not (completion := await self._send(index, wanted, ticket)):
+                    return
+                completions.append(replace(completion, choices=completion.choices[:wanted]))
+                draws -= len(completions[-1].choices)
+        finally:
+            # Samples are paid for, so they are kept after a failed request or a stop too.
+            if completions:
+                reading = read_sampled(completions, self._spec)
+                self._notes += reading.notes
+                if reading.answer.status != Status.FAILED or self._answers[index] is None:
+                    self._answers[index] = reading.answer
 
     async def _send(self, index: int, n: int, ticket: int) -> Completion | None:
         transport, spec = self._transport, self._spec
-        result = await transport.send(spec, self._price, self._places[index], n, ticket)
+        result = await transport.send(spec, self._places[index], n, ticket)
         if isinstance(result, Fault):
             if transport.is_fatal(result):
                 self._error = self._error or transport.error(result, spec.upstream)
                 transport.context.signal.stop()
             else:
-                self._keep(index, CellReading(failure(str(result))))
+                self._answers[index] = failure(str(result))
             return None
         pinned = spec.upstream_name
         if result and pinned and result.upstream not in (None, pinned):
@@ -79,10 +80,3 @@ class TileRequests:
                 "mixes hosts. `info --at` shows each cell's."
             )
         return result
-
-    def _keep(self, index: int, reading: CellReading) -> None:
-        """A failure never takes the place of samples that came before it."""
-        held = self._answers[index]
-        if held is None or held.status == Status.FAILED or reading.answer.status != Status.FAILED:
-            self._answers[index] = reading.answer
-        self._notes += reading.notes

@@ -7,17 +7,18 @@ import random
 import time
 from collections.abc import Coroutine, Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from blind_earth.errors import ModelError
-from blind_earth.experiment import ModelSettings
 from blind_earth.keys import address, key_name, read_key
 from blind_earth.models.context import TaskContext
 from blind_earth.models.hosted.faults import LONGEST_WAIT, Cause, Fault
 from blind_earth.models.hosted.prices import Price, Usage
+from blind_earth.models.hosted.rate_limit import RateLimit
 from blind_earth.models.hosted.replies import Completion
 from blind_earth.models.hosted.request import RequestSpec
-from blind_earth.providers import PROVIDERS
+from blind_earth.models.hosted.service import Service
 from blind_earth.spending import Spending
 
 if TYPE_CHECKING:
@@ -36,13 +37,16 @@ GRACE = 2.0
 class Transport:
     """The requests of one tile or preflight."""
 
-    def __init__(self, loop: EventLoop, settings: ModelSettings, context: TaskContext) -> None:
-        self.settings, self.context = settings, context
-        self.rate_limit = loop.rate_limit(context.slot)
+    def __init__(self, loop: EventLoop, service: Service, context: TaskContext) -> None:
+        self._loop, self.service, self.context = loop, service, context
+        self._address, self._key = address(service.settings), read_key(service.settings)
         self.last_fault: Fault | None = None
-        headers = PROVIDERS[settings.provider].headers
-        self._endpoint = loop.endpoint(address(settings), read_key(settings), headers)
         self._in_flight: set[asyncio.Task[Any] | None] = set()
+
+    @cached_property
+    def rate_limit(self) -> RateLimit:
+        """Looked up on the loop's thread, so that the tiles of a slot never get one each."""
+        return self._loop.rate_limit(self.context.slot)
 
     async def run(self, jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
         """Do the jobs at once, until they are done or the signal stops them."""
@@ -64,12 +68,7 @@ class Transport:
                 raise error
 
     async def send(
-        self,
-        spec: RequestSpec,
-        price: Price | None,
-        point: tuple[float, float],
-        n: int,
-        ticket: int,
+        self, spec: RequestSpec, point: tuple[float, float], n: int, ticket: int
     ) -> Completion | Fault | None:
         """A reply, or the fault that retries did not mend. None if no attempt is allowed."""
         failures = 0
@@ -77,7 +76,7 @@ class Transport:
         while True:
             await self.rate_limit.enter(ticket, self.context.signal)
             try:
-                result = await self._attempt(spec, price, point, n)
+                result = await self._attempt(spec, point, n)
             finally:
                 self.rate_limit.leave()
             if result is None and fault and fault.billed and not self.context.signal.stopped:
@@ -98,10 +97,11 @@ class Transport:
                 return fault
 
     async def _attempt(
-        self, spec: RequestSpec, price: Price | None, point: tuple[float, float], n: int
+        self, spec: RequestSpec, point: tuple[float, float], n: int
     ) -> Completion | Fault | None:
         signal, allowance = self.context.signal, self.context.allowance
-        body = spec.body(self.settings.model, *point, n)
+        settings, price = self.service.settings, self.service.price(spec)
+        body = spec.body(settings.model, *point, n)
         worst = spec.worst(price, n)
         reserved = max(worst or 0.0, self.context.worst)
         if signal.stopped or not allowance.reserve(reserved):
@@ -111,7 +111,8 @@ class Transport:
         self._in_flight.add(task := asyncio.current_task())
         try:
             deadline = DEADLINE + DEADLINE_PER_TOKEN * spec.max_tokens
-            result = await self._endpoint.attempt(spec.path, body, deadline)
+            with self._loop.client(settings.provider, self._address, self._key) as client:
+                result = await client.attempt(spec.path, body, deadline)
             billed = not isinstance(result, Fault) or result.billed
             spent = _spending(result.usage, price, spent if billed else Spending(1))
         finally:
@@ -132,7 +133,7 @@ class Transport:
 
     def error(self, fault: Fault, upstream: str | None = None) -> ModelError:
         """A fault as the reason to stop, with the way on."""
-        name = key_name(self.settings)
+        name = key_name(self.service.settings)
         again = "run the same command again"
         anew = "draw a new edition with --edition LABEL"
         fix = {
@@ -145,7 +146,7 @@ class Transport:
             Cause.MOVED: "No key follows a redirect: give the final address with --base-url.",
             Cause.REFUSED: f"One map cannot mix methods: {anew}, or use --mode sample.",
             Cause.THROTTLED: f"Lower --concurrency or set --rpm, and {again}.",
-            Cause.UNREACHABLE: f"Check that {address(self.settings)} is up, and {again}.",
+            Cause.UNREACHABLE: f"Check that {self._address} is up, and {again}.",
         }.get(fault.cause, f"Wait a little, and {again}.")
         transient = fault.cause in (Cause.THROTTLED, Cause.PASSING, Cause.UNREACHABLE)
         reason = str(fault)

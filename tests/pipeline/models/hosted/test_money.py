@@ -29,7 +29,7 @@ def test_a_quote_covers_both_modes_until_the_preflight_has_chosen(server):
 
 
 def test_planning_does_not_import_the_sdk():
-    code = "import sys, blind_earth.models.hosted; sys.exit('openai' in sys.modules)"
+    code = "import sys, blind_earth.models.registry; sys.exit('openai' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

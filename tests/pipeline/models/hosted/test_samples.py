@@ -1,8 +1,10 @@
+from unittest.mock import Mock
+
 import pytest
 
 from blind_earth.answers.labels import read_label
 from blind_earth.answers.records import Status
-from blind_earth.models.context import Allowance
+from blind_earth.models.context import Allowance, Signal
 from blind_earth.models.hosted.choices import read_choice
 from tests.support.hosted import p_land
 from tests.support.server import Script, StandIn, refusal, reply
@@ -95,6 +97,25 @@ def test_samples_in_hand_survive_a_failure_and_a_spent_allowance(ready, server):
     assert (answers.status[0], answers.counts.tolist()) == (Status.MEASURED, [[1, 0, 0]])
     server.handler = StandIn(n=False)
     assert trial.ask(draws=4, allowance=Allowance(requests=3)).answers.counts.sum() == 3
+
+
+def test_each_sample_is_read_once_however_many_requests_a_cell_takes(ready, monkeypatch):
+    trial, spy = ready(StandIn(n=False), mode="sample"), Mock(wraps=read_label)
+    monkeypatch.setattr("blind_earth.models.hosted.replies.read_label", spy)
+    assert trial.ask(draws=20).answers.counts.sum() == spy.call_count == 20
+
+
+def test_samples_in_hand_survive_a_stop(ready):
+    signal = Signal()
+
+    def pausing(request):
+        # The cell's next request then waits for its turn, where the stop cancels it.
+        signal.pause(60)
+        signal.stop()
+        return reply("Land")
+
+    answers = ready(pausing, mode="sample").ask(draws=4, signal=signal).answers
+    assert answers.counts.tolist() == [[1, 0, 0]]
 
 
 def test_a_reply_that_ran_out_while_thinking_is_a_failure_and_not_a_refusal(ready):
