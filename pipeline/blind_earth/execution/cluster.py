@@ -42,17 +42,14 @@ def callers_client() -> Client | None:
         return None
 
 
-@contextmanager
-def connected(address: str) -> Iterator[Client]:
+def connected(address: str) -> Client:
     try:
-        client = Client(address, timeout=10, set_as_default=False)
+        return Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise StoppedError(
             f"No Dask scheduler answers at {address} ({error}). Start one, correct --scheduler, "
             "or leave it out to use this machine."
         ) from None
-    with client:
-        yield client
 
 
 @contextmanager
@@ -60,8 +57,13 @@ def private_cluster(workers: int, keys: Mapping[str, str]) -> Iterator[Client]:
     """Worker processes on loopback, which end with this block or with this process."""
     with ExitStack() as stack:
         stack.enter_context(environment(_QUIET))
-        stack.enter_context(_quiet_logs())
-        stack.enter_context(_script_hidden())
+        for logger in map(logging.getLogger, ("distributed", "tornado.application")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
+        # Keep workers from running the caller's script again, as it may have no main guard.
+        main = sys.modules["__main__"]
+        stack.callback(setattr, main, "__spec__", getattr(main, "__spec__", None))
+        main.__spec__ = ModuleSpec("__main__", None)
         stack.enter_context(dask.config.set(NO_HOUSEKEEPING))
         scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         with _ctrl_c_blocked():
@@ -94,31 +96,6 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
         for name in set(os.environ) - set(before):
             del os.environ[name]
         os.environ.update(before)
-
-
-@contextmanager
-def _quiet_logs() -> Iterator[None]:
-    loggers = [logging.getLogger(name) for name in ("distributed", "tornado.application")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
-
-
-@contextmanager
-def _script_hidden() -> Iterator[None]:
-    """Keep workers from running the caller's script again, as it may have no main guard."""
-    main = sys.modules["__main__"]
-    spec = getattr(main, "__spec__", None)
-    main.__spec__ = ModuleSpec("__main__", None)
-    try:
-        yield
-    finally:
-        main.__spec__ = spec
 
 
 @contextmanager

@@ -23,7 +23,7 @@ class WorkerPool:
     """A context manager. Nothing starts until a model needs workers.
 
     It uses the scheduler if one is named, else the caller's client, else workers of its own.
-    Only the last get `keys`.
+    Only the last get `keys`. See `Workers` for what `hosts` and `grow` promise.
     """
 
     def __init__(self, workers: int | None, scheduler: str | None, keys: Mapping[str, str]) -> None:
@@ -90,13 +90,10 @@ class WorkerPool:
         return self.client.run(function, *arguments, workers=[address], on_error="return")[address]
 
     def hosts(self) -> dict[str, str]:
-        """The machine of each live worker, by the worker's address."""
-        return {
-            address: info["host"] for address, info in sorted(live_workers(self.client).items())
-        }
+        workers = live_workers(self.client)
+        return {address: workers[address]["host"] for address in sorted(workers)}
 
     def grow(self, wanted: int) -> int:
-        """Start more workers, where that is ours to decide. Returns how many are ours."""
         if not self.is_ours:
             return 0
         if self._workers is None and wanted > self._size:

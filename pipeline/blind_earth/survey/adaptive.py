@@ -138,8 +138,8 @@ def _between(values: Values, known: Integers, wanted: Integers, axis: int) -> Va
 
 def _around(values: Values, known: Integers, wanted: Integers, axis: int, pick: np.ufunc) -> Values:
     """The least or greatest corner of the blocks that touch each wanted place. NaN spreads."""
-    before = (np.searchsorted(known, wanted, "left") - 1).clip(min=0)
-    after = np.searchsorted(known, wanted, "right").clip(max=len(known) - 1)
     middle = np.searchsorted(known, wanted, "left")
+    before = (middle - 1).clip(min=0)
+    after = np.searchsorted(known, wanted, "right").clip(max=len(known) - 1)
     ends = pick(values.take(before, axis), values.take(after, axis))
     return np.asarray(pick(ends, values.take(middle, axis)))

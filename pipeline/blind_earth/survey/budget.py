@@ -31,15 +31,12 @@ class Budget:
         self._ledger, self._limits, self._earlier = ledger, limits, earlier
         self._money = UNBUDGETED_STOP if limits.budget is None else limits.budget - earlier
         self._requests = math.inf if limits.max_requests is None else limits.max_requests
-        self._dearest: dict[int, float] = {}
         self.spent = Spending()
         """By this run, lost claims included."""
 
     def claim(self, method_id: int, requests: int, quoted: float | None) -> Claim | None:
         """Claim the worst case of up to so many requests, or None if not even one fits."""
-        if method_id not in self._dearest:
-            self._dearest[method_id] = self._ledger.dearest(method_id)
-        worst = max(quoted or 0, self._dearest[method_id])
+        worst = max(quoted or 0, self._ledger.dearest(method_id))
         requests = int(min(requests, self._requests))
         covered = int(min(requests, self._money / worst + 1e-9)) if worst else requests
         if covered < 1:
@@ -62,7 +59,6 @@ class Budget:
         self._ledger.settle(claim.method_id, claim.id, result.spent, result.dearest)
         self._money += claimed.cost - result.spent.cost
         self._requests += claimed.requests - result.spent.requests
-        self._dearest[claim.method_id] = max(self._dearest[claim.method_id], result.dearest)
         self.spent += result.spent
 
     @property

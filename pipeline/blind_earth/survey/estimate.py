@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from blind_earth.atlas.ledger import Ledger
@@ -37,15 +38,12 @@ def estimates(plan: MapPlan, limits: Limits) -> list[Estimate]:
     found = []
     again = repeat_count(plan.grid.size) if plan.pins_before and plan.method.edition else 0
     cells = plan.lacking and plan.lacking + again
+    least_gap = 60 / (limits.rpm or math.inf)
     for quote in plan.quotes:
         if requests := math.ceil(quote.requests * cells):
             cost = None if quote.cost is None else quote.cost * cells
-            seconds_each = max(
-                (quote.seconds or 0) / limits.concurrency, 60 / (limits.rpm or math.inf)
-            )
-            found.append(
-                Estimate(quote.mode, requests, cost, requests * seconds_each or None, plan.adaptive)
-            )
+            seconds = requests * max((quote.seconds or 0) / limits.concurrency, least_gap)
+            found.append(Estimate(quote.mode, requests, cost, seconds or None, plan.adaptive))
     return found
 
 
@@ -76,17 +74,12 @@ def check_affordable(plan: Plan) -> None:
     for one in plan.pending:
         if all(quote.worst is not None for quote in one.quotes):
             continue
-        give = f"The price of {one.settings.id} is unknown"
+        unknown = f"The price of {one.settings.id} is unknown"
+        give = "Give --price IN,OUT in USD per million tokens, or cap the run with --max-requests"
         if limits.budget is not None:
-            raise InputError(
-                f"{give}, so --budget cannot be held. Give --price IN,OUT in USD per million "
-                "tokens, or cap the run with --max-requests in place of --budget."
-            )
+            raise InputError(f"{unknown}, so --budget cannot be held. {give} in place of --budget.")
         if limits.max_requests is None:
-            raise InputError(
-                f"{give}, and unknown is not free. Give --price IN,OUT in USD per million tokens, "
-                "or cap the run with --max-requests."
-            )
+            raise InputError(f"{unknown}, and unknown is not free. {give}.")
     if limits.budget is None and (cost := total(plan, min)) > ASK_FIRST_ABOVE:
         raise InputError(
             f"This run would cost about {dollars(cost)}, and above {dollars(ASK_FIRST_ABOVE)} it "
@@ -111,10 +104,8 @@ def _nearby(grid: Grid) -> Iterable[Grid]:
     round_steps = (1, 1.2, 1.25, 1.5, 1.8, 2, 2.5, 3, 3.6, 4, 4.5, 5, 6, 7.5, 9)
     for step in (one * 10.0**power for power in range(-3, 2) for one in round_steps):
         if 0.499 < step / grid.step < 2.001 and grid.size * (grid.step / step) ** 2 < 2e6:
-            try:
+            with suppress(InputError):
                 yield Grid.from_bbox(grid.bounds, step)
-            except InputError:
-                continue
 
 
 def duration(seconds: float) -> str:

@@ -18,8 +18,6 @@ from blind_earth.grid import Floats, Integers
 from blind_earth.survey.adaptive import Check
 from blind_earth.survey.plan import MapPlan
 
-_ANSWERED = ("measured", "bounded", "neither")
-
 
 @dataclass
 class Summary:
@@ -55,9 +53,8 @@ class Summary:
                 "If it came from another atlas, copy that atlas's answers.sqlite here."
             )
         if self.weighed:
-            yield from self.kind.remarks(
-                self.low, self.high, self.mass / self.weighed, self.weighed
-            )
+            mean_mass = self.mass / self.weighed
+            yield from self.kind.remarks(self.low, self.high, mean_mass, self.weighed)
         if self.check:
             yield (
                 f"{self.counts[Status.INFERRED]:,} cells are inferred. Of {self.check.checked} "
@@ -88,7 +85,7 @@ class _WouldLoseAnswersError(Exception):
 
 
 def _answered(cells: dict[str, int]) -> int:
-    return sum(cells.get(status, 0) for status in _ANSWERED)
+    return sum(cells.get(status, 0) for status in ("measured", "bounded", "neither"))
 
 
 def _windows(plan: MapPlan, ledger: Ledger, summary: Summary) -> Iterator[tuple[range, Bands]]:

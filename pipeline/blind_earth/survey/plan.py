@@ -101,10 +101,9 @@ class MapPlan:
 
     def _is_refined(self, ledger: Ledger) -> bool:
         refinement = self.refinement(ledger)
-        return not (
-            any(self._count(ledger, [cells])[1] for cells in refinement.rounds())
-            or self._count(ledger, [refinement.sample()])[1]
-        )
+        if any(self._count(ledger, [cells])[1] for cells in refinement.rounds()):
+            return False
+        return not self._count(ledger, [refinement.sample()])[1]
 
     def _count(self, ledger: Ledger, blocks: Iterable[Integers]) -> tuple[int, int]:
         known = draws = 0
@@ -130,12 +129,11 @@ class Plan:
 
 def make_plan(experiment: Experiment, ledger: Ledger, opener: ModelOpener = open_model) -> Plan:
     """Raises InputError for whatever can be known to be wrong without asking a model."""
-    atlas = Atlas(experiment.out)
     maps: dict[str, MapPlan] = {}
     for settings in experiment.models:
         model = opener(settings, experiment.trust_remote_code)
         for question in experiment.questions:
-            new = _plan_map(experiment, atlas, settings, model, question, len(maps))
+            new = _plan_map(experiment, settings, model, question, len(maps))
             old = maps.setdefault(new.name.casefold(), new)
             if _identity(old) != _identity(new):
                 raise InputError(
@@ -150,7 +148,7 @@ def make_plan(experiment: Experiment, ledger: Ledger, opener: ModelOpener = open
         others = [pins for key, pins in pinned.items() if key[0] == lineage and key[1] != edition]
         one = replace(one, pins_before=others[-1] if others else None)
         plans.append(one if one.error else _checked(one, ledger))
-    return Plan(experiment, atlas, tuple(plans))
+    return Plan(experiment, Atlas(experiment.out), tuple(plans))
 
 
 def _identity(plan: MapPlan) -> tuple[object, ...]:
@@ -180,12 +178,7 @@ def _checked(plan: MapPlan, ledger: Ledger) -> MapPlan:
 
 
 def _plan_map(
-    experiment: Experiment,
-    atlas: Atlas,
-    settings: ModelSettings,
-    model: Model,
-    question: Question,
-    position: int,
+    experiment: Experiment, settings: ModelSettings, model: Model, question: Question, position: int
 ) -> MapPlan:
     grid = experiment.grid_of(settings)
     is_adaptive = experiment.adaptive if settings.adaptive is None else settings.adaptive
@@ -209,7 +202,7 @@ def _plan_map(
         if settings.name:
             name = f"{name}-{naming.question_suffix(question)}"
     title = " · ".join(filter(None, [settings.title or naming.default_title(method), *departures]))
-    path = atlas.map_path(name)
+    path = Atlas(experiment.out).map_path(name)
     return MapPlan(settings, model, method, grid, path, title, position, is_adaptive, error)
 
 

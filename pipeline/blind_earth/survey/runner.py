@@ -76,13 +76,9 @@ def sketch(run: Run, map_names: Sequence[str]) -> None:
 def draw(run: Run, map_name: str) -> None:
     """Ask what the map lacks. However that ends, write the map."""
     one = run.maps[map_name]
-    same_method = (
-        other
-        for other in run.maps.values()
-        if other is not one and other.plan.method.fingerprint == one.plan.method.fingerprint
-    )
-    if one.plan.lacking and any(other.asked for other in same_method):
-        # They may have supplied its points.
+    asked = {o.plan.method.fingerprint for o in run.maps.values() if o is not one and o.asked}
+    if one.plan.lacking and one.plan.method.fingerprint in asked:
+        # Another map of the same method may have supplied its points.
         one.replan(run.ledger)
     try:
         if one.plan.lacking:

@@ -72,11 +72,12 @@ class TileLoop:
             # Some more for retries, and more still for a tile that has run out before.
             wanted = math.ceil(needed[-1] * 1.25 + 1) * 2 ** min(tile.attempt, 3)
             claim = self._run.budget.claim(plan.pinned[0], wanted, quote.worst)
-            covered = max(1, int((needed <= claim.covered).sum())) if claim else 0
-            tile, rest = tile.split(covered)
-            queue.put_back(rest)
             if claim is None:
+                queue.put_back(tile)
                 return None
+            covered = max(1, int((needed <= claim.covered).sum()))
+            queue.put_back(tile[covered:])
+            tile = tile[:covered]
         receive = partial(self._receive, queue, tile, claim)
         return Task(self._job_for(tile), receive, claim.grant if claim else Grant())
 

@@ -31,9 +31,6 @@ class Tile:
     def __getitem__(self, index: slice | NDArray[np.bool_]) -> Tile:
         return replace(self, cells=self.cells[index], draws=self.draws[index])
 
-    def split(self, size: int) -> tuple[Tile, Tile]:
-        return self[:size], self[size:]
-
 
 class TileQueue:
     """Cuts a lazy stream of blocks into tiles. What is put back goes first."""
@@ -52,9 +49,9 @@ class TileQueue:
     def take(self, size: int) -> Tile | None:
         if not self:
             return None
-        tile, rest = self._waiting.popleft().split(size)
-        self.put_back(rest)
-        return tile
+        block = self._waiting.popleft()
+        self.put_back(block[size:])
+        return block[:size]
 
     def put_back(self, tile: Tile) -> None:
         if len(tile):

@@ -91,10 +91,7 @@ def plan(subject: Subject, experiment: Experiment, layers: str | None) -> tuple[
 
 
 def experts(
-    folder: StudyFolder,
-    stores: Sequence[Activations],
-    layers: Sequence[int],
-    pictures: bool,
+    folder: StudyFolder, stores: Sequence[Activations], layers: Sequence[int], pictures: bool
 ) -> Findings:
     ranking, featured = write_experts(folder, stores[0], layers)
     paths = {"Table": folder.table, "Activations": stores[0].path}
@@ -104,10 +101,7 @@ def experts(
 
 
 def probe(
-    folder: StudyFolder,
-    stores: Sequence[Activations],
-    layers: Sequence[int],
-    pictures: bool,
+    folder: StudyFolder, stores: Sequence[Activations], layers: Sequence[int], pictures: bool
 ) -> Findings:
     study, featured = write_probes(folder, stores[0], stores[1], layers)
     paths = {"Table": folder.table, "Activations": stores[0].path}
