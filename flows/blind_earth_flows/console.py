@@ -2,12 +2,17 @@
 
 import json
 import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 from rich.console import Console
+from rich.table import Table
 
-from blind_earth.text import printable
+from blind_earth.text import one_line, printable
+
+NONE = "-"
 
 
 class _Console(Console):
@@ -30,3 +35,33 @@ def complain(text: str) -> None:
 
 def say_json(value: Any) -> None:
     out.out(json.dumps(to_jsonable_python(value, inf_nan_mode="null"), indent=2))
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int]) -> None:
+    """The columns at the positions `left` are text; the others are figures.
+
+    Nothing is cut or wrapped, so a pipe gets what a terminal does.
+    """
+    table = Table(box=None, pad_edge=False)
+    for at, heading in enumerate(header):
+        table.add_column(one_line(heading), justify="left" if at in left else "right")
+    for row in rows:
+        table.add_row(*map(one_line, row))
+    for line in out.render_lines(table, out.options.update_width(sys.maxsize), pad=False):
+        say("".join(segment.text for segment in line).rstrip())
+
+
+def percent(value: float | None) -> str:
+    return NONE if value is None else f"{value:.1%}"
+
+
+def decimal(value: float | None) -> str:
+    return NONE if value is None else f"{value:z.3f}"
+
+
+def span(row: Mapping[str, Any], low: str, high: str, *, as_percent: bool) -> str:
+    if row[low] is None:
+        return NONE
+    if as_percent:
+        return f"{100 * row[low]:z.1f} to {100 * row[high]:z.1f}"
+    return f"{decimal(row[low])} to {decimal(row[high])}"

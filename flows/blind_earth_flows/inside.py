@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 from prefect import flow
 from prefect.artifacts import create_table_artifact
 
@@ -18,9 +16,7 @@ _ROWS_SHOWN = 100
 
 @flow(name="experts", persist_result=False)
 def experts(
-    experiment: Experiment,
-    layers: str | None = None,
-    at: Literal["answer", "coordinates"] = "answer",
+    experiment: Experiment, layers: str | None = None, at: RecordedAt = "answer"
 ) -> Findings:
     """Map a mixture-of-experts model's routing, and rank its experts by their tie to place.
 
@@ -34,9 +30,7 @@ def experts(
 
 @flow(name="probe", persist_result=False)
 def probe(
-    experiment: Experiment = Experiment(),
-    layers: str | None = None,
-    at: Literal["answer", "coordinates"] = "answer",
+    experiment: Experiment = Experiment(), layers: str | None = None, at: RecordedAt = "answer"
 ) -> Findings:
     """Probe each layer for land and water, beside random weights and the bare coordinates.
 

@@ -52,7 +52,8 @@ def connect() -> None:
         _check_reachable(url)
         return
     folder = cache_folder() / f"prefect-{metadata.version('prefect')}"
-    port = _free_port()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
     # Two first starts at once would both try to create the database.
     with FileLock(use_private_home(folder, port) / "start.lock"):
         os.environ.update({f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false" for name in _IDLE})
@@ -149,12 +150,6 @@ def _import_prefect() -> None:
         vars(sources)["_read_dotenv_file"] = lambda *arguments: {}
     except OSError:
         return
-
-
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
 
 
 def _check_reachable(url: str) -> None:

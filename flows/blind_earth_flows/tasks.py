@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -43,19 +42,13 @@ caller: ContextVar[Caller] = ContextVar("caller", default=Caller())
 
 def as_task(stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """Run one of the library's stages as its Prefect task."""
-    result: T = _task_of(stage)(*args, **kwargs)
-    return result
-
-
-@cache
-def _task_of(stage: Callable[..., Any]) -> Any:
     name = stage.__name__.replace("_", " ")
 
     # A function, as Prefect would take braces in a string for a template.
     def run_name(parameters: dict[str, Any]) -> str:
         return f"{name} {parameters.get('map_name', '')}".strip()
 
-    return task(
+    decorate = task(
         name=name,
         task_run_name=run_name,  # type: ignore[arg-type]
         cache_policy=NO_CACHE,
@@ -63,7 +56,9 @@ def _task_of(stage: Callable[..., Any]) -> Any:
         retries=len(RETRY_SECONDS),
         retry_delay_seconds=RETRY_SECONDS,
         retry_condition_fn=_is_worth_retrying,
-    )(stage)
+    )
+    result: T = decorate(stage)(*args, **kwargs)
+    return result
 
 
 def _is_worth_retrying(task: Any, task_run: Any, state: Any) -> bool:

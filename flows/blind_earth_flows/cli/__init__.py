@@ -4,7 +4,6 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
-from types import FrameType
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -12,8 +11,8 @@ from blind_earth import BlindEarthError, InputError, __version__
 from blind_earth_flows.console import complain
 
 COMMANDS = {
-    "draw": ("draw:run", "Ask models for every cell, and write their maps."),
-    "plan": ("plan:run", "Show what `draw` would ask and cost. Asks no model."),
+    "draw": ("draw:draw", "Ask models for every cell, and write their maps."),
+    "plan": ("draw:plan", "Show what `draw` would ask and cost. Asks no model."),
     "score": ("score:run", "Score maps against Natural Earth."),
     "compare": ("compare:run", "Compare two maps, or find what many share."),
     "import": ("import_:run", "Turn a table of points or a GeoTIFF into a map."),
@@ -59,14 +58,10 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _interrupt(number: int, frame: FrameType | None) -> None:
-    raise KeyboardInterrupt
-
-
 def main() -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A terminal that lacks ° or a label's script must not end a run.
             stream.reconfigure(errors="replace")
-    signal.signal(signal.SIGTERM, _interrupt)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     return run(sys.argv[1:])

@@ -9,8 +9,16 @@ from typing import TYPE_CHECKING
 from blind_earth.atlas.folder import Atlas
 from blind_earth_flows.cli.flags import ScoringFlags
 from blind_earth_flows.cli.report import refresh
-from blind_earth_flows.cli.tables import NONE, decimal, percent, say_table, span
-from blind_earth_flows.console import complain, say, say_json
+from blind_earth_flows.console import (
+    NONE,
+    complain,
+    decimal,
+    percent,
+    say,
+    say_json,
+    say_table,
+    span,
+)
 
 if TYPE_CHECKING:
     from blind_earth.analysis.compare import Comparison
@@ -21,14 +29,10 @@ def run(
 ) -> None:
     """Compare two maps, or find what many share, and add the layers to their atlas.
 
-    Parameters
-    ----------
-    maps
-        Two maps or more, or an atlas. Default: atlas.
-    json
-        Print one object, with every pair of maps.
-    out
-        The atlas that gets the layers. Default: the first that holds one of the maps.
+    Args:
+        maps: Two maps or more, or an atlas. Default: atlas.
+        json: Print one object, with every pair of maps.
+        out: The atlas that gets the layers. Default: the first that holds one of the maps.
     """
     from blind_earth.analysis.compare import compare_inputs
     from blind_earth.analysis.inputs import map_inputs

@@ -9,9 +9,10 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from blind_earth.experiment import DEFAULT_MODEL, AnalysisSettings, Experiment
+from blind_earth.experiment import DEFAULT_MODEL, AnalysisSettings, Dtype, Experiment, ModeSetting
 from blind_earth.experiment_file import check_endpoints, read_fields
 from blind_earth.providers import HOSTED_SETTINGS, LOCAL_SETTINGS, PROVIDERS
+from blind_earth.question import Form
 
 _MAPS, _QUESTION, _LOCAL, _HOSTED, _MONEY, _RUNNING = (
     Parameter(group=Group(name, sort_key=position))
@@ -20,7 +21,6 @@ _MAPS, _QUESTION, _LOCAL, _HOSTED, _MONEY, _RUNNING = (
     )
 )
 _SAMPLING = ("mode", "samples")
-_MAY_BE_NEGATIVE = Parameter(allow_leading_hyphen=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ class CommonFlags:
     """A YAML experiment file. Flags override it."""
     step: Annotated[float | None, _MAPS] = None
     """A cell's size in degrees; 2 if not given."""
-    bbox: Annotated[str | None, _MAPS, _MAY_BE_NEGATIVE] = None
+    bbox: Annotated[str | None, _MAPS, Parameter(allow_leading_hyphen=True)] = None
     """W,S,E,N; the globe if not given. A west above the east crosses the antimeridian."""
     out: Annotated[Path | None, _MAPS] = None
     """The atlas folder; atlas if not given."""
@@ -50,12 +50,12 @@ class CommonFlags:
     """The two answers, as A,B. The map shows the probability of the first."""
     notation: Annotated[str | None, _QUESTION] = None
     """hemisphere, signed, dms, words or longitude-first."""
-    form: Annotated[Literal["chat", "completion"] | None, _QUESTION] = None
+    form: Annotated[Form | None, _QUESTION] = None
     """Completion shows examples and needs no chat template."""
 
     device: Annotated[str | None, _LOCAL] = None
     """cpu, cuda, cuda:N or mps."""
-    dtype: Annotated[Literal["float32", "bfloat16", "float16"] | None, _LOCAL] = None
+    dtype: Annotated[Dtype | None, _LOCAL] = None
     """The type of the weights."""
     adapter: Annotated[str | None, _LOCAL] = None
     """A LoRA adapter: a repository or a folder."""
@@ -86,7 +86,9 @@ class CommonFlags:
         ):
             fields[section] = _merged(fields.get(section), self._given(*names))
         wording = self._given("prompt", "system", "labels", "notation", "form")
-        fields["questions"] = [_merged(one, wording) for one in _listed(fields.get("questions"))]
+        questions = fields.get("questions")
+        questions = questions if isinstance(questions, list) else [questions]
+        fields["questions"] = [_merged(one, wording) for one in questions]
         fields["models"] = self._models(models, fields.get("models"))
         experiment = Experiment(**fields)
         if self.experiment and not self._given("trust_endpoints", "base_url"):
@@ -132,7 +134,7 @@ class Flags(CommonFlags):
     """The server's address, in place of the provider's."""
     api_key_env: Annotated[str | None, _HOSTED] = None
     """The name of the variable that holds the key."""
-    mode: Annotated[Literal["auto", "logprobs", "sample"] | None, _HOSTED] = None
+    mode: Annotated[ModeSetting | None, _HOSTED] = None
     """Auto reads logprobs where they work, and else samples."""
     samples: Annotated[int | None, _HOSTED] = None
     """Draws per cell when sampling; 4 if not given."""
@@ -192,10 +194,6 @@ def _merged(section: Any, overrides: dict[str, Any]) -> Any:
     if section is None:
         return overrides
     return section | overrides if isinstance(section, dict) else section
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def _settings_of(entry: Any) -> set[str]:

@@ -28,38 +28,22 @@ def run(
 ) -> None:
     """Turn a table of points or a GeoTIFF into a map.
 
-    Parameters
-    ----------
-    source
-        A file or a URL: CSV, JSON Lines, Parquet, or a GeoTIFF of probabilities.
-    name
-        The map's file name.
-    out
-        The atlas folder.
-    title
-        What pictures call the map.
-    group
-        Maps of one group are shown together.
-    note
-        Shown with the map: a good place for its credit and licence.
-    lat_column
-        The column of latitudes, if its name is unusual.
-    lon_column
-        The column of longitudes, if its name is unusual.
-    value_column
-        The column of probabilities or answers. For a GeoTIFF, the band.
-    labels
-        The two answers, if not Land,Water. Probabilities are of the first.
-    model
-        Whose rows to take, where the column `model` names several.
-    step
-        The cell size in degrees, for points too sparse to show it.
-    bbox
-        West,south,east,north of the whole grid, for points that cover only part of it.
-    replace
-        Replace a different import of the same name. A drawn map is never replaced.
-    no_report
-        Leave the pictures, QGIS project and gallery as they are.
+    Args:
+        source: A file or a URL: CSV, JSON Lines, Parquet, or a GeoTIFF of probabilities.
+        name: The map's file name.
+        out: The atlas folder.
+        title: What pictures call the map.
+        group: Maps of one group are shown together.
+        note: Shown with the map: a good place for its credit and licence.
+        lat_column: The column of latitudes, if its name is unusual.
+        lon_column: The column of longitudes, if its name is unusual.
+        value_column: The column of probabilities or answers. For a GeoTIFF, the band.
+        labels: The two answers, if not Land,Water. Probabilities are of the first.
+        model: Whose rows to take, where the column `model` names several.
+        step: The cell size in degrees, for points too sparse to show it.
+        bbox: West,south,east,north of the whole grid, for points that cover only part of it.
+        replace: Replace a different import of the same name. A drawn map is never replaced.
+        no_report: Leave the pictures, QGIS project and gallery as they are.
     """
     from blind_earth.importing.importer import import_map
     from blind_earth.importing.options import Options

@@ -23,14 +23,10 @@ def run(
 ) -> None:
     """Show how a map was made, or one cell's prompt and replies.
 
-    Parameters
-    ----------
-    path
-        A map, or an atlas for all its maps.
-    at
-        LAT,LON: show the cell that holds this place.
-    json
-        Print JSON.
+    Args:
+        path: A map, or an atlas for all its maps.
+        at: LAT,LON: show the cell that holds this place.
+        json: Print JSON.
     """
     from blind_earth.atlas.geotiff import Raster
     from blind_earth.atlas.inspection import describe, describe_cells

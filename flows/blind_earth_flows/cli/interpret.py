@@ -6,8 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from blind_earth_flows.cli.flags import InterpretFlags
-from blind_earth_flows.cli.tables import say_table
-from blind_earth_flows.console import say
+from blind_earth_flows.console import say, say_table
 
 if TYPE_CHECKING:
     from blind_earth.workflows.results import Findings
@@ -19,10 +18,8 @@ _SHARES = ("land", "land_alone", "hemisphere", "digits")
 def experts(model: str, /, *, flags: InterpretFlags = InterpretFlags()) -> None:
     """Map the routing of a mixture-of-experts model. To resume, run the same command again.
 
-    Parameters
-    ----------
-    model
-        hf:REPO or hf:FOLDER, such as hf:ibm-granite/granite-3.1-1b-a400m-instruct.
+    Args:
+        model: hf:REPO or hf:FOLDER, such as hf:ibm-granite/granite-3.1-1b-a400m-instruct.
     """
     findings = _find("experts", model, flags)
     say("The experts that place moves most, and the share of their variation that each explains:")
@@ -39,10 +36,8 @@ def experts(model: str, /, *, flags: InterpretFlags = InterpretFlags()) -> None:
 def probe(model: str, /, *, flags: InterpretFlags = InterpretFlags()) -> None:
     """Probe a model's layers for land and water, beside two controls. States are kept for reuse.
 
-    Parameters
-    ----------
-    model
-        hf:REPO or hf:FOLDER, such as hf:HuggingFaceTB/SmolLM2-135M-Instruct.
+    Args:
+        model: hf:REPO or hf:FOLDER, such as hf:HuggingFaceTB/SmolLM2-135M-Instruct.
     """
     _show(_find("probe", model, flags))
 

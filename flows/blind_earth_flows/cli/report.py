@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from blind_earth.atlas.folder import Atlas
 from blind_earth_flows.console import complain, say
-
-if TYPE_CHECKING:
-    from blind_earth.views.report import Report
 
 
 def run(
@@ -23,26 +20,21 @@ def run(
 ) -> None:
     """Rebuild an atlas's pictures, QGIS project and gallery. No map is changed or deleted.
 
-    Parameters
-    ----------
-    atlas
-        The atlas's folder.
-    coastline
-        Draw the true coastline on the pictures, or leave it off. The atlas remembers the choice.
+    Args:
+        atlas: The atlas's folder.
+        coastline: Draw the true coastline on the pictures, or leave it off.
+            The atlas remembers the choice.
     """
+    refresh(Atlas.existing(atlas), coastline, say)
+
+
+def refresh(
+    atlas: Atlas, coastline: bool | None = None, write: Callable[[str], None] = complain
+) -> None:
+    """Rebuild the report. By default, stdout is left to the calling command's own result."""
     from blind_earth.views.report import build_report
 
-    tell(build_report(Atlas.existing(atlas), coastline=coastline), say)
-
-
-def refresh(atlas: Atlas) -> None:
-    """Rebuild the report, and leave stdout to the calling command's own result."""
-    from blind_earth.views.report import build_report
-
-    tell(build_report(atlas))
-
-
-def tell(report: Report, write: Callable[[str], None] = complain) -> None:
+    report = build_report(atlas, coastline=coastline)
     for warning in report.warnings:
         complain(f"Warning: {warning}")
     for what, path in report.paths.items():

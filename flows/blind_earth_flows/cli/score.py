@@ -10,12 +10,9 @@ from blind_earth_flows.console import complain, say_json
 def run(*paths: Path, json: bool = False, flags: ScoringFlags = ScoringFlags()) -> None:
     """Score maps against Natural Earth, and add the scores and error layers to their atlas.
 
-    Parameters
-    ----------
-    paths
-        Maps, or an atlas. Default: atlas.
-    json
-        Print a list with one object per map.
+    Args:
+        paths: Maps, or an atlas. Default: atlas.
+        json: Print a list with one object per map.
     """
     from blind_earth.analysis.outputs.scores import score_paths
     from blind_earth_flows.cli.score_tables import print_scores

@@ -8,8 +8,7 @@ from blind_earth.analysis.ranking import contests
 from blind_earth.analysis.rows import Row, ScoreRow
 from blind_earth.analysis.sweeps import gaps
 from blind_earth.geography.natural_earth import names
-from blind_earth_flows.cli.tables import NONE, decimal, percent, say_table, span
-from blind_earth_flows.console import say
+from blind_earth_flows.console import NONE, decimal, percent, say, say_table, span
 
 
 def print_scores(rows: Sequence[ScoreRow]) -> None:
@@ -130,8 +129,8 @@ def _print_places(rows: Sequence[ScoreRow]) -> None:
         ("Accuracy on water", [*names("oceans"), "Open water"]),
     ):
         fields = {
-            place.removesuffix(" Ocean").replace("North", "N.").replace("South ", "S. "): key
-            for place, key in zip(places, map(key_of, places), strict=True)
+            one.removesuffix(" Ocean").replace("North", "N.").replace("South ", "S. "): key_of(one)
+            for one in places
         }
         _print_fields(heading, rows, fields, percent)
 
