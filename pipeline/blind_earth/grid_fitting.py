@@ -160,10 +160,9 @@ def _fit_axes(
     rows, cols = rows - rows[-1], cols - cols[0]
     shape = int(rows[0]) + 1, int(cols[-1]) + 1
     grid = Grid(round(float(west), 9) + 0.0, round(float(north), 9) + 0.0, step, *shape)
-    if not given and len(off) < MIN_FILL * grid.size and len(lats.values) * len(lons.values) > 1:
-        spanned = len(lats.values) * len(lons.values)
-        if spanned < grid.size:
-            raise refuse(~off, f"is one of only {len(off):,} in a grid of {grid.size:,} cells")
+    spanned = len(lats.values) * len(lons.values)
+    if not given and len(off) < MIN_FILL * grid.size and 1 < spanned < grid.size:
+        raise refuse(~off, f"is one of only {len(off):,} in a grid of {grid.size:,} cells")
     return _within_limit(grid), rows[lats.inverse], cols[lons.inverse]
 
 

@@ -68,9 +68,7 @@ def compare(
     fields = [field for field in found.pairs[0] if field not in ("map", "other")]
     if len(found.names) == 2:
         pair = found.pairs[0]
-        dataset.update(
-            {field: math.nan if pair[field] is None else pair[field] for field in fields}
-        )
+        dataset.update({key: math.nan if pair[key] is None else pair[key] for key in fields})
     else:
         dataset.update({field: (("map", "other"), found.table(field)) for field in fields})
         dataset = dataset.assign_coords(other=found.names).assign(consensus_auc=found.consensus_auc)

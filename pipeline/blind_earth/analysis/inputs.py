@@ -54,11 +54,11 @@ def map_inputs(given: Any) -> list[MapInput]:
 
 def map_files(path: Path) -> list[Path]:
     """A file itself, or all the maps of an atlas."""
+    if not path.exists():
+        raise InputError(
+            f"{path} does not exist. Name an atlas, or a map such as atlas/maps/NAME.tif."
+        )
     if not path.is_dir():
-        if not path.exists():
-            raise InputError(
-                f"{path} does not exist. Name an atlas, or a map such as atlas/maps/NAME.tif."
-            )
         return [path]
     files = Atlas.existing(path.parent if path.name == "maps" else path).map_paths()
     if not files:

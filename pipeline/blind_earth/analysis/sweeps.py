@@ -78,15 +78,8 @@ def gaps(rows: Sequence[Row], measure: str) -> list[Row]:
     for better, worse in pairwise(sorted(scored, key=lambda row: -row[f"{measure}_mean"])):
         gap = better[f"{measure}_mean"] - worse[f"{measure}_mean"]
         wording = max(better[f"{measure}_range"], worse[f"{measure}_range"])
-        found.append(
-            {
-                "better": better["title"],
-                "worse": worse["title"],
-                "gap": gap,
-                "wording": wording,
-                "exceeds": gap > wording + 1e-9,
-            }
-        )
+        titles = {"better": better["title"], "worse": worse["title"]}
+        found.append({**titles, "gap": gap, "wording": wording, "exceeds": gap > wording + 1e-9})
     return found
 
 

@@ -6,6 +6,7 @@ import hashlib
 import os
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +28,8 @@ class Truth:
 
     polygons: str | None
     """The digest of a user's polygons, or None for Natural Earth."""
-    lakes_as_water: bool
-    ice_as_land: bool
+    options: tuple[str, ...]
+    """How it departs from the default, in words."""
     majority: bool
     file_name: str | None = field(compare=False)
     shapes: ValuedShapes = field(compare=False, repr=False)
@@ -36,17 +37,19 @@ class Truth:
     @classmethod
     def of(cls, settings: AnalysisSettings) -> Truth:
         lakes, ice, majority = settings.lakes_as_water, settings.ice_as_land, settings.majority
+        words = ("lakes as water", "ice shelves as land", "majority of each cell")
+        options = tuple(compress(words, (lakes, ice, majority)))
         if settings.truth is None:
             layers = [("land", 1), *[("ice-shelves", 1)] * ice, *[("lakes", 0)] * lakes]
             shapes = [(natural_earth.shapes(layer), value) for layer, value in layers]
-            return cls(None, lakes, ice, majority, None, shapes)
+            return cls(None, options, majority, None, shapes)
         if lakes or ice:
             raise InputError(
                 "Lakes as water and ice shelves as land change Natural Earth's land, and the "
                 f"truth {settings.truth} replaces that. Leave out one or the other."
             )
         polygons, digest = _own_polygons(settings.truth, _stamp(settings.truth))
-        return cls(digest, False, False, majority, settings.truth.name, [(polygons, 1)])
+        return cls(digest, options, majority, settings.truth.name, [(polygons, 1)])
 
     @property
     def is_natural_earth(self) -> bool:
@@ -59,22 +62,13 @@ class Truth:
     @property
     def description(self) -> str:
         """For people. It holds no local path."""
-        return ", ".join([self.file_name or "Natural Earth 1:10m land", *self._options])
+        return ", ".join([self.file_name or "Natural Earth 1:10m land", *self.options])
 
     @property
     def key(self) -> str:
         """Tells truths apart, and suits a file's name."""
         source = f"own-{self.polygons[:10]}" if self.polygons else "natural-earth"
-        return "-".join([source, *(option.split()[0] for option in self._options)])
-
-    @property
-    def _options(self) -> list[str]:
-        options = {
-            "lakes as water": self.lakes_as_water,
-            "ice shelves as land": self.ice_as_land,
-            "majority of each cell": self.majority,
-        }
-        return [words for words, chosen in options.items() if chosen]
+        return "-".join([source, *(option.split()[0] for option in self.options)])
 
     @lru_cache(maxsize=4)  # noqa: B019 (equal truths are meant to share these)
     def mask(self, grid: Grid) -> Mask:
@@ -89,16 +83,10 @@ class Truth:
         return fraction
 
 
-def truth_of(
-    path: str | os.PathLike[str] | None, lakes_as_water: bool, ice_as_land: bool, majority: bool
-) -> Truth:
-    settings = AnalysisSettings(
-        truth=None if path is None else Path(path),
-        lakes_as_water=lakes_as_water,
-        ice_as_land=ice_as_land,
-        majority=majority,
-    )
-    return Truth.of(settings)
+def truth_of(path: str | os.PathLike[str] | None, lakes: bool, ice: bool, majority: bool) -> Truth:
+    file = None if path is None else Path(path)
+    chosen = AnalysisSettings(truth=file, lakes_as_water=lakes, ice_as_land=ice, majority=majority)
+    return Truth.of(chosen)
 
 
 def check_truth(settings: AnalysisSettings) -> None:

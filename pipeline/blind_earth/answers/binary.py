@@ -160,7 +160,4 @@ def _is_listed(top: TopList, label: str) -> bool:
 
 
 def _log_sum(values: list[float]) -> float:
-    most = max(values, default=-math.inf)
-    if most == -math.inf:
-        return most
-    return min(0.0, most + math.log(sum(math.exp(value - most) for value in values)))
+    return min(0.0, float(np.logaddexp.reduce(values)))

@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, astuple, dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -66,16 +66,13 @@ class StoredMethod:
     versions: dict[str, str]
 
 
-class Ledger:
+class Ledger(AbstractContextManager["Ledger"]):
     """Use it as a context manager. To write, hold the atlas's lock."""
 
     def __init__(self, path: Path, write: bool = False) -> None:
         self._path = path
         with self._explained():
             self._db = connect(path, write)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self._db.close()

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL.ImageColor import getrgb
 
 from blind_earth.atlas.tags import Tags
 
@@ -118,21 +119,16 @@ class Scale:
         pixels = np.zeros((*values.shape, 4), np.uint8)
         if self.classes:
             for swatch in self.classes:
-                pixels[values == swatch.value] = (*rgb(swatch.colour), 255)
+                pixels[values == swatch.value] = (*getrgb(swatch.colour), 255)
             return pixels
         shares, places = np.nan_to_num(self.shares(values)), np.linspace(0, 1, len(self.stops))
-        for channel, levels in enumerate(zip(*map(rgb, self.stops), strict=True)):
+        for channel, levels in enumerate(zip(*map(getrgb, self.stops), strict=True)):
             pixels[..., channel] = np.rint(np.interp(shares, places, levels))
         pixels[..., 3] = np.where(np.isnan(values), 0, 255)
         return pixels
 
 
 ANSWER_MASS = Scale("Answer mass", RAMPS["sequential"])
-
-
-def rgb(colour: str) -> tuple[int, int, int]:
-    red, green, blue = bytes.fromhex(colour[1:])
-    return red, green, blue
 
 
 def _class_colour(value: int) -> str:

@@ -17,6 +17,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
+from PIL.ImageColor import getrgb
 from rasterio.crs import CRS
 
 from blind_earth.atlas.files import replacing, write_text
@@ -25,7 +26,7 @@ from blind_earth.digests import digest
 from blind_earth.text import printable
 from blind_earth.views.captions import cautions, facts
 from blind_earth.views.coast import Bounds, coast_within, extent, is_region
-from blind_earth.views.colours import COAST, Scale, rgb
+from blind_earth.views.colours import COAST, Scale
 from blind_earth.views.contents import Contents, Item, by_group
 from blind_earth.views.definitions import PLAIN, VIEWS, View
 
@@ -147,7 +148,7 @@ def _coastlines(tree: Element, layers: Element) -> None:
     symbols = SubElement(SubElement(layer, "renderer-v2", type="singleSymbol"), "symbols")
     symbol = SubElement(symbols, "symbol", type="line", name="0")
     options = SubElement(SubElement(symbol, "layer", {"class": "SimpleLine"}), "Option", type="Map")
-    colour = ",".join(map(str, (*rgb(COAST), 255)))
+    colour = ",".join(map(str, (*getrgb(COAST), 255)))
     for option, value in (("line_color", colour), ("line_width", "0.26")):
         SubElement(options, "Option", type="QString", name=option, value=value)
 

@@ -32,11 +32,8 @@ def terminal_picture(raster: Raster, width: int, colour: bool) -> Text:
     zoom = min(widest / grid.cols, widest / 2 / grid.rows)
     zoom = math.floor(zoom) if zoom >= 1 else zoom
     cols, lines = max(1, round(grid.cols * zoom)), math.ceil(grid.rows * zoom / 2)
-    picture = (
-        _blocks(_resized(values, 2 * lines, cols), scale)
-        if colour
-        else _shades(_resized(values, lines, cols), scale)
-    )
+    draw, rows = (_blocks, 2 * lines) if colour else (_shades, lines)
+    picture = draw(_resized(values, rows, cols), scale)
 
     picture.append(one_line(raster.tags.title), "bold" if colour else None)
     picture.append(f": {one_line(scale.label)}")

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.ImageColor import getrgb
 from playwright.sync_api import expect, sync_playwright
 
 from blind_earth.analysis.outputs.scores import score_atlas
@@ -16,7 +17,7 @@ from blind_earth.experiment import AnalysisSettings
 from blind_earth.grid import Grid
 from blind_earth.notation import NOTATIONS
 from blind_earth.question import Question
-from blind_earth.views.colours import LAND, RAMPS, WATER, rgb
+from blind_earth.views.colours import LAND, RAMPS, WATER
 from blind_earth.views.contents import read_contents
 from blind_earth.views.gallery.page import write_gallery
 from blind_earth.views.report import build_report
@@ -149,7 +150,7 @@ def colour_at(page, lat, lon):
 
 
 def near(colour):
-    return pytest.approx(rgb(colour), abs=2)
+    return pytest.approx(getrgb(colour), abs=2)
 
 
 def stored(atlas, name, place, band=None):

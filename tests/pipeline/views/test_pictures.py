@@ -5,12 +5,13 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib.text import Text
+from PIL.ImageColor import getrgb
 
 from blind_earth.atlas.tags import Legend
 from blind_earth.grid import Grid
 from blind_earth.question import Question
 from blind_earth.views import fonts
-from blind_earth.views.colours import LAND, WATER, Scale, rgb
+from blind_earth.views.colours import LAND, WATER, Scale
 from blind_earth.views.figures import Panel, draw_picture, draw_sheet, render, style
 from blind_earth.views.report import build_report
 from blind_earth.views.surface import Surface
@@ -48,7 +49,7 @@ def panel(raster, title=None, group="", stretch=False):
 def cut_out(picture, corner, size):
     """The map, found by the colour of its first cell."""
     pixels = render(picture)
-    top, left = np.argwhere((pixels[..., :3] == rgb(corner)).all(axis=-1))[0]
+    top, left = np.argwhere((pixels[..., :3] == getrgb(corner)).all(axis=-1))[0]
     return pixels[top : top + size[0], left : left + size[1]]
 
 
@@ -66,7 +67,7 @@ def test_the_stretched_view_fills_the_ramp_and_gives_its_range(atlas):
     raster = paint_map(atlas, "small", 0.96 + 0.03 * north_east())
     picture = draw_picture(panel(raster, stretch=True))
     pixels = cut_out(picture, WATER, (720, 1440))
-    assert tuple(pixels[0, -1, :3]) == rgb(LAND)
+    assert tuple(pixels[0, -1, :3]) == getrgb(LAND)
     assert list(texts_of(picture)) == ["small", "0.960", "P(Land), stretched", "0.990"]
 
 

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL.ImageColor import getrgb
 
 from blind_earth.atlas.folder import Atlas
 from blind_earth.grid import Grid
 from blind_earth.question import Question
-from blind_earth.views.colours import LAND, RAMPS, WATER, rgb
+from blind_earth.views.colours import LAND, RAMPS, WATER
 from blind_earth.views.report import build_report
 from tests.support.painted import HOSTILE, north_east, paint_map, paint_scores
 from tests.support.programs import ROOT, needs
@@ -64,7 +65,7 @@ def group(opened, name):
 
 def assert_colours(found, *expected):
     for one, other in zip(found, expected, strict=False):
-        assert one == other or rgb(one) == pytest.approx(rgb(other), abs=3)
+        assert one == other or getrgb(one) == pytest.approx(getrgb(other), abs=3)
 
 
 def test_it_opens_on_the_world_with_every_layer_in_place(opened):

@@ -23,7 +23,7 @@ def artefacts(probability: Values, grid: Grid) -> dict[str, float]:
     by_cell = float(values.var(dtype=float)) if varies else math.nan
     return {
         "confidence": mean(np.abs(2 * values - 1), weights),
-        "cross": _cross(probability, lats, lons),
+        "cross": _cross(probability, np.abs(lats), np.abs(lons)),
         "streaks_rows": float(np.minimum(_streaks(probability) / by_cell, 1)),
         "streaks_columns": float(np.minimum(_streaks(probability.T) / by_cell, 1)),
         "mirror_north_south": _mirror(probability, lats),
@@ -33,14 +33,12 @@ def artefacts(probability: Values, grid: Grid) -> dict[str, float]:
 
 
 def _cross(probability: Values, lats: Integers, lons: Integers) -> float:
-    """How far cells with |lat| = |lon| stand above their neighbours to the east and west."""
-    rows, cols = np.nonzero(np.equal.outer(np.abs(lats), np.abs(lons[1:-1])))
+    """How far cells with equal unsigned coordinates stand above those to the east and west."""
+    rows, cols = np.nonzero(np.equal.outer(lats, lons[1:-1]))
     beside = (probability[rows, cols] + probability[rows, cols + 2]) / 2
     excess = probability[rows, cols + 1] - beside
     # Where the two arms meet, a cell's neighbour is on the cross too.
-    apart = (np.abs(lons[cols]) != np.abs(lats[rows])) & (
-        np.abs(lons[cols + 2]) != np.abs(lats[rows])
-    )
+    apart = (lons[cols] != lats[rows]) & (lons[cols + 2] != lats[rows])
     return mean(excess[apart & ~np.isnan(excess)])
 
 

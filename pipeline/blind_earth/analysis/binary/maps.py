@@ -48,7 +48,7 @@ class BinaryMap:
             sampled = bool((samples > 0).any())
         # A count's log-odds are smoothed, so they would part 3 of 3 from 4 of 4.
         finer = log_odds is not None and not sampled and _same_thing(log_odds, probability)
-        order = log_odds if log_odds is not None and finer else probability
+        order = bands["log_odds"] if finer else probability
         inferred = 0 if status is None else int((known & (status == Status.INFERRED)).sum())
         mass = bands.get("answer_mass")
         return cls(name, grid, tags, tags.labels, probability, order, inferred, mass, sampled)

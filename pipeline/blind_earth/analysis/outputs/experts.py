@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -64,16 +65,16 @@ def _write_layer(
     weights, entropy = store.read("weight", layer), store.read("entropy", layer)
     leaders = weights.argmax(axis=1)
     classes = {expert: f"expert {expert}" for expert in np.unique(leaders).tolist()}
-    folder.write(
+    write = partial(folder.write, details={"layer": layer})
+    write(
         f"layer-{layer:02}-weights",
         {f"expert_{expert}": column for expert, column in enumerate(weights.T)},
         role="expert_weights",
         title=f"Layer {layer}, each expert's weight",
         legend=Legend(ramp="sequential", label="Weight"),
         featured=False,
-        details={"layer": layer},
     )
-    return folder.write(
+    return write(
         f"layer-{layer:02}-leading",
         {"leading_expert": leaders},
         role="leading_expert",
@@ -81,8 +82,7 @@ def _write_layer(
         legend=Legend(ramp="classes", label=f"Leading in layer {layer}", classes=classes),
         featured=shown,
         position=1000 + layer,
-        details={"layer": layer},
-    ), folder.write(
+    ), write(
         f"layer-{layer:02}-entropy",
         {"routing_entropy": entropy},
         role="routing_entropy",
@@ -90,7 +90,6 @@ def _write_layer(
         legend=_ranging("Bits", entropy),
         featured=shown,
         position=2000 + layer,
-        details={"layer": layer},
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -78,10 +79,7 @@ class StudyFolder:
         for picture in ("auc-by-layer.png", "contact-sheet.png"):
             (self.path / picture).unlink(missing_ok=True)
         for path in set(self.path.glob("*.tif")) - set(self._written):
-            try:
-                ours = Raster.open(path).tags.details.get("file") == path.name
-            except InputError:
-                continue
-            if ours:
-                path.unlink()
-                path.with_suffix(".qml").unlink(missing_ok=True)
+            with suppress(InputError):
+                if Raster.open(path).tags.details.get("file") == path.name:
+                    path.unlink()
+                    path.with_suffix(".qml").unlink(missing_ok=True)
