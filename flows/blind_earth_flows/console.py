@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -11,8 +11,6 @@ from rich.console import Console
 from rich.table import Table
 
 from blind_earth.text import one_line, printable
-
-NONE = "-"
 
 
 class _Console(Console):
@@ -49,19 +47,3 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: Sequen
         table.add_row(*map(one_line, row))
     for line in out.render_lines(table, out.options.update_width(sys.maxsize), pad=False):
         say("".join(segment.text for segment in line).rstrip())
-
-
-def percent(value: float | None) -> str:
-    return NONE if value is None else f"{value:.1%}"
-
-
-def decimal(value: float | None) -> str:
-    return NONE if value is None else f"{value:z.3f}"
-
-
-def span(row: Mapping[str, Any], low: str, high: str, *, as_percent: bool) -> str:
-    if row[low] is None:
-        return NONE
-    if as_percent:
-        return f"{100 * row[low]:z.1f} to {100 * row[high]:z.1f}"
-    return f"{decimal(row[low])} to {decimal(row[high])}"

@@ -1,14 +1,27 @@
-"""The tables of scores and sweeps that `score` and `draw` print."""
+"""The tables of scores, sweeps and comparisons that `score`, `draw` and `compare` print."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from blind_earth.analysis.binary.places import key_of
+from blind_earth.analysis.compare import Comparison
 from blind_earth.analysis.ranking import contests
 from blind_earth.analysis.rows import Row, ScoreRow
 from blind_earth.analysis.sweeps import gaps
 from blind_earth.geography.natural_earth import names
-from blind_earth_flows.console import NONE, decimal, percent, say, say_table, span
+from blind_earth_flows.console import say, say_table
+
+NONE = "-"
+_ARTEFACTS = {
+    "Confidence": "confidence",
+    "Cross": "cross",
+    "Row streaks": "streaks_rows",
+    "Column streaks": "streaks_columns",
+    "N-S mirror": "mirror_north_south",
+    "E-W mirror": "mirror_east_west",
+    "Hemispheres": "hemisphere_share",
+}
 
 
 def print_scores(rows: Sequence[ScoreRow]) -> None:
@@ -58,15 +71,61 @@ def print_sweeps(rows: Sequence[Row]) -> None:
             )
 
 
-_ARTEFACTS = {
-    "Confidence": "confidence",
-    "Cross": "cross",
-    "Row streaks": "streaks_rows",
-    "Column streaks": "streaks_columns",
-    "N-S mirror": "mirror_north_south",
-    "E-W mirror": "mirror_east_west",
-    "Hemispheres": "hemisphere_share",
-}
+def print_pair(found: Comparison) -> None:
+    pair = found.pairs[0]
+    first, second = found.names
+    say(f"{first} and {second}, on {pair['cells']:,} cells of {found.grid}, by area")
+    say(f"Agreement         {percent(pair['agreement'])}")
+    say(f"Rank correlation  {decimal(pair['rank_correlation'])}")
+    say(f"P differs by      {decimal(pair['mean_absolute_difference'])} on average")
+    say()
+    say(f"The first minus the second, against {found.truth.description}")
+    table = []
+    for name, key in (("Accuracy, in points", "accuracy_difference"), ("AUC", "auc_difference")):
+        value, low, high = (pair[key + end] for end in ("", "_low", "_high"))
+        points = key.startswith("accuracy")
+        shown = NONE if value is None else f"{100 * value:+z.1f}" if points else f"{value:+z.3f}"
+        verdict = "no clear difference"
+        if low is not None and (low > 0 or high < 0):
+            verdict = f"{first if low > 0 else second} is better"
+        bounds = span(pair, f"{key}_low", f"{key}_high", as_percent=points)
+        table.append([name, shown, bounds, verdict])
+    say_table(["", "Difference", "95% interval", "Verdict"], table, left=[0, 3])
+
+
+def print_similarity(found: Comparison) -> None:
+    numbers = [str(number) for number in range(1, len(found.names) + 1)]
+    say(f"{len(numbers)} maps at {found.grid}, weighted by area")
+    for heading, field, show in (
+        ("Rank correlation", "rank_correlation", decimal),
+        ("Agreement", "agreement", percent),
+    ):
+        table = [
+            [number, name, *(NONE if math.isnan(value) else show(value) for value in line)]
+            for number, name, line in zip(numbers, found.names, found.table(field), strict=True)
+        ]
+        say()
+        say_table(["#", heading, *numbers], table, left=[1])
+    if not math.isnan(found.consensus_auc):
+        say()
+        auc, truth = decimal(found.consensus_auc), found.truth.description
+        say(f"Their consensus has an AUC of {auc} against {truth}.")
+
+
+def percent(value: float | None) -> str:
+    return NONE if value is None else f"{value:.1%}"
+
+
+def decimal(value: float | None) -> str:
+    return NONE if value is None else f"{value:z.3f}"
+
+
+def span(row: Mapping[str, Any], low: str, high: str, *, as_percent: bool) -> str:
+    if row[low] is None:
+        return NONE
+    if as_percent:
+        return f"{100 * row[low]:z.1f} to {100 * row[high]:z.1f}"
+    return f"{decimal(row[low])} to {decimal(row[high])}"
 
 
 def _points(fraction: float | None) -> str:
