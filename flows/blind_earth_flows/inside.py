@@ -1,7 +1,5 @@
 """The flows that look inside a local model."""
 
-from __future__ import annotations
-
 from prefect import flow
 from prefect.artifacts import create_table_artifact
 

@@ -1,7 +1,5 @@
 """The flows that work on an atlas's maps, and ask no model."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Giving the command line a Prefect server: the user's own, or a private one on loopback."""
 
-from __future__ import annotations
-
 import atexit
 import os
 import socket

@@ -1,7 +1,5 @@
 """How the library's stages and progress appear in Prefect."""
 
-from __future__ import annotations
-
 import tempfile
 import time
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """The typed description of the maps to draw. Flags, YAML and flow parameters all become this."""
 
-from __future__ import annotations
-
 import os
 import re
 from datetime import date

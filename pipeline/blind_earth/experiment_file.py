@@ -1,7 +1,5 @@
 """Reading an experiment file. Such files get shared, so one alone is never trusted."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Keys: where they are read, where they may go, and how they are kept out of all else."""
 
-from __future__ import annotations
-
 import os
 import re
 from urllib.parse import urlsplit

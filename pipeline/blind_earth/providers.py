@@ -1,7 +1,5 @@
 """The table of providers. Its rows are starting points: the preflight finds what a model does."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal

@@ -1,7 +1,5 @@
 """`blind-earth compare`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from blind_earth.atlas.folder import Atlas

@@ -1,7 +1,5 @@
 """`blind-earth draw` and `blind-earth plan`."""
 
-from __future__ import annotations
-
 from blind_earth_flows.cli.flags import Flags
 
 

@@ -1,7 +1,5 @@
 """The flags that commands share, and the settings that they make."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path

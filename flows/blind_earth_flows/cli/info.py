@@ -1,7 +1,5 @@
 """`blind-earth info`."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 from textwrap import indent

@@ -1,7 +1,5 @@
 """`blind-earth report`, and the refresh that other commands end with."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated

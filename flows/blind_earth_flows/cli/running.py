@@ -1,7 +1,5 @@
 """Running a workflow for a command: as a Prefect flow, or directly with --no-prefect."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial

@@ -1,7 +1,5 @@
 """Whether a model's answers changed between two editions by more than they vary anyway."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """The maps that a user gives to the analysis: files, atlases and xarray objects."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Weighted measures on flat arrays that hold no NaN. An undefined result is NaN."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

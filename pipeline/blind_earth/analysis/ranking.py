@@ -1,7 +1,5 @@
 """Ranking scores, and only like with like."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from blind_earth.analysis.rows import ScoreRow

@@ -1,7 +1,5 @@
 """One model over several wordings: what stays, what moves, and whether models really differ."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Answers to a question with two labels. Their map holds the probability of the first."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What a kind of answer must provide. The rest of the pipeline counts on nothing else."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol

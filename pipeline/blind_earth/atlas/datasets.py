@@ -1,7 +1,5 @@
 """Maps as xarray objects."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

@@ -1,7 +1,5 @@
 """How a map was made, and what happened at one of its cells, as plain JSON values."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any

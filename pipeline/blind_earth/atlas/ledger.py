@@ -1,7 +1,5 @@
 """Every answer ever obtained, by method and point, and what it cost."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """What a raster says about itself. Rasters get shared: no local path, private address or key."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue

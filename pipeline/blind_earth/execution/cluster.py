@@ -1,7 +1,5 @@
 """Finding or starting a Dask cluster."""
 
-from __future__ import annotations
-
 import logging
 import os
 import signal

@@ -1,7 +1,5 @@
 """The Dask loop: one model's jobs, fed to its slots through a bounded window."""
 
-from __future__ import annotations
-
 import asyncio
 import concurrent.futures
 import itertools

@@ -1,7 +1,5 @@
 """The Dask workers of a run, which serve one model at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from importlib import metadata

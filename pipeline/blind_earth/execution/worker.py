@@ -1,7 +1,5 @@
 """What runs on a Dask worker. A `topic` names one dispatcher, and its channel of events."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The Natural Earth pack that ships with the package. All of it is in EPSG:4326."""
 
-from __future__ import annotations
-
 from functools import cache
 from pathlib import Path
 from typing import Any

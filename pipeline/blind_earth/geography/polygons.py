@@ -1,7 +1,5 @@
 """Reading a user's own truth: any polygons that geopandas reads, in any CRS."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Polygons onto any grid, a tile at a time, across the antimeridian and over a pole."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 from typing import Any

@@ -1,7 +1,5 @@
 """Reading the words and numbers in a table's cells, as programs and spreadsheets write them."""
 
-from __future__ import annotations
-
 import math
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """Which columns of a table mean what. Columns are matched by name, never by position."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from blind_earth.errors import InputError, nearest

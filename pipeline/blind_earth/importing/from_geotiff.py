@@ -1,7 +1,5 @@
 """A GeoTIFF of probabilities as the bands of a map."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 from typing import Any

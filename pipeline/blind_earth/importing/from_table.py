@@ -1,7 +1,5 @@
 """A table of points as the bands of a map."""
 
-from __future__ import annotations
-
 from functools import partial
 from pathlib import Path
 

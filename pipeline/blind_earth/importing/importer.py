@@ -1,7 +1,5 @@
 """Putting a source into an atlas, without ever losing a map that is there."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The rows of a table as checked numbers: a place, and the five bands."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import dataclass

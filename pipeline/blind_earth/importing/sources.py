@@ -1,7 +1,5 @@
 """Getting a source as a plain local file, and naming it in a way that can be shared."""
 
-from __future__ import annotations
-
 import gzip
 import ipaddress
 import tempfile

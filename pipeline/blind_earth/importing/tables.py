@@ -1,7 +1,5 @@
 """CSV, JSON and Parquet files as data frames of raw cells, indexed by row number."""
 
-from __future__ import annotations
-
 import csv
 import json
 import re

@@ -1,7 +1,5 @@
 """What a task is given on a worker: its slot, the signal to stop, and what it may spend."""
 
-from __future__ import annotations
-
 import math
 import threading
 import time

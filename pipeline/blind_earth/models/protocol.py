@@ -1,7 +1,5 @@
 """What the rest of the pipeline knows of a model. It never asks which kind it has."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The caps on money and requests. Nothing is asked without a claim."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

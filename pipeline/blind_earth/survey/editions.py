@@ -1,7 +1,5 @@
 """What a drift check needs from the ledger: the edition before, and cells asked twice."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

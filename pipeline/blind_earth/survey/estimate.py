@@ -1,7 +1,5 @@
 """What a plan will cost, and whether it may start."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress

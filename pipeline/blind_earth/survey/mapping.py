@@ -1,7 +1,5 @@
 """Building a map from the ledger, without a request."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 

@@ -1,7 +1,5 @@
 """Filling activation stores, through the tiles and workers that draw a map."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial

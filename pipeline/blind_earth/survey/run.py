@@ -1,7 +1,5 @@
 """The state of a run, which changes as it goes. Plans never do."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from blind_earth.atlas.ledger import Ledger

@@ -1,7 +1,5 @@
 """The steps from a planned map to a drawn one. Each asks only what the ledger still lacks."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """The one loop that sends tiles to workers, and takes in what comes back."""
 
-from __future__ import annotations
-
 import math
 from collections import deque
 from collections.abc import Callable, Iterable

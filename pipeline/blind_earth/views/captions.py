@@ -1,7 +1,5 @@
 """What the views say about a raster, in the same words everywhere."""
 
-from __future__ import annotations
-
 import json
 
 from blind_earth.atlas.geotiff import Raster

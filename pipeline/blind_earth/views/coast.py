@@ -1,7 +1,5 @@
 """Coastlines where the grids are, which may be past the antimeridian."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cache
 

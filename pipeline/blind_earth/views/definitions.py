@@ -1,7 +1,5 @@
 """The ways to show a map. The pictures, the QGIS project and the gallery all read this table."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from blind_earth.views.colours import ANSWER_MASS, Scale

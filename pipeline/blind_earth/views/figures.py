@@ -4,8 +4,6 @@ Constrained layout fits the axes to the figure, which gives cells of uneven size
 has a whole number of pixels, and matplotlib's box packers fit the figure around the maps.
 """
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections import Counter

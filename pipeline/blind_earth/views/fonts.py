@@ -1,7 +1,5 @@
 """Finding fonts for text in any script, and fitting that text to a width in points."""
 
-from __future__ import annotations
-
 from bisect import bisect
 from contextlib import suppress
 from functools import cache, lru_cache

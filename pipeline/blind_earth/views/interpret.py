@@ -1,7 +1,5 @@
 """The pictures of a look inside: a sheet of the most telling rasters, and the probes' chart."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -4,8 +4,6 @@ QGIS reports no fault in these files: it just draws nothing. Change them only wi
 render them in QGIS.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import zipfile

@@ -1,7 +1,5 @@
 """Making an atlas ready to open: its pictures, gallery and QGIS project."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

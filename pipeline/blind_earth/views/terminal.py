@@ -1,7 +1,5 @@
 """A small picture of a map, for the terminal."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Drawing an experiment: plan, preflight, draw, check drift, score, report."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby

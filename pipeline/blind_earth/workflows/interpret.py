@@ -1,7 +1,5 @@
 """Looking inside a local model: record its activations, analyse them, report."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

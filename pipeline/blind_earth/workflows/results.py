@@ -1,7 +1,5 @@
 """What the workflows return."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from pathlib import Path
 

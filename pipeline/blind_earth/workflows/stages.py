@@ -1,7 +1,5 @@
 """How a workflow runs a stage, and the stages that several workflows share."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Patterns that come from how coordinates are written, not from the Earth. They need no truth."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What knowing almost nothing would score on the same cells."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

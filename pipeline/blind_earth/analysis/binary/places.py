@@ -1,7 +1,5 @@
 """Where a map is right: by continent, by ocean, and on the coast or away from it."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import numpy as np

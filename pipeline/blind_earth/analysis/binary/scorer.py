@@ -1,7 +1,5 @@
 """Scoring a map with two labels. See `Scorer` for what the public functions promise."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Keeping a comparison's rasters in an atlas."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from blind_earth.analysis.compare import Comparison

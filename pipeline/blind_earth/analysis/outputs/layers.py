@@ -1,7 +1,5 @@
 """Naming and writing the analysis's rasters."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The rasters and the table of a model's probes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Scoring an atlas: its table of scores, and its layers of truth and error."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path

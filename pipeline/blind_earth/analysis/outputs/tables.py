@@ -1,7 +1,5 @@
 """A table of the analysis on disk: JSON for programs, and CSV beside it for spreadsheets."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json

@@ -1,7 +1,5 @@
 """Fetching what a service lists for free, such as its models."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Refusing settings that would spoil a map, escape the budget or store a key."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """The text of a reply: which part is thinking, and which is the answer."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from typing import Any

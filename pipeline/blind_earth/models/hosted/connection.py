@@ -1,7 +1,5 @@
 """A process's one event loop, its connections, and one attempt at a request."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import ssl

@@ -1,7 +1,5 @@
 """What a failed request means: wait, try again, change the request, or stop."""
 
-from __future__ import annotations
-
 import json
 import re
 import time

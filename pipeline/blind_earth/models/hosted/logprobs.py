@@ -1,7 +1,5 @@
 """Finding the top list of a reply's answer, in the many shapes that servers give it."""
 
-from __future__ import annotations
-
 import math
 import re
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A model behind an API."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from importlib import import_module
 

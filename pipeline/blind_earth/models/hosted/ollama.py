@@ -1,7 +1,5 @@
 """Ollama, whose tags name other weights after each pull."""
 
-from __future__ import annotations
-
 import os
 
 from blind_earth.errors import ModelError

@@ -1,7 +1,5 @@
 """A handful of requests that find out how a model can be asked."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from statistics import fmean, median
 

@@ -1,7 +1,5 @@
 """What tokens cost, and what a reply says that it used."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """When a request may start. Used on the event loop's thread only."""
 
-from __future__ import annotations
-
 import asyncio
 import heapq
 import itertools

@@ -1,7 +1,5 @@
 """Changing a request that a model refused, or that made it think or run on."""
 
-from __future__ import annotations
-
 import re
 
 from blind_earth.errors import InputError

@@ -1,7 +1,5 @@
 """From the bytes of a reply to answers. Nothing here sends or waits."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

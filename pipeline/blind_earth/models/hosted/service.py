@@ -1,7 +1,5 @@
 """What a provider adds to OpenAI's protocol. One with a catalogue of its own has a subclass."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """Sending the requests of one tile, and collecting its answers."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from blind_earth.answers.records import Answer, Answers, Status

@@ -1,7 +1,5 @@
 """A model's files at settled revisions, and what transformers makes of them."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import logging

@@ -1,7 +1,5 @@
 """What this machine has for a model: cores, memory and devices."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import math

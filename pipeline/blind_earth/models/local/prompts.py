@@ -1,7 +1,5 @@
 """A question as the very tokens that a model sees."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime

@@ -1,7 +1,5 @@
 """index.html: one file that holds all it needs, so it works from the disk and from any host."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import math

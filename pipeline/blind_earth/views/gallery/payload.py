@@ -1,7 +1,5 @@
 """The cells, scales and prompts that the gallery's script draws from, as JSON."""
 
-from __future__ import annotations
-
 import base64
 import json
 import zlib

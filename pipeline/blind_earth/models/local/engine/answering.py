@@ -1,7 +1,5 @@
 """A loaded network that answers questions about many points."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass

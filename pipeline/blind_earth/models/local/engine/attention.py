@@ -4,8 +4,6 @@ transformers calls the two functions here in place of its own, so the rest of th
 stays the model's.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any

@@ -1,7 +1,5 @@
 """Two ways to run many prompts through a network: as a tree, or as a plain batch."""
 
-from __future__ import annotations
-
 import contextlib
 import inspect
 from collections.abc import Iterator, Sequence

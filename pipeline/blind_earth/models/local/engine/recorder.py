@@ -1,7 +1,5 @@
 """Recording hidden states or routing while a local model answers. This runs on workers."""
 
-from __future__ import annotations
-
 import contextlib
 import inspect
 import math

@@ -1,7 +1,5 @@
 """Small changes that make a float32 network faster on a CPU, and leave its arithmetic as it is."""
 
-from __future__ import annotations
-
 import contextlib
 import inspect
 from collections.abc import Callable
