@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from blind_earth.decoding import decode
+from blind_earth.decoding import decode, decode_ascii
 from blind_earth.errors import InputError
 from blind_earth.experiment import Experiment, with_home
 from blind_earth.keys import check_shared
@@ -122,6 +122,11 @@ class _YamlFile:
         text, is_unicode = decode(data)
         if not is_unicode:
             # A wrong guess garbles a prompt, and every paid request would carry it.
+            if re.search("[^\0-\x7f\ufffd]", decode_ascii(data)):
+                raise InputError(
+                    f"{self._path} is partly UTF-8 and partly in another encoding, so its prompts "
+                    "would be garbled. Check its letters, and save it as UTF-8."
+                )
             logging.getLogger(__name__).warning(
                 "%s is not UTF-8, and was read as Western European (Windows-1252). "
                 "If its prompts use other letters, stop and save it as UTF-8.",

@@ -53,6 +53,14 @@ def test_only_a_guessed_code_page_is_warned_of(tmp_path, caplog):
     assert "save it as UTF-8" in caplog.text
 
 
+@pytest.mark.parametrize("mark", [b"", b"\xef\xbb\xbf"])
+def test_a_file_that_mixes_encodings_is_refused(tmp_path, mark):
+    path = saved(tmp_path, TEXT)
+    path.write_bytes(mark + path.read_bytes() + "# café\n".encode("cp1252"))
+    with pytest.raises(InputError, match="partly UTF-8"):
+        load_experiment(path)
+
+
 def test_a_file_pasted_from_a_web_page_reads_the_same(tmp_path):
     clean = load_experiment(saved(tmp_path, TEXT))
     pasted = TEXT.replace("  ", "\xa0\xa0").replace("out: ", "out:\xa0")

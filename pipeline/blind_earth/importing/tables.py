@@ -40,12 +40,14 @@ def open_table(path: Path, is_header: Callable[[Sequence[str]], bool]) -> Table:
         return _open_parquet(path)
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         raise InputError("It is a workbook or a zip archive. Save the table in it as CSV.")
+    text, is_unicode = decode(path.read_bytes())
     # UTF-8's mark looks like this once rows in Windows text have been added to the file.
-    text = decode(path.read_bytes())[0].removeprefix("ï»¿")
+    text = text.removeprefix("ï»¿")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     opening = text[: 1 << 16].lstrip("\ufeff \t\n")
-    if len(re.findall("[\x01-\x08\x0e-\x19]", opening)) > max(2, len(opening) / 50):
+    controls = len(re.findall("[\x01-\x08\x0e-\x19]", opening))
+    if not is_unicode and controls > max(2, len(opening) / 50):
         raise InputError("It is not text. Give CSV, JSON Lines, Parquet or a GeoTIFF.")
     if re.match(r"<(!doctype|html|\?xml)", opening, re.IGNORECASE):
         raise InputError("It is a web page, not a table. On GitHub, use the file's Raw address.")
@@ -229,7 +231,9 @@ def _open_parquet(path: Path) -> Table:
                 table = file.read([header[at] for at in wanted])
         except (pa.ArrowException, OSError):
             raise damaged from None
-        frame: pd.DataFrame = table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+        # Numbers keep Arrow's types, which tell a missing value from NaN. pandas lacks some others.
+        numbers = {k: pd.ArrowDtype(k) for k in table.schema.types if pa.types.is_primitive(k)}
+        frame: pd.DataFrame = table.to_pandas(types_mapper=numbers.get, ignore_metadata=True)
         return frame.set_axis(frame.index + 1)
 
     try:

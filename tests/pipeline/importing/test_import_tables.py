@@ -3,6 +3,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, seed
 from hypothesis import strategies as st
@@ -62,6 +63,10 @@ SAVED = {
     "fenced JSON Lines": f"```json\n{LINES}```",
     "JSON list": json.dumps(TABLE.to_dict("records"), indent=1),
     "Parquet": TABLE.astype("f4").to_parquet(),
+    "Parquet with string views": TABLE.astype(str).to_parquet(
+        schema=pa.schema([(name, pa.string_view()) for name in TABLE])
+    ),
+    "control characters in a note": TABLE.assign(note="\x01\x02").to_csv(index=False),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 

@@ -103,7 +103,7 @@ def test_a_stop_keeps_quick_answers_and_counts_abandoned_ones_at_their_worst(rea
     assert trial.spent.cost == 41 + trial.quotes()["logprobs"].worst
 
 
-def test_a_stop_ends_a_long_pause_and_frees_the_seat(ready):
+def test_a_stop_ends_a_long_pause_and_frees_its_place(ready):
     trial = ready(Script(refusal(429, "wait", {"Retry-After": "250"}), GOOD))
     signal = Signal()
     threading.Timer(0.3, signal.stop).start()
