@@ -37,16 +37,38 @@ def spread_rows(count: int, grid: Grid = GRID) -> list[int]:
 
 
 @cache
-def settled(question: Question) -> tuple[Method, Pins]:
-    method = Method(model=DEFAULT_MODEL, question=question)
-    return method, MODEL.preflight(method, ONE_THREAD)
+def local_model(name: str) -> LocalModel:
+    return LocalModel(ModelSettings(id=name))
 
 
-def ask(points: Points, question: Question) -> Answers:
-    outcome = MODEL.ask(*settled(question), points, np.ones(len(points), np.int64), ONE_THREAD)
-    if outcome.error or outcome.notes:
-        raise RuntimeError(outcome.error or outcome.notes)
-    return outcome.answers
+@cache
+def settled(
+    question: Question, name: str = DEFAULT_MODEL, dtype: str | None = None
+) -> tuple[Method, Pins]:
+    method = Method(model=name, question=question, dtype=dtype)
+    return method, local_model(name).preflight(method, ONE_THREAD)
+
+
+def ask(
+    points: Points, question: Question, name: str = DEFAULT_MODEL, dtype: str | None = None
+) -> Answers:
+    """All of them, although a slow model returns after each pass."""
+    answers = Answers.unasked(points, len(question.labels))
+    while len(left := np.flatnonzero(~answers.answered)):
+        outcome = local_model(name).ask(
+            *settled(question, name, dtype), points[left], np.ones_like(left), ONE_THREAD
+        )
+        if outcome.error or outcome.notes:
+            raise RuntimeError(outcome.error or outcome.notes)
+        answers.logprobs[left], answers.status[left] = (
+            outcome.answers.logprobs,
+            outcome.answers.status,
+        )
+    return answers
+
+
+def log_odds(answers: Answers) -> Any:
+    return answers.logprobs[:, 0] - answers.logprobs[:, 1]
 
 
 def _timed(job: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
@@ -74,7 +96,7 @@ class Processes:
         return sum(len(tile) / seconds for tile, (seconds, _) in zip(tiles, timings, strict=True))
 
     def warm(self, job: Callable[..., Any], *more: Any) -> None:
-        self.run(job, [row(0)[:30]] * len(self), *more)
+        self.run(job, [row(0)[:10]] * len(self), *more)
 
 
 def _one_thread() -> None:

@@ -1,19 +1,18 @@
-"""The local engine against transformers and llama-server, on rows of the 2° globe.
+"""The local engine against the machine's limit, transformers and llama-server.
 
-    python -m benchmarks.engine [--rounds 5]
+    python -m benchmarks.engine [--model hf:HuggingFaceTB/SmolLM3-3B] [--rounds 5]
 
-All three run SmolLM2-135M-Instruct in float32 on all cores, in turns, and medians are compared.
+All use every core, on rows of the 2° globe. They take turns, and each round gives its own ratios,
+of which the median is shown. llama-server and the examples are timed with the default model only.
 """
 
-from __future__ import annotations
-
 import argparse
-import subprocess
+import contextlib
 import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -22,66 +21,97 @@ import numpy as np
 import torch
 from transformers import AutoModelForCausalLM
 
-from benchmarks import llama_server
-from benchmarks.bare_engine import MODEL, Processes, ask, processes, row, settled, spread_rows
-from blind_earth.models.local.engine.passes import CPU_TOKENS
+from benchmarks import limit, llama_server
+from benchmarks.bare_engine import (
+    Processes,
+    ask,
+    local_model,
+    log_odds,
+    processes,
+    row,
+    settled,
+    spread_rows,
+)
+from benchmarks.llama_server import Server
+from benchmarks.processor import processor
+from blind_earth.experiment import DEFAULT_MODEL
+from blind_earth.models.context import TaskContext
 from blind_earth.models.local.engine.tree import Tree
 from blind_earth.models.local.labels import find_labels
-from blind_earth.models.local.machine import cores, keep_freed_memory
-from blind_earth.models.local.prompts import Prompts
+from blind_earth.models.local.machine import cores
+from blind_earth.models.local.prompts import Prompts, Tokens, shared_length
 from blind_earth.question import Question
 
 CHAT = Question()
 EIGHT_EXAMPLES = Question(form="completion")
 NO_EXAMPLES = Question(form="completion", examples=())
-PLAIN_CELLS, SERVER_CELLS = 12, 64
+PLAIN_CELLS, SERVER_CELLS, LIMIT_TOKENS = 6, 64, 800
 SERVER_SETTINGS = ((8, ""), (8, "--kv-unified"), (32, ""), (32, "--kv-unified"))
 """Slots and flags to choose among. One slot, and attention other than flash, are far slower."""
+OURS, OURS_HALF, PLAIN = "Blind Earth, float32", "Blind Earth, bfloat16", "transformers, float32"
 
 
 class Rivals:
-    def __init__(self) -> None:
-        method, pins = settled(CHAT)
-        checkpoint = MODEL.checkpoint(method, pins)
+    def __init__(self, name: str) -> None:
+        method, pins = settled(CHAT, name)
+        checkpoint = local_model(name).checkpoint(method, pins)
+        self.name = name
         self.prompts = Prompts(checkpoint.tokenizer(), pins.question)
         self.labels = find_labels(self.prompts)
-        folder = checkpoint.model.fetch(checkpoint.commit, weights=True)
+        folder = checkpoint.model.fetch_weights(checkpoint.commit, TaskContext())[0].parent
         self.network = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
         torch.set_num_threads(cores())
+        self.one_at_a_time(self.prompts.tokens(row(0)[:1]))
 
     @torch.inference_mode()
-    def one_at_a_time(self, prompts: list[list[int]]) -> list[float]:
+    def one_at_a_time(self, prompts: list[Tokens]) -> list[float]:
         found = []
         for prompt in prompts:
             logits = self.network(torch.tensor([prompt]), use_cache=False, logits_to_keep=1).logits
-            first, second = (logits[0, -1].softmax(-1)[label.first].sum() for label in self.labels)
-            found.append(float(first / (first + second)))
+            first, second = (logits[0, -1, label.first].logsumexp(0) for label in self.labels)
+            found.append(float(first - second))
         return found
 
-    def shapes(self) -> list[tuple[int, ...]]:
-        layers = self.network.model.modules()
-        return [tuple(part.weight.shape) for part in layers if isinstance(part, torch.nn.Linear)]
+    def layer_shapes(self) -> list[tuple[int, ...]]:
+        parts = self.network.model.layers[0].modules()
+        return [tuple(part.weight.shape) for part in parts if isinstance(part, torch.nn.Linear)]
 
     def operations_per_cell(self, rows: list[int]) -> float:
-        """Every distinct prefix through every layer's matrices, and each prompt's end to logits."""
+        """Every distinct prefix through every layer's matrices, and each prompt's end to logits.
+
+        The beginning that all prompts share is not counted, as it is computed once in a run.
+        """
         prompts = [prompt for number in rows for prompt in self.prompts.tokens(row(number))]
-        per_token = sum(2 * outputs * inputs for outputs, inputs in self.shapes())
-        tokens_per_cell = len(Tree.grow(prompts).tokens) / len(prompts)
+        shared = shared_length(min(prompts), max(prompts))
+        tokens_per_cell = (len(Tree.grow(prompts).tokens) - shared) / len(prompts)
+        per_layer = sum(2 * outputs * inputs for outputs, inputs in self.layer_shapes())
+        per_token = per_layer * len(self.network.model.layers)
         return tokens_per_cell * per_token + 2 * self.network.lm_head.weight.numel()
 
-    def best_settings(self, program: str, gguf: Path) -> tuple[int, str]:
-        rates = {}
-        for slots, flags in SERVER_SETTINGS:
-            with llama_server.serve(program, gguf, slots, flags) as server:
-                rates[slots, flags] = self.served(server, 3)[0]
-            print(f"  llama-server, {slots:2} slots {flags:13}{rates[slots, flags]:6.1f} cells/s")
-        return max(rates, key=rates.__getitem__)
-
-    def served(self, server: llama_server.Server, number: int) -> tuple[float, Any]:
+    def served(self, server: Server, number: int) -> tuple[float, Any]:
         """Its slots see the row's beginning before the clock starts."""
         prompts = self.prompts.tokens(row(number))
         server.ask(prompts[-server.slots :], self.labels)
         return timed(lambda some: server.ask(some, self.labels), prompts[:SERVER_CELLS])
+
+    @contextlib.contextmanager
+    def servers(self) -> Iterator[dict[str, Server]]:
+        """One for each format, with the settings that suit it best."""
+        if not (program := llama_server.find()):
+            sys.exit("llama-server is neither on PATH nor in .tools/llama/bin. Install llama.cpp.")
+        with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
+            files = llama_server.convert(program, self.name.removeprefix("hf:"), Path(scratch))
+            running = {}
+            for name, gguf in files.items():
+                rates = {}
+                for settings in SERVER_SETTINGS:
+                    with llama_server.serve(program, gguf, *settings) as server:
+                        rates[settings] = self.served(server, 3)[0]
+                slots, flags = max(rates, key=rates.__getitem__)
+                print(f"llama-server, {name}, is fastest with {slots} slots {flags}")
+                server = stack.enter_context(llama_server.serve(program, gguf, slots, flags))
+                running[f"llama-server, {name}"] = server
+            yield running
 
 
 def timed(job: Callable[[list[Any]], list[float]], prompts: list[Any]) -> tuple[float, Any]:
@@ -90,42 +120,62 @@ def timed(job: Callable[[list[Any]], list[float]], prompts: list[Any]) -> tuple[
     return len(prompts) / (time.perf_counter() - start), np.array(found)
 
 
-def multiply(shapes: list[tuple[int, ...]]) -> float:
-    """Operations a second in the model's own matrix products, with nothing between them."""
-    keep_freed_memory()
-    pairs = [(torch.rand(CPU_TOKENS, rows), torch.rand(rows, cols)) for cols, rows in shapes[:7]]
-    operations = sum(2 * CPU_TOKENS * weight.numel() for _, weight in pairs)
-    start = time.perf_counter()
-    for _ in range(20):
-        for states, weight in pairs:
-            states @ weight
-    return 20 * operations / (time.perf_counter() - start)
+class Race:
+    """Each round's rates in cells a second, and log-odds less those of Blind Earth in float32."""
 
+    def __init__(self, ours: Processes, half: Processes, rivals: Rivals) -> None:
+        self._ours, self._half, self._rivals = ours, half, rivals
+        self.rates: dict[str, list[float]] = defaultdict(list)
+        self.errors: dict[str, list[float]] = defaultdict(list)
+        self.speeds: dict[str, list[float]] = defaultdict(list)
+        ours.warm(ask, CHAT, rivals.name)
+        half.warm(ask, CHAT, rivals.name, "bfloat16")
 
-def race(
-    ours: Processes, rivals: Rivals, server: llama_server.Server, rounds: int
-) -> dict[str, list[float]]:
-    seen = defaultdict(list)
-    rows = spread_rows(rounds * len(ours))
-    for turn in range(rounds):
-        numbers = rows[turn * len(ours) : (turn + 1) * len(ours)]
-        tiles = [row(number) for number in numbers]
-        timings = ours.run(ask, tiles, CHAT)
-        seen["ours"].append(sum(len(answers.points) / seconds for seconds, answers in timings))
-        answers = Question().answer_kind.bands(timings[0][1])["probability"]
-        speed = sum(rate for _, rate in ours.run(multiply, [rivals.shapes()] * len(ours)))
-        seen["limit"].append(speed / rivals.operations_per_cell(numbers))
-        seen["speed"].append(speed)
+    def round(self, numbers: list[int], servers: dict[str, Server]) -> None:
+        rivals = self._rivals
+        before = self._limit()
+        exact = self._engine(OURS, self._ours, numbers, None)
+        speed = (before + self._limit()) / 2
+        self.rates["the limit"].append(speed / rivals.operations_per_cell(numbers))
+        self.errors[OURS_HALF] += list(
+            self._engine(OURS_HALF, self._half, numbers, "bfloat16") - exact
+        )
 
-        every = len(answers) // PLAIN_CELLS
-        rate, plain = timed(rivals.one_at_a_time, rivals.prompts.tokens(tiles[0])[::every])
-        seen["transformers"].append(rate)
-        seen["our change"].append(np.abs(answers[::every] - plain).max())
+        prompts = rivals.prompts.tokens(row(numbers[0]))
+        some = slice(0, len(prompts), len(prompts) // PLAIN_CELLS)
+        rate, found = timed(rivals.one_at_a_time, prompts[some])
+        self.rates[PLAIN].append(rate)
+        self.errors[PLAIN] += list(found - exact[some])
+        for name, server in servers.items():
+            rate, found = rivals.served(server, numbers[0])
+            self.rates[name].append(rate)
+            self.errors[name] += list(found - exact[:SERVER_CELLS])
 
-        rate, served = rivals.served(server, numbers[0])
-        seen["llama-server"].append(rate)
-        seen["their change"].append(np.abs(answers[:SERVER_CELLS] - served).max())
-    return seen
+    def _engine(self, name: str, pool: Processes, numbers: list[int], dtype: str | None) -> Any:
+        timings = pool.run(ask, list(map(row, numbers)), CHAT, self._rivals.name, dtype)
+        self.rates[name].append(sum(len(answers.points) / seconds for seconds, answers in timings))
+        return np.concatenate([log_odds(answers) for _, answers in timings])
+
+    def _limit(self) -> float:
+        shapes = [self._rivals.layer_shapes()] * len(self._ours)
+        each = [found for _, found in self._ours.run(limit.speeds, shapes, LIMIT_TOKENS)]
+        for library in each[0]:
+            self.speeds[library].append(sum(found[library] for found in each))
+        return max(speeds[-1] for speeds in self.speeds.values())
+
+    def show(self) -> None:
+        for library in sorted(self.speeds, key=lambda one: -median(self.speeds[one])):
+            print(f"{median(self.speeds[library]) / 1e9:5.0f} GFLOP/s  {library}")
+        print(f"{'':22}{'cells/s':>8}{'float32 is':>12}{'(range)':>17}   log-odds differ by")
+        for name, rates in self.rates.items():
+            ratios = np.array(self.rates[OURS]) / rates
+            spread = f"({ratios.min():.2f} to {ratios.max():.2f})"
+            line = f"{name:22}{median(rates):8.2f}{median(ratios):11.3f}×{spread:>17}"
+            if errors := np.abs(self.errors[name]).tolist():
+                line += (
+                    f"   {np.sqrt(np.mean(np.square(errors))):.2g} rms, {max(errors):.2g} at most"
+                )
+            print(line)
 
 
 def examples_slowdown(ours: Processes, rounds: int) -> float:
@@ -143,39 +193,22 @@ def examples_slowdown(ours: Processes, rounds: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default=DEFAULT_MODEL, help="a dense model, as hf:NAME")
     parser.add_argument("--rounds", type=int, default=5)
-    rounds = parser.parse_args().rounds
-    if not (program := llama_server.find()):
-        sys.exit("llama-server is neither on PATH nor in .tools/llama/bin. Install llama.cpp.")
-    rivals = Rivals()
-    rivals.one_at_a_time(rivals.prompts.tokens(row(0)[:2]))
-    print(f"{MODEL.settings.model}, float32, {cores()} cores, medians of {rounds} rounds")
-    with tempfile.TemporaryDirectory() as scratch, processes() as ours:
-        gguf = Path(scratch, "model.gguf")
-        converter = llama_server.ROOT / "tools/smollm_to_gguf.py"
-        command = [sys.executable, str(converter), MODEL.settings.model, str(gguf)]
-        subprocess.run(command, check=True, capture_output=True)
-        ours.warm(ask, CHAT)
-        slots, flags = rivals.best_settings(program, gguf)
-        with llama_server.serve(program, gguf, slots, flags) as server:
-            seen = race(ours, rivals, server, rounds)
-        slowdown = examples_slowdown(ours, rounds)
-
-    rate = {name: median(values) for name, values in seen.items()}
-    for name, how in (
-        ("ours", "one process a core"),
-        ("transformers", "one prompt at a time, a thread a core"),
-        ("llama-server", f"{slots} slots {flags}"),
-        ("limit", f"{rate['speed'] / 1e9:.0f} GFLOP/s of matrix multiplication"),
+    given = parser.parse_args()
+    is_default, rivals = given.model == DEFAULT_MODEL, Rivals(given.model)
+    print(f"{given.model} on {cores()} cores of {processor()}, {given.rounds} rounds")
+    with (
+        rivals.servers() if is_default else contextlib.nullcontext({}) as servers,
+        processes() as ours,
+        processes() as half,
     ):
-        spread = f"({min(seen[name]):.1f} to {max(seen[name]):.1f})"
-        print(f"{name:14}{rate[name]:6.1f} cells/s {spread:17} {how}")
-    print(f"against transformers   {rate['ours'] / rate['transformers']:7.1f}×  target 15×")
-    print(f"against llama-server   {rate['ours'] / rate['llama-server']:7.1f}×  target 5×")
-    print(f"share of the limit     {rate['ours'] / rate['limit']:8.0%}  target 81%, then 90%")
-    print(f"largest change of P    {max(seen['our change']):8.0e}  target 1e-04, from transformers")
-    print(f"llama-server's change  {max(seen['their change']):8.0e}")
-    print(f"eight examples add     {slowdown:8.0%}  target under 25%, to the time with none")
+        race, rows = Race(ours, half, rivals), iter(spread_rows(given.rounds * len(ours)))
+        for _ in range(given.rounds):
+            race.round([next(rows) for _ in range(len(ours))], servers)
+        race.show()
+        if is_default:
+            print(f"Eight examples add {examples_slowdown(ours, given.rounds):.0%} to the time.")
 
 
 if __name__ == "__main__":

@@ -11,8 +11,6 @@ from __future__ import annotations
 
 import argparse
 import os
-import platform
-import re
 import subprocess
 import sys
 import tempfile
@@ -23,13 +21,9 @@ from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
+from benchmarks.processor import processor
+
 BLIND_EARTH = Path(sys.executable).with_name("blind-earth")
-
-
-def processor() -> str:
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return named[1] if named else platform.processor() or platform.machine()
 
 
 def write_table(path: Path, step: float) -> int:

@@ -1,4 +1,4 @@
-"""llama.cpp's server as a rival: the same weights in float32, asked the same tokens."""
+"""llama.cpp's server as a rival: the same weights, asked the same tokens."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
 import urllib.request
 from collections.abc import Iterator
@@ -31,13 +32,24 @@ def find() -> str | None:
     )
 
 
+def convert(program: str, model: str, folder: Path) -> dict[str, Path]:
+    """A SmolLM2 model as GGUF files, by their format."""
+    files = {name: folder / f"{name}.gguf" for name in ("float32", "Q8_0")}
+    for command in (
+        [sys.executable, ROOT / "tools/smollm_to_gguf.py", model, files["float32"]],
+        [Path(program).with_name("llama-quantize"), *files.values(), "Q8_0"],
+    ):
+        subprocess.run(command, check=True, capture_output=True)
+    return files
+
+
 @dataclass(frozen=True)
 class Server:
     url: str
     slots: int
 
     def ask(self, prompts: list[list[int]], labels: list[LabelTokens]) -> list[float]:
-        """P(first label) for each prompt, with every slot kept busy."""
+        """The log-odds for each prompt, with every slot kept busy."""
         with ThreadPoolExecutor(2 * self.slots) as pool:
             return list(pool.map(lambda prompt: self._ask(prompt, labels), prompts))
 
@@ -49,7 +61,7 @@ class Server:
             sum(math.exp(entry["logprob"]) for entry in top if entry["id"] in label.first)
             for label in labels
         )
-        return first / (first + second)
+        return math.log(first / second)
 
 
 @contextlib.contextmanager

@@ -16,7 +16,7 @@ from prefect.runtime import deployment
 
 from blind_earth.errors import InputError, ModelError
 from blind_earth.experiment import with_home
-from blind_earth.progress import Progress
+from blind_earth.progress import Activity, Progress
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -85,6 +85,7 @@ class RunProgress(Progress):
         self._display = caller.get().progress
         self._artifacts: dict[str, Any] = {}
         self._name, self._done, self._total, self._sent = "", 0, 1, 0.0
+        self._underway = 0.0
 
     def start(self, name: str, done: int, total: int) -> None:
         self._name, self._done, self._total = name, done, total
@@ -99,7 +100,15 @@ class RunProgress(Progress):
         if self._display:
             self._display.advance(cells)
 
+    def observe(self, activities: Sequence[Activity]) -> None:
+        self._underway = sum(one.cells for one in activities)
+        if activities and time.monotonic() - self._sent > UPDATE_SECONDS:
+            self._send()
+        if self._display:
+            self._display.observe(activities)
+
     def finish(self) -> None:
+        self._underway = 0.0
         self._send()
         if self._display:
             self._display.finish()
@@ -115,7 +124,7 @@ class RunProgress(Progress):
             self._display.warn(text)
 
     def _send(self) -> None:
-        percent = min(100.0, 100 * self._done / self._total)
+        percent = min(100.0, 100 * (self._done + self._underway) / self._total)
         # A progress bar that cannot be sent is no reason to stop asking.
         with suppress(Exception):
             if self._name in self._artifacts:

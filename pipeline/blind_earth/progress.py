@@ -1,8 +1,22 @@
 """How a run tells what it is doing. Display is the caller's business."""
 
 import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 logger = logging.getLogger("blind_earth")
+
+
+@dataclass(frozen=True)
+class Activity:
+    """How far a worker has come with a tile that takes long."""
+
+    cells: float = 0
+    """The work that is done, in cells' worth. None of it is stored yet."""
+    cells_a_second: float = 0
+    downloaded: int = 0
+    download_size: int = 0
+    """In bytes, while it downloads the model."""
 
 
 class Progress:
@@ -16,6 +30,9 @@ class Progress:
 
     def advance(self, cells: int) -> None:
         """More cells of that map are done."""
+
+    def observe(self, activities: Sequence[Activity]) -> None:
+        """What the workers are in the middle of now."""
 
     def finish(self) -> None:
         """Work on that map ends, for now or for good."""

@@ -1,5 +1,6 @@
 """The local engine as the survey calls it, and a plain pass of transformers to hold it against."""
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,17 @@ from blind_earth.question import Question
 POINTS = Points.from_degrees(
     [41] * 6 + [-7.5] * 4, [-173, -17, -73, 3, 73, 170.25, -73, 1, 11, 111]
 )
+
+
+def identified(name, **settings):
+    settings = ModelSettings(id=f"hf:{name}", **settings)
+    model = LocalModel(settings)
+    method = Method(model=settings.id, adapter=settings.adapter, dtype=settings.dtype)
+    return model, model.identify(method)
+
+
+def edit(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
 @dataclass

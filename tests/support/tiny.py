@@ -40,6 +40,21 @@ ARCHITECTURES = {
     "gpt2": {},
     "gpt_oss": {**EXPERTS, "sliding_window": 9},
     "granitemoe": EXPERTS,
+    "deepseek_v3": {
+        "num_key_value_heads": 4,
+        "head_dim": 4,
+        "first_k_dense_replace": 1,
+        "n_routed_experts": 4,
+        "num_experts_per_tok": 2,
+        "n_group": 2,
+        "topk_group": 1,
+        "moe_intermediate_size": 16,
+        "q_lora_rank": 12,
+        "kv_lora_rank": 10,
+        "qk_rope_head_dim": 4,
+        "qk_nope_head_dim": 6,
+        "v_head_dim": 8,
+    },
     "bloom": {},
     "lfm2": {"layer_types": ["conv", "full_attention"]},
     "qwen3_next": {
@@ -85,9 +100,9 @@ def tiny_model(folder, architecture="llama", seed=0, chat=True, **config) -> Pat
     import torch
     from transformers import AutoConfig, AutoModelForCausalLM
 
-    from blind_earth.models.local.checkpoint import quieten
+    from blind_earth.models.local.checkpoint import configure_libraries
 
-    quieten()
+    configure_libraries()
     tokenizer = tiny_tokenizer(chat)
     tokens = {"vocab_size": len(tokenizer) + 8, "bos_token_id": 0, "eos_token_id": 1}
     settings = {

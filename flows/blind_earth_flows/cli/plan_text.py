@@ -5,7 +5,7 @@ from textwrap import indent
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.errors import InputError
-from blind_earth.experiment import Experiment, Limits
+from blind_earth.experiment import Experiment
 from blind_earth.spending import dollars
 from blind_earth.survey.estimate import (
     better_step,
@@ -22,12 +22,12 @@ def show_plan(experiment: Experiment) -> None:
     with Ledger(Atlas(experiment.out).ledger) as ledger:
         plan = make_plan(experiment, ledger)
         for one in plan.maps:
-            _show_map(one, ledger, experiment.limits)
+            _show_map(one, ledger, experiment)
     if any(one.model.traits.billed for one in plan.maps):
         _show_money(plan)
 
 
-def _show_map(plan: MapPlan, ledger: Ledger, limits: Limits) -> None:
+def _show_map(plan: MapPlan, ledger: Ledger, experiment: Experiment) -> None:
     def line(label: str, text: object) -> None:
         say(f"  {label:<8}{indent(str(text), ' ' * 10).lstrip()}")
 
@@ -44,11 +44,15 @@ def _show_map(plan: MapPlan, ledger: Ledger, limits: Limits) -> None:
     left = plan.grid.size - plan.known if plan.lacking else 0
     most = "at most " if plan.adaptive and left else ""
     line("Cells", f"{plan.grid.size:,} in all, {plan.known:,} known, {most}{left:,} to ask")
-    options = estimates(plan, limits)
+    options = estimates(plan, experiment.limits)
     for estimate in options:
         line("Cost", f"{'if ' if len(options) > 1 else ''}{estimate}")
     if not plan.model.traits.billed:
         line("Cost", "free: it runs on your own workers")
+    # Another cluster's disks and processors are not this machine's.
+    if left and not experiment.scheduler:
+        for advice in plan.model.advise(plan.method, plan.pins, left):
+            line("Note", advice)
     if better := better_step(plan, ledger):
         step, known, size = better
         line("Tip", f"--step {step:g} would reuse {known:,} stored answers, of its {size:,} cells")

@@ -1,10 +1,11 @@
 """A run's progress on stderr: a bar in a terminal, and a line now and then in a log."""
 
 import time
+from collections.abc import Sequence
 
 from rich import progress as rich
 
-from blind_earth.progress import Progress
+from blind_earth.progress import Activity, Progress
 from blind_earth.survey.estimate import duration
 from blind_earth_flows.console import complain, err
 
@@ -17,32 +18,49 @@ class TerminalProgress(Progress):
         self._bar = rich.Progress(
             rich.TextColumn("{task.description}", markup=False),
             rich.BarColumn(),
-            rich.MofNCompleteColumn(),
-            rich.TimeRemainingColumn(),
-            rich.TextColumn("left"),
+            rich.TextColumn("{task.fields[words]}"),
             console=err,
             transient=True,
             refresh_per_second=2,
-            # Long, because a large model may take minutes over one tile.
-            speed_estimate_period=3600,
             disable=not err.is_terminal,
         )
-        self._task = self._bar.add_task("")
-        self._logged = 0.0
+        self._task = self._bar.add_task("", words="")
+        self._name, self._total = "", 0
+        self._done = self._done_before = 0
+        self._began = self._logged = self._rate = 0.0
 
     def start(self, name: str, done: int, total: int) -> None:
-        self._bar.reset(self._task, description=name, total=total, completed=done)
-        self._bar.advance(self._task, 0)
-        self._logged = time.monotonic()
+        self._name, self._total = name, total
+        self._done = self._done_before = done
+        self._began = self._logged = time.monotonic()
+        self._rate = 0.0
+        self.observe([])
         self._bar.start()
 
     def advance(self, cells: int) -> None:
-        self._bar.advance(self._task, cells)
+        self._done += cells
+
+    def observe(self, activities: Sequence[Activity]) -> None:
+        now = time.monotonic()
+        if size := sum(one.download_size for one in activities):
+            self._began, done = now, sum(one.downloaded for one in activities)
+            self._show(done, size, f"downloading, {done / 1e9:,.1f} of {size / 1e9:,.1f} GB")
+            return
+        cells = min(self._total, self._done + sum(one.cells for one in activities))
+        # A slow model's workers tell their speed long before their first tile is back.
+        self._rate = sum(one.cells_a_second for one in activities) or self._rate
+        rate = self._rate or (self._done - self._done_before) / max(now - self._began, 1e-9)
+        left = (self._total - cells) / rate if rate else 0
+        words = f"{cells:,.0f} of {self._total:,} cells"
+        self._show(cells, self._total, f"{words}, {duration(left)} left" if left else words)
+
+    def _show(self, done: float, total: int, words: str) -> None:
+        self._bar.update(
+            self._task, description=self._name, completed=done, total=total, words=words
+        )
         if not err.is_terminal and time.monotonic() - self._logged > LOG_SECONDS:
             self._logged = time.monotonic()
-            task = self._bar.tasks[0]
-            left = f", {duration(task.time_remaining)} left" if task.time_remaining else ""
-            complain(f"{task.description}: {task.completed:,.0f} of {task.total:,.0f} cells{left}")
+            complain(f"{self._name}: {words}")
 
     def finish(self) -> None:
         if err.is_terminal:

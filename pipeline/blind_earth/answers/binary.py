@@ -149,7 +149,7 @@ class Binary:
             yield (
                 f"Every answer is {first if low > 0.5 else second}: P({first}) runs from "
                 f"{low:.3f} to {high:.3f}. That shows a bias, not a shape; only a "
-                "stretched view shows what varies. Continents appear from about 7B parameters."
+                "stretched view shows what varies."
             )
 
 

@@ -49,7 +49,10 @@ def question_suffix(question: Question) -> str:
 
 
 def default_title(method: Method) -> str:
-    return method.shareable().model.partition(":")[2].rpartition("/")[2] or method.model
+    provider, _, name = method.shareable().model.partition(":")
+    # A revision, such as refs/pr/1, may have slashes of its own.
+    name, at, revision = name.partition("@") if provider == "hf" else (name, "", "")
+    return name.rpartition("/")[2] + at + revision or method.model
 
 
 def check_replaceable(path: Path, method: Method, grid: Grid) -> Raster | None:

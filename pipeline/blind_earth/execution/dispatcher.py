@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from distributed import Client, Future, KilledWorker
 
@@ -21,7 +21,7 @@ from blind_earth.execution.dask_internals import on_client_loop
 from blind_earth.execution.worker import Grant, Job, TaskResult
 from blind_earth.models.context import Slot, TaskContext
 from blind_earth.models.protocol import Model, Slots
-from blind_earth.progress import logger
+from blind_earth.progress import Activity, logger
 
 GRACE_SECONDS = 3.0
 """How long an interrupted run waits for the tiles in flight."""
@@ -41,6 +41,12 @@ class Task:
     job: Job
     receive: Callable[[TaskResult | None], None]
     grant: Grant = Grant()
+
+
+class _Sent(NamedTuple):
+    task: Task
+    slot: Slot
+    key: str
 
 
 NextTask = Callable[[], Task | None]
@@ -73,7 +79,9 @@ class Dispatcher:
         self._taken: dict[Slot, str] = {}
         self._members: set[str] = set()
         self._unfit: set[str] = set()
-        self._in_flight: dict[Fetch, tuple[Task, Slot]] = {}
+        self._in_flight: dict[Fetch, _Sent] = {}
+        self._activities: dict[str, Activity] = {}
+        """The latest that each task has reported, by its Dask key."""
         self._reviewed = self._last_served = time.monotonic()
         self._deaths = 0
         self.stopped = False
@@ -94,7 +102,12 @@ class Dispatcher:
             self.stop()
             raise
 
-    def run(self, next_task: NextTask, interrupted: threading.Event | None = None) -> None:
+    def run(
+        self,
+        next_task: NextTask,
+        interrupted: threading.Event | None = None,
+        observe: Callable[[list[Activity]], None] = lambda activities: None,
+    ) -> None:
         """Run tasks until there are no more or the dispatcher is stopped, and all are back."""
         deadline = None
         try:
@@ -106,6 +119,7 @@ class Dispatcher:
                 if (dry and not self._in_flight) or (deadline and time.monotonic() > deadline):
                     return
                 self._collect()
+                observe(self._current_activities())
                 if time.monotonic() - self._reviewed > REVIEW_SECONDS and deadline is None:
                     self._review()
         except BaseException:
@@ -152,13 +166,14 @@ class Dispatcher:
 
     def _feed(self, next_task: NextTask) -> bool:
         """Fill the window, emptiest slot first. False if the tasks ran out."""
-        load = Counter(slot for _, slot in self._in_flight.values())
+        load = Counter(sent.slot for sent in self._in_flight.values())
         while free := [slot for slot in self._taken if load[slot] < self._slots.window(slot)]:
             if (task := next_task()) is None:
                 return False
             slot = min(free, key=lambda slot: load[slot] / self._slots.window(slot))
-            fetch = self._launch(self._taken[slot], task.job, slot, task.grant)
-            self._in_flight[fetch] = task, slot
+            key = next(self._keys)
+            fetch = self._launch(self._taken[slot], key, task.job, slot, task.grant)
+            self._in_flight[fetch] = _Sent(task, slot, key)
             load[slot] += 1
         return True
 
@@ -167,18 +182,23 @@ class Dispatcher:
             time.sleep(0.1)
         done, _ = concurrent.futures.wait(self._in_flight, 0.1, concurrent.futures.FIRST_COMPLETED)
         for fetch in done:
-            (task, slot), result = self._in_flight.pop(fetch), fetch.result()
+            (task, slot, key), result = self._in_flight.pop(fetch), fetch.result()
+            self._activities.pop(key, None)
             if result is not None:
                 self._deaths = 0
             elif address := self._taken.get(slot):
                 self._drop_workers({address})
             task.receive(result)
 
+    def _current_activities(self) -> list[Activity]:
+        reported = (self._activities.get(sent.key) for sent in self._in_flight.values())
+        return [activity for activity in reported if activity]
+
     def _review(self) -> None:
         """Give up on the dead workers' tiles, and give slots to whoever is there now."""
         hosts = self._pool.hosts()
         self._drop_workers(self._members - set(hosts))
-        self._abandon([f for f, (_, slot) in self._in_flight.items() if slot not in self._taken])
+        self._abandon([f for f, sent in self._in_flight.items() if sent.slot not in self._taken])
         if self._deaths >= DEATHS_IN_A_ROW + len(self._members):
             raise ModelError(
                 "Workers keep dying before they answer. If they lack memory, use fewer --workers, "
@@ -215,11 +235,11 @@ class Dispatcher:
 
     def _abandon(self, fetches: list[Fetch]) -> None:
         for fetch in fetches:
-            task, _ = self._in_flight.pop(fetch)
+            task = self._in_flight.pop(fetch).task
             task.receive(None if fetch.cancel() else fetch.result())
 
     def _call_on(self, address: str, function: Callable[[], Any]) -> Any:
-        fetch = self._launch(address, lambda _: function(), Slot(), Grant())
+        fetch = self._launch(address, next(self._keys), lambda _: function(), Slot(), Grant())
         while not concurrent.futures.wait([fetch], 0.5).done:
             if address not in self._pool.hosts():
                 fetch.cancel()
@@ -230,8 +250,7 @@ class Dispatcher:
             raise InputError(f"On the Dask worker {address}: {result.error}")
         return result.unwrap()
 
-    def _launch(self, address: str, job: Job, slot: Slot, grant: Grant) -> Fetch:
-        key = next(self._keys)
+    def _launch(self, address: str, key: str, job: Job, slot: Slot, grant: Grant) -> Fetch:
         call = partial(worker.execute, self._topic, key, job, slot, grant, self.model.traits.waits)
         return self._submit(address, key, call)
 
@@ -240,7 +259,10 @@ class Dispatcher:
         return on_client_loop(self._client, _fetch(future))
 
     async def _relay(self, event: tuple[float, dict[str, Any]]) -> None:
-        pause = event[1]["pause"]
+        if "activity" in (message := event[1]):
+            self._activities[message["key"]] = Activity(**message["activity"])
+            return
+        pause = message["pause"]
         self.stopped = self.stopped or pause is None
         on_client_loop(self._client, self._broadcast(pause))
 

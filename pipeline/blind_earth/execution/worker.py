@@ -1,9 +1,10 @@
 """What runs on a Dask worker. A `topic` names one dispatcher, and its channel of events."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from importlib import metadata
 from typing import Any
 
@@ -12,7 +13,10 @@ from distributed import Worker, get_worker, secede
 from blind_earth.errors import BlindEarthError, InputError, ModelError
 from blind_earth.models.context import Allowance, Signal, Slot, TaskContext
 from blind_earth.models.protocol import Model
+from blind_earth.progress import Activity
 from blind_earth.spending import Spending
+
+REPORT_SECONDS = 1.0
 
 Job = Callable[[TaskContext], Any]
 
@@ -59,6 +63,19 @@ class RelayedSignal(Signal):
         super().pause(seconds)
 
 
+class _Reporter:
+    """Sends one task's activity to the driver now and then. Any thread may call it."""
+
+    def __init__(self, worker: Worker, topic: str, key: str) -> None:
+        self._worker, self._topic, self._key = worker, topic, key
+        self._sent = -math.inf
+
+    def __call__(self, activity: Activity) -> None:
+        if time.monotonic() - self._sent > REPORT_SECONDS:
+            self._sent = time.monotonic()
+            self._worker.log_event(self._topic, {"key": self._key, "activity": asdict(activity)})
+
+
 @dataclass
 class _State:
     signal: Signal
@@ -100,9 +117,10 @@ def execute(
         # Tiles that wait must overlap even on a worker with one thread.
         secede()
     allowance = Allowance(grant.cost, grant.requests)
+    report = _Reporter(get_worker(), topic, key)
     value, error = None, None
     try:
-        value = job(TaskContext(slot, state.signal, allowance, grant.worst))
+        value = job(TaskContext(slot, state.signal, allowance, grant.worst, report))
     except (InputError, ModelError) as failure:
         # Without its traceback and cause, which may hold a client or a key.
         error = type(failure)(str(failure))

@@ -3,9 +3,15 @@
 import math
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from blind_earth.progress import Activity
 from blind_earth.spending import Spending
+
+
+class Stopped(BaseException):
+    """Leaves a pass or a download. No `except Exception` may take it for a fault."""
 
 
 class Signal:
@@ -21,6 +27,10 @@ class Signal:
     def stop(self) -> None:
         """Start no new request or batch. What is in flight is finished and returned."""
         self.stopped = True
+
+    def raise_if_stopped(self) -> None:
+        if self.stopped:
+            raise Stopped
 
     def pause(self, seconds: float) -> None:
         self._resume_at = max(self._resume_at, time.monotonic() + seconds)
@@ -77,3 +87,5 @@ class TaskContext:
     allowance: Allowance = field(default_factory=Allowance)
     worst: float = 0.0
     """The least to reserve per request: the driver raises it when replies cost more than quoted."""
+    report: Callable[[Activity], None] = lambda activity: None
+    """Tells the driver how far a long task has come. It may be called at any rate."""

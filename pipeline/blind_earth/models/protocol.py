@@ -35,7 +35,7 @@ class Traits:
     """Whether asking takes requests, which count against the budget and --max-requests."""
     waits: bool
     """Whether a tile mostly waits for the network. If not, it computes."""
-    order: Literal["rows", "coarse to fine"]
+    order: Literal["rows", "rows, coarse to fine", "coarse to fine"]
     """The order of cells that suits it."""
     packages: tuple[str, ...] = ()
     """The libraries whose versions are stored with its answers."""
@@ -91,6 +91,14 @@ class Model(ABC):
     @abstractmethod
     def identify(self, method: Method) -> Method:
         """On the driver: add digests, and drop local paths. Quick; asks and loads no model."""
+
+    def aliases(self, method: Method) -> list[Method]:
+        """On the driver: what an earlier release may have identified the same method as."""
+        return []
+
+    def advise(self, method: Method, pins: Pins | None, cells: int) -> list[str]:
+        """Where it is to run: what the user should know before so many cells are asked."""
+        return []
 
     @abstractmethod
     def quote(self, method: Method, pins: Pins | None, samples: int) -> list[Quote]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
 
 from blind_earth.atlas import naming
@@ -130,10 +131,12 @@ class Plan:
 def make_plan(experiment: Experiment, ledger: Ledger, opener: ModelOpener = open_model) -> Plan:
     """Raises InputError for whatever can be known to be wrong without asking a model."""
     maps: dict[str, MapPlan] = {}
+    entries = ledger.entries()
+    stored = [entry.method for entry in entries]
     for settings in experiment.models:
         model = opener(settings, experiment.trust_remote_code)
         for question in experiment.questions:
-            new = _plan_map(experiment, settings, model, question, len(maps))
+            new = _plan_map(experiment, settings, model, question, len(maps), stored)
             old = maps.setdefault(new.name.casefold(), new)
             if _identity(old) != _identity(new):
                 raise InputError(
@@ -141,7 +144,7 @@ def make_plan(experiment: Experiment, ledger: Ledger, opener: ModelOpener = open
                     f"{naming.differences(old.method, old.grid, new.method, new.grid)}. "
                     "Give each its own `name`, or leave out --name."
                 )
-    pinned = {(e.method.lineage, e.method.edition): e.pins for e in ledger.entries() if e.pins}
+    pinned = {(e.method.lineage, e.method.edition): e.pins for e in entries if e.pins}
     plans = []
     for one in maps.values():
         lineage, edition = one.method.lineage, one.method.edition
@@ -178,7 +181,12 @@ def _checked(plan: MapPlan, ledger: Ledger) -> MapPlan:
 
 
 def _plan_map(
-    experiment: Experiment, settings: ModelSettings, model: Model, question: Question, position: int
+    experiment: Experiment,
+    settings: ModelSettings,
+    model: Model,
+    question: Question,
+    position: int,
+    stored: Sequence[Method],
 ) -> MapPlan:
     grid = experiment.grid_of(settings)
     is_adaptive = experiment.adaptive if settings.adaptive is None else settings.adaptive
@@ -189,7 +197,7 @@ def _plan_map(
         )
     method, error = _method(settings, question, settings.edition or experiment.edition), None
     try:
-        method = model.identify(method)
+        method = _as_stored(model.identify(method), model, stored)
     except ModelError as failure:
         error = failure
     name = settings.name or naming.default_name(method, grid)
@@ -204,6 +212,16 @@ def _plan_map(
     title = " · ".join(filter(None, [settings.title or naming.default_title(method), *departures]))
     path = Atlas(experiment.out).map_path(name)
     return MapPlan(settings, model, method, grid, path, title, position, is_adaptive, error)
+
+
+def _as_stored(method: Method, model: Model, stored: Sequence[Method]) -> Method:
+    """The alias under which the ledger has the method, or else another edition of it."""
+    if aliases := model.aliases(method):
+        for key in (attrgetter("fingerprint"), attrgetter("lineage")):
+            known = set(map(key, stored))
+            if found := next((one for one in (method, *aliases) if key(one) in known), None):
+                return found
+    return method
 
 
 def _method(settings: ModelSettings, question: Question, edition: str | None) -> Method:

@@ -45,7 +45,10 @@ def preflight(run: Run, map_name: str) -> None:
         dispatcher.call(plan.model.confirm, plan.method, plan.pins)
     run.confirmed.add(plan.method.fingerprint)
     one.replan(run.ledger)
-    upstream = one.plan.pinned[1].upstream
+    pins = one.plan.pinned[1]
+    for advice in dispatcher.call(plan.model.advise, plan.method, pins, int(one.plan.lacking)):
+        run.progress.warn_once(advice)
+    upstream = pins.upstream
     for estimate in estimates(one.plan, run.experiment.limits):
         run.progress.tell(f"{map_name}{f' on {upstream}' if upstream else ''}: {estimate}.")
 
@@ -110,13 +113,13 @@ def write(run: Run, one: MapRun) -> None:
 
 
 def _rounds(plan: MapPlan, ledger: Ledger) -> Iterator[Round]:
-    by_rows = plan.model.traits.order == "rows"
+    order = plan.model.traits.order
     if not plan.adaptive:
-        yield (tiles.by_rows if by_rows else tiles.coarse_to_fine)(plan.grid)
+        yield tiles.ORDERS[order](plan.grid)
         return
     refinement = plan.refinement(ledger)
     for cells in refinement.rounds():
-        yield [cells[cells.argsort()] if by_rows else cells]
+        yield [cells[cells.argsort()] if order.startswith("rows") else cells]
     yield [refinement.sample()]
 
 

@@ -48,7 +48,8 @@ class TileLoop:
             with deferred_interrupts() as interrupted:
                 for blocks in rounds:
                     queue = TileQueue(blocks)
-                    self._dispatcher.run(partial(self._next_task, queue), interrupted)
+                    next_task = partial(self._next_task, queue)
+                    self._dispatcher.run(next_task, interrupted, self._run.progress.observe)
                     if self._error:
                         raise self._error
                     if interrupted.is_set():

@@ -90,6 +90,25 @@ def one_pass(grid: Grid, stride: int) -> Iterator[Integers]:
         yield random.permutation((some * grid.cols + cols)[new])
 
 
+def rows_coarse_to_fine(grid: Grid) -> Iterator[Integers]:
+    """Whole rows, each far from those before it, so that any first few span the globe."""
+    bits = max(1, (grid.rows - 1).bit_length())
+    # Counting with the bits reversed goes 0, 1/2, 1/4, 3/4, 1/8 and so on.
+    reversed_bits = sum((np.arange(2**bits) >> bit & 1) << (bits - 1 - bit) for bit in range(bits))
+    spread = (np.asarray(reversed_bits) * grid.rows // 2**bits + grid.rows // 6) % grid.rows
+    rows = spread[np.sort(np.unique(spread, return_index=True)[1])]
+    height = max(1, _BATCH_CELLS // grid.cols)
+    for top in range(0, grid.rows, height):
+        yield (rows[top : top + height, None] * grid.cols + np.arange(grid.cols)).ravel()
+
+
 def coarse_to_fine(grid: Grid) -> Iterator[Integers]:
     for stride in strides(grid):
         yield from one_pass(grid, stride)
+
+
+ORDERS = {
+    "rows": by_rows,
+    "rows, coarse to fine": rows_coarse_to_fine,
+    "coarse to fine": coarse_to_fine,
+}

@@ -1,4 +1,4 @@
-"""A model's files at settled revisions, and what transformers makes of them."""
+"""A model's files at settled revisions, and all that can be known of it without its weights."""
 
 import contextlib
 import json
@@ -12,29 +12,33 @@ from pathlib import Path
 from typing import Any
 
 from blind_earth.errors import BlindEarthError, InputError
+from blind_earth.models.local import hub
 from blind_earth.models.local.files import ModelFiles
+from blind_earth.models.local.machine import is_out_of_memory
+from blind_earth.models.local.tokenizer import lacks_start_token, load_tokenizer
 
 
 @cache
-def quieten() -> None:
-    """Workers share the user's terminal: no progress bars, advice or telemetry."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+def configure_libraries() -> None:
+    """Before their first use in a process."""
+    hub.quieten()
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    from huggingface_hub.utils.tqdm import disable_progress_bars
+    # oneDNN keeps 1 MB for each shape of product that it has seen, and by default 1,024 shapes.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "256")
     from transformers.utils import logging as transformers_logging
 
     with warnings.catch_warnings(action="ignore"):
-        disable_progress_bars()
         transformers_logging.disable_progress_bar()
     if os.environ["TRANSFORMERS_VERBOSITY"] == "error":
-        for library in ("transformers", "huggingface_hub", "peft", "accelerate"):
+        for library in ("transformers", "peft", "accelerate"):
             logging.getLogger(library).setLevel(logging.ERROR)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Equal checkpoints load equal weights."""
+    """Equal checkpoints give equal answers."""
 
     model: ModelFiles
     commit: str | None
@@ -44,139 +48,131 @@ class Checkpoint:
     """Of the model's and the adapter's folders, as the method knows them."""
     dtype: str
     trust_remote_code: bool
+    mixed: bool = False
+    """Whether a half-precision dtype holds for the large products only, and not for everything."""
+    add_start_token: bool = False
     random_seed: int | None = None
     """If set, the same network with fresh random weights: a control."""
+    shared_noise: bool = False
+    """Whether a control's matrices are all cut from one run of random numbers."""
 
     def config(self) -> Any:
-        from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig
+        from transformers import AutoConfig
 
-        with self._reading("configuration"):
-            config = AutoConfig.from_pretrained(
+        with self.reading("configuration"):
+            return AutoConfig.from_pretrained(
                 self.model.fetch(self.commit), trust_remote_code=self.trust_remote_code
             )
-        own_code = "AutoModelForCausalLM" in (getattr(config, "auto_map", None) or {})
-        if not own_code and type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
-            raise InputError(
-                f"{self.model.name} is a {config.model_type} model, which does not continue text. "
-                "Name a causal language model."
-            )
-        return config
+
+    def auto_class(self, config: Any) -> Any:
+        import transformers
+
+        if _has_own_code(config) or type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+            return transformers.AutoModelForCausalLM
+        is_multimodal = type(config) in transformers.MODEL_FOR_MULTIMODAL_LM_MAPPING
+        if is_multimodal and not getattr(config, "is_encoder_decoder", False):
+            return transformers.AutoModelForMultimodalLM
+        raise InputError(
+            f"{self.model.name} is a {config.model_type} model, which does not continue text. "
+            "Name a causal language model."
+        )
 
     def tokenizer(self) -> Any:
-        from transformers import AutoTokenizer
-
-        folder = self.model.fetch(self.commit)
-        # Fine-tuning often gives a base model its chat template, and saves it with the adapter.
-        if self.adapter and ((own := self._adapter_folder()) / "tokenizer_config.json").is_file():
-            folder = own
-        with self._reading("tokenizer"):
-            tokenizer = AutoTokenizer.from_pretrained(
-                folder, trust_remote_code=self.trust_remote_code
-            )
-            if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-                raise ValueError("it has no vocabulary")
+        folders = self._tokenizer_folder(), self.model.fetch(self.commit)
+        with self.reading("tokenizer"):
+            tokenizer = load_tokenizer(*folders, self.trust_remote_code)
+        if self.add_start_token:
+            tokenizer.add_bos_token = True
         return tokenizer
+
+    def lacks_start_token(self, tokenizer: Any) -> bool:
+        return lacks_start_token(tokenizer, self.config(), self._tokenizer_folder())
+
+    def options(self, dtype: str) -> dict[str, Any]:
+        import torch
+
+        # Eager attention is each model's own definition; the others skip details such as softcap.
+        return {
+            "dtype": getattr(torch, dtype),
+            "attn_implementation": "eager",
+            "trust_remote_code": self.trust_remote_code,
+        }
+
+    def untrained(self, dtype: str, **options: Any) -> Any:
+        """The network, with its weights as its own code first sets them."""
+        config = self.config()
+        with self.reading("configuration"):
+            return self.auto_class(config).from_config(config, **self.options(dtype), **options)
 
     def skeleton(self) -> Any:
         """The network without its weights."""
         import torch
 
         with torch.device("meta"):
-            return self._from_config()
+            return self.untrained(self.dtype)
 
-    def size(self, device: str) -> int:
-        """The bytes that the weights will take."""
-        import torch
-
-        network = self.skeleton()
-        width: float = getattr(torch, self.dtype).itemsize
-        packed = getattr(network.config, "quantization_config", None)
-        if isinstance(packed, dict) and device.startswith("cuda"):
-            width = (packed.get("bits") or 4) / 8
-        return round(sum(weight.numel() for weight in network.parameters()) * width)
-
-    def network(self, place: str) -> Any:
-        """Load the weights onto a device, or across all GPUs for `auto`."""
-        import torch
-        from transformers import AutoModelForCausalLM
-
-        if self.random_seed is not None:
-            with torch.random.fork_rng(devices=[]):
-                torch.manual_seed(self.random_seed)
-                return self._from_config().to("cuda" if place == "auto" else place).eval()
-        for source, expected in zip((self.model, self.adapter), self.digests, strict=True):
-            if source and source.folder and source.identity() != expected:
-                raise InputError(
-                    f"The files in {source.name} have changed since the run began, or differ on "
-                    "this worker. Run the command again once they are at rest."
-                )
-        with self._reading("weights"):
-            network, report = AutoModelForCausalLM.from_pretrained(
-                self.model.fetch(self.commit, weights=True),
-                device_map=None if place == "cpu" else place,
-                output_loading_info=True,
-                **self._options(),
-            )
-            # transformers fills these with random numbers and carries on.
-            if missing := sorted(report["missing_keys"]):
-                raise ValueError(f"{len(missing)} tensors are missing, such as {missing[0]}")
-        return (self._adapted(network) if self.adapter else network).eval()
-
-    def _options(self) -> dict[str, Any]:
-        import torch
-
-        # Eager attention is each model's own definition; the others skip details such as softcap.
-        return {
-            "dtype": getattr(torch, self.dtype),
-            "attn_implementation": "eager",
-            "trust_remote_code": self.trust_remote_code,
-        }
-
-    def _from_config(self) -> Any:
-        from transformers import AutoModelForCausalLM
-
+    def why_unmappable(self) -> str | None:
+        """What keeps its weights from being used as they lie in their files, if anything."""
         config = self.config()
-        with self._reading("configuration"):
-            return AutoModelForCausalLM.from_config(config, **self._options())
+        if quantisation(config):
+            return "is quantised"
+        if self.trust_remote_code and _has_own_code(config):
+            return "runs code of its own"
+        has_adapter = (self.model.fetch(self.commit) / "adapter_config.json").is_file()
+        if has_adapter or getattr(config, "transformers_weights", None):
+            return "keeps weights in unusual files"
+        return None
 
-    def _adapter_folder(self, weights: bool = False) -> Path:
+    def is_mapped(self) -> bool:
+        """If not, transformers loads the whole network into memory, and all of it in `dtype`."""
+        return self.mixed or (self.dtype == "float32" and not self.why_unmappable())
+
+    def adapter_folder(self) -> Path:
         assert self.adapter
-        folder = self.adapter.fetch(self.adapter_commit, weights)
-        with self._reading("adapter"):
+        folder = self.adapter.fetch(self.adapter_commit)
+        with self.reading("adapter"):
             kind = json.loads((folder / self.adapter.manifest).read_bytes()).get("peft_type")
         if kind != "LORA":
             raise InputError(f"{self.adapter.name} is a {kind} adapter. Give a LoRA adapter.")
         return folder
 
-    def _adapted(self, network: Any) -> Any:
-        from peft import PeftModel
-
-        folder = self._adapter_folder(weights=True)
-        with self._reading("adapter"):
-            warnings.filterwarnings("error", ".*missing adapter keys")
-            adapted = PeftModel.from_pretrained(network, folder)
-            # Merging into half precision would round much of the adapter away.
-            merge = self.dtype == "float32"
-            return adapted.merge_and_unload() if merge else adapted.get_base_model()
+    def _tokenizer_folder(self) -> Path:
+        # Fine-tuning often gives a base model its chat template, and saves it with the adapter.
+        if self.adapter and ((own := self.adapter_folder()) / "tokenizer_config.json").is_file():
+            return own
+        return self.model.fetch(self.commit)
 
     @contextlib.contextmanager
-    def _reading(self, part: str) -> Iterator[None]:
+    def reading(self, part: str) -> Iterator[None]:
+        """Turn whatever the libraries raise into an error that says what to do."""
         name = self.adapter.name if self.adapter and part == "adapter" else self.model.name
         try:
             with warnings.catch_warnings(action="ignore"):
                 yield
-        except (BlindEarthError, MemoryError):
-            raise
         except Exception as error:
+            if isinstance(error, BlindEarthError) or is_out_of_memory(error):
+                raise
             if "trust_remote_code" in str(error) and not self.trust_remote_code:
                 raise InputError(
                     f"{name} needs code of its own to run. If you have read that code and trust "
                     "it, add --trust-remote-code."
                 ) from None
             cause = " ".join(str(error).split())[:300].rstrip(".")
-            fix = (
-                f"Check that it was trained on {self.model.name}."
-                if part == "adapter"
-                else "Check that its files are whole, and that transformers is recent enough."
-            )
+            fix = "Check that its files are whole, and that transformers is recent enough."
+            if isinstance(error, ImportError):
+                fix = "Install what it needs on every worker."
+            elif part == "adapter":
+                fix = f"Check that it was trained on {self.model.name}."
             raise InputError(f"The {part} of {name} cannot be loaded: {cause}. {fix}") from None
+
+
+def quantisation(config: Any) -> str | None:
+    """The name of the method that packed its weights, if any."""
+    for part in (config, config.get_text_config()):
+        if settings := getattr(part, "quantization_config", None):
+            return str(dict(settings).get("quant_method", "bitsandbytes"))
+    return None
+
+
+def _has_own_code(config: Any) -> bool:
+    return "AutoModelForCausalLM" in (getattr(config, "auto_map", None) or {})

@@ -7,16 +7,33 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from blind_earth.cache import cache_folder
-from blind_earth.digests import digest, file_digest
 from blind_earth.errors import InputError, ModelError
 from blind_earth.experiment import with_home
+from blind_earth.models.context import TaskContext
+from blind_earth.models.local.hub import Download, Repository
+from blind_earth.models.local.identity import SMALL_FILES, earlier_digests, folder_digest
 
-SMALL_FILES = (".json", ".jinja", ".txt", ".model", ".tiktoken", ".py")
-WEIGHT_FILES = (".safetensors", ".bin")
 REPOSITORY = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@\S+)?")
+# Repositories often hold the same weights in several formats, of which one is taken.
+_FORMATS = {
+    "config.json": ("model.safetensors", "pytorch_model.bin"),
+    "adapter_config.json": ("adapter_model.safetensors", "adapter_model.bin"),
+}
+
+
+@dataclass(frozen=True)
+class WeightFiles:
+    paths: list[Path]
+    download: Download | None = None
+    """Those of them that are not here yet."""
+
+    @property
+    def size(self) -> int:
+        here = sum(path.stat().st_size for path in self.paths if path.is_file())
+        return here + (self.download.size if self.download else 0)
 
 
 @dataclass(frozen=True)
@@ -35,25 +52,80 @@ class ModelFiles:
                 return cls(name, manifest, path.resolve())
         return cls(name, manifest, None)
 
+    @cached_property
     def identity(self) -> str | None:
-        """The digest of a folder's files; None for a repository."""
-        if self.folder is None:
-            if not REPOSITORY.fullmatch(self.name):
-                raise InputError(
-                    f"{self.name!r} is neither a folder that exists nor a repository's name. "
-                    f"Give the folder that holds {self.manifest}, or OWNER/NAME[@REVISION]."
-                )
-            return None
-        try:
+        """The digest of a folder's files when the driver first looked; None for a repository."""
+        if self.folder is None and not REPOSITORY.fullmatch(self.name):
+            raise InputError(
+                f"{self.name!r} is neither a folder that exists nor a repository's name. "
+                f"Give the folder that holds {self.manifest}, or OWNER/NAME[@REVISION]."
+            )
+        return self._digest()
+
+    def earlier_identities(self) -> list[str]:
+        with self._readable():
+            return earlier_digests(self.folder) if self.folder else []
+
+    def check_unchanged(self) -> None:
+        if self._digest() != self.identity:
+            raise self.changed()
+
+    def changed(self) -> InputError:
+        return InputError(
+            f"The files in {self.name} have changed since the run began, or differ on this worker. "
+            "Run the command again once they are at rest."
+        )
+
+    def resolve(self) -> str | None:
+        """The commit that the name stands for now, or stood for last if the hub is out of reach."""
+        return None if self.folder else self._repository.resolve()
+
+    def fetch(self, commit: str | None) -> Path:
+        """A folder with the configuration and the tokenizer."""
+        if self.folder:
             self._require_manifest(self.folder)
-            files = [
-                file
-                for file in self.folder.iterdir()
-                if file.suffix in SMALL_FILES + WEIGHT_FILES and not file.name.startswith(".")
-            ]
-            return digest({file.name: _remembered_digest(file) for file in files if file.is_file()})
-        except OSError as error:
-            raise InputError(f"{self.name} cannot be read: {error}. Check its files.") from None
+            return self.folder
+        return self._repository.fetch_small(commit, SMALL_FILES)
+
+    def find_weights(self, commit: str | None) -> WeightFiles:
+        """Without downloading them. There are no paths if a folder has none by a usual name."""
+        folder = self.fetch(commit)
+        formats = [self._shards(folder, name) for name in _FORMATS[self.manifest]]
+        for files in formats:
+            if all((folder / file).is_file() for file in files):
+                return WeightFiles([folder / file for file in files])
+        if self.folder:
+            return WeightFiles([])
+        for files in formats:
+            if download := self._repository.missing(folder, files):
+                return WeightFiles([folder / file for file in files], download)
+        raise ModelError(
+            f"{self.name} holds no safetensors or PyTorch files. Name a repository that does; "
+            "a GGUF file needs a server."
+        )
+
+    def fetch_weights(self, commit: str | None, context: TaskContext) -> list[Path]:
+        found = self.find_weights(commit)
+        if found.download:
+            self._repository.fetch_large(self.fetch(commit), list(found.download.sizes), context)
+        return found.paths
+
+    @property
+    def _repository(self) -> Repository:
+        return Repository(self.name, self.manifest)
+
+    def _shards(self, folder: Path, name: str) -> list[str]:
+        if not (index := folder / f"{name}.index.json").is_file():
+            return [name]
+        with self._readable():
+            return sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+
+    def _digest(self) -> str | None:
+        if self.folder is None:
+            return None
+        with self._readable():
+            self._require_manifest(self.folder)
+            return folder_digest(self.folder)
 
     def _require_manifest(self, folder: Path) -> None:
         if (folder / self.manifest).is_file():
@@ -68,103 +140,9 @@ class ModelFiles:
             "save_pretrained wrote; with a cluster, it must be at the same path on every worker."
         )
 
-    def resolve(self) -> str | None:
-        """The commit that the name stands for now, or stood for last if the hub is out of reach."""
-        if self.folder:
-            return None
-        from huggingface_hub import hf_hub_download
-
-        repository, _, revision = self.name.partition("@")
-        with self._hub():
-            manifest = hf_hub_download(repository, self.manifest, revision=revision or None)
-        return Path(manifest).parent.name
-
-    def fetch(self, commit: str | None, weights: bool = False) -> Path:
-        """A folder with the configuration and the tokenizer, and with the weights if asked."""
-        if self.folder:
-            self._require_manifest(self.folder)
-            return self.folder
-        folder = self._download(commit, [f"*{suffix}" for suffix in SMALL_FILES], ["*/*"])
-        if not weights:
-            return folder
-        # Repositories often hold the same weights in several formats: take only one.
-        for name in ("model.safetensors", "adapter_model.safetensors", "pytorch_model.bin",
-                     "adapter_model.bin"):  # fmt: skip
-            index = folder / f"{name}.index.json"
-            files = (
-                sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
-                if index.is_file()
-                else [name]
-            )
-            if not all((folder / file).is_file() for file in files):
-                self._download(commit, files)
-            if all((folder / file).is_file() for file in files):
-                return folder
-        raise ModelError(
-            f"No weights of {self.name} could be fetched. Check the network, and that the "
-            "repository holds safetensors or PyTorch files; a GGUF file needs a server."
-        )
-
-    def _download(self, commit: str | None, only: list[str], skip: list[str] | None = None) -> Path:
-        from huggingface_hub import snapshot_download
-
-        repository = self.name.partition("@")[0]
-        with self._hub():
-            return Path(
-                snapshot_download(
-                    repository, revision=commit, allow_patterns=only, ignore_patterns=skip
-                )
-            )
-
     @contextlib.contextmanager
-    def _hub(self) -> Iterator[None]:
-        """Tell a wrong name from an outage."""
-        from huggingface_hub.errors import HFValidationError
-
+    def _readable(self) -> Iterator[None]:
         try:
             yield
-        except HFValidationError as error:
-            raise InputError(f"{self.name!r} is no repository's name. {error}") from None
-        except Exception as error:
-            status = _http_status(error)
-            if status == 404:
-                raise InputError(
-                    f"The hub has no {self.name} with a {self.manifest}, and no folder has that "
-                    "name. Check the spelling, and the revision after @."
-                ) from None
-            if status in (400, 401, 403):
-                raise InputError(
-                    f"The hub does not give out {self.name} (status {status}), and no folder has "
-                    "that name. Check the spelling. If it is gated or private, accept its terms "
-                    "and set HF_TOKEN."
-                ) from None
-            raise ModelError(
-                f"{self.name} is not in the cache and could not be downloaded "
-                f"({type(error.__cause__ or error).__name__}). Check the network, the free disk "
-                "space and HF_HUB_OFFLINE, and run the same command again.",
-                transient=True,
-            ) from None
-
-
-def _http_status(error: BaseException | None) -> int | None:
-    while error is not None:
-        if (response := getattr(error, "response", None)) is not None:
-            return int(response.status_code)
-        error = error.__cause__
-    return None
-
-
-def _remembered_digest(file: Path) -> str:
-    """Weights take seconds a gigabyte to hash, so each state of a file is hashed once."""
-    stat = file.stat()
-    state = [str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-    memo = cache_folder() / "digests" / digest(state)
-    with contextlib.suppress(OSError, ValueError):
-        if re.fullmatch("[0-9a-f]{64}", known := memo.read_text()):
-            return known
-    found = file_digest(file)
-    if file.suffix in WEIGHT_FILES:
-        with contextlib.suppress(OSError):
-            memo.parent.mkdir(parents=True, exist_ok=True)
-            memo.write_text(found)
-    return found
+        except (OSError, json.JSONDecodeError, KeyError) as error:
+            raise InputError(f"{self.name} cannot be read: {error}. Check its files.") from None

@@ -12,14 +12,10 @@ from pathlib import Path
 import psutil
 
 from blind_earth.errors import InputError
-from blind_earth.models.local.slots import Capacity
 
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
-GB = 1e9
-WORKING_MEMORY = 0.7 * GB
-"""What a copy needs beside its weights: the libraries, and one pass's activations."""
-LOADING_MARGIN = 1.1
+CPU_INFO = Path("/proc/cpuinfo")
 DEVICE = re.compile(r"cpu|mps|cuda(:\d+)?")
 
 
@@ -69,9 +65,9 @@ def choose_device(asked: str | None) -> str:
     """cpu, mps, cuda:N, or cuda for all GPUs."""
     import torch
 
-    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     present = [
-        *(["cuda", *(f"cuda:{index}" for index in range(gpus))] if gpus else []),
+        *(["cuda", *(f"cuda:{index}" for index in range(count))] if count else []),
         *(["mps"] if torch.backends.mps.is_available() else []),
         "cpu",
     ]
@@ -92,51 +88,38 @@ def choose_dtype(device: str) -> str:
     return "bfloat16" if modern else "float16"
 
 
-def _gpus(device: str) -> list[int]:
+def would_gain_from_bfloat16(asked: str | None) -> bool:
+    """Whether a model would run on the CPU, and that has instructions for bfloat16."""
+    with contextlib.suppress(OSError, ImportError, InputError):
+        has_instructions = re.search(r"\b(avx512_|amx_)?bf16\b", CPU_INFO.read_text())
+        return bool(has_instructions) and choose_device(asked) == "cpu"
+    return False
+
+
+def gpus(device: str) -> list[int]:
     import torch
 
     number = device.partition(":")[2]
     return [int(number)] if number else list(range(torch.cuda.device_count()))
 
 
-def _free_on_gpu(index: int) -> int:
+def free_on_gpu(index: int) -> int:
     import torch
 
     return int(torch.cuda.mem_get_info(index)[0])
 
 
-def _needed(weights: int) -> int:
-    return round(weights * LOADING_MARGIN + WORKING_MEMORY)
+def gpu_generation(device: str) -> tuple[int, int]:
+    """CUDA's compute capability, of the oldest GPU."""
+    import torch
+
+    return min(map(torch.cuda.get_device_capability, gpus(device)))
 
 
-def place(weights: int, device: str, slot: int) -> str:
-    """Where a slot loads its copy: on a GPU of its own, or else, as `auto`, across all of them."""
-    if device != "cuda":
-        return device
-    gpus = _gpus(device)
-    own = gpus[slot % len(gpus)]
-    return f"cuda:{own}" if _free_on_gpu(own) >= _needed(weights) else "auto"
-
-
-def capacity(name: str, weights: int, dtype: str, device: str) -> Capacity:
-    """How many copies of so many bytes can work at once."""
-    need = _needed(weights)
-    if device.startswith("cuda"):
-        each = [_free_on_gpu(index) for index in _gpus(device)]
-        free, copies, tile = sum(each), len(each) if min(each) >= need else 1, 1800
-    else:
-        free = free_memory()
-        copies = min(cores(), free // need) if device == "cpu" else 1
-        # A crash loses the tiles in flight, so slow models get smaller ones.
-        tile = 180 if weights < 6 * GB or device == "mps" else 45
-    if need > free:
-        halve = " Try --dtype bfloat16, which halves it." if dtype == "float32" else ""
-        raise InputError(
-            f"{name} needs about {need / GB:.1f} GB of memory in {dtype}, and {device} has "
-            f"{max(free, 0) / GB:.1f} GB free.{halve} Free some memory, or use a smaller or a "
-            "hosted model."
-        )
-    return Capacity(copies, cores(), tile)
+def is_out_of_memory(error: Exception) -> bool:
+    """Only on CUDA does torch have a class for it."""
+    said = re.search(r"(?i)out of memory|can(no|')t allocate memory", str(error))
+    return isinstance(error, MemoryError) or bool(said)
 
 
 def _glibc() -> ctypes.CDLL | None:

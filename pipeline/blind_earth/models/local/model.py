@@ -4,25 +4,33 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from itertools import islice, product
 from typing import TYPE_CHECKING
+
+from pydantic import JsonValue
 
 from blind_earth.answers.records import Answers
 from blind_earth.errors import InputError, ModelError, require_extra
 from blind_earth.experiment import Limits, ModelSettings
 from blind_earth.grid import Integers, Points
 from blind_earth.method import Method, Pins
-from blind_earth.models.context import TaskContext
-from blind_earth.models.local import machine, resident
-from blind_earth.models.local.checkpoint import Checkpoint, quieten
+from blind_earth.models.context import Stopped, TaskContext
+from blind_earth.models.local import machine, memory, resident
+from blind_earth.models.local.advice import advise
+from blind_earth.models.local.checkpoint import Checkpoint, configure_libraries
 from blind_earth.models.local.files import ModelFiles
 from blind_earth.models.local.labels import find_labels
 from blind_earth.models.local.prompts import TEMPLATE_DATE, Prompts, settle_form
 from blind_earth.models.local.slots import Capacity, MachineSlots
+from blind_earth.models.local.tokenizer import WRONG_SPLITS, splits_wrongly
 from blind_earth.models.protocol import Outcome, Quote, RecordableModel, Slots, Traits, Workers
 from blind_earth.models.recording import Activation, RecordableLayers, RecordingSpec
 
 if TYPE_CHECKING:
     from blind_earth.models.local.engine.recorder import Recorder
+
+NO_TEMPLATE = "The model has no chat template, so it is asked in the completion form."
+MOST_ALIASES = 5000
 
 
 class LocalModel(RecordableModel):
@@ -39,7 +47,7 @@ class LocalModel(RecordableModel):
             billed=False,
             waits=False,
             # A row's prompts share most of their tokens.
-            order="rows",
+            order="rows, coarse to fine",
             packages=("torch", "transformers"),
             keys=() if self._model.folder and not self._adapter else ("HF_TOKEN",),
         )
@@ -51,11 +59,20 @@ class LocalModel(RecordableModel):
             )
         # It has one mode, so naming that asks for nothing new.
         changes: dict[str, str | None] = {"mode": None}
-        if (files := self._model.identity()) and self._model.folder:
+        if (files := self._model.identity) and self._model.folder:
             changes |= {"model": f"hf:{self._model.folder.name}", "folder": files}
-        if self._adapter and (files := self._adapter.identity()):
+        if self._adapter and (files := self._adapter.identity):
             changes["adapter"] = files
         return method.model_copy(update=changes)
+
+    def aliases(self, method: Method) -> list[Method]:
+        folders = [method.folder, *self._model.earlier_identities()]
+        adapters = [method.adapter, *(self._adapter.earlier_identities() if self._adapter else [])]
+        pairs = islice(product(folders, adapters), 1, MOST_ALIASES)
+        return [method.model_copy(update={"folder": f, "adapter": a}) for f, a in pairs]
+
+    def advise(self, method: Method, pins: Pins | None, cells: int) -> list[str]:
+        return list(advise(self._model, method, pins, cells, self.settings.device))
 
     def quote(self, method: Method, pins: Pins | None, samples: int) -> list[Quote]:
         return [Quote("logprobs")]
@@ -78,18 +95,26 @@ class LocalModel(RecordableModel):
         question = settle_form(method.question, tokenizer, self.settings.id)
         # A template or a label that cannot work is refused before any weights are fetched.
         find_labels(Prompts(tokenizer, question))
-        details = {
+        arithmetic = "whole" if checkpoint.why_unmappable() else "mixed"
+        is_large = memory.count_parameters(checkpoint.skeleton()) > memory.SMALL_PARAMETERS
+        details: dict[str, JsonValue] = {
             "template_date": TEMPLATE_DATE if question.form == "chat" else None,
             "adapter_revision": checkpoint.adapter_commit,
+            "arithmetic": arithmetic if checkpoint.dtype != "float32" else None,
+            "add_start_token": checkpoint.lacks_start_token(tokenizer),
+            "control": "shared noise" if is_large and arithmetic == "mixed" else None,
         }
-        note = "The model has no chat template, so it is asked in the completion form."
+        notes = {
+            NO_TEMPLATE: question.form == "completion" and not method.question.form,
+            WRONG_SPLITS: splits_wrongly(tokenizer),
+        }
         return Pins(
             mode="logprobs",
             question=question,
             revision=checkpoint.commit,
             dtype=checkpoint.dtype,
             details={key: value for key, value in details.items() if value},
-            notes=(note,) if question.form == "completion" and not method.question.form else (),
+            notes=tuple(note for note, applies in notes.items() if applies),
         )
 
     def ask(
@@ -127,16 +152,18 @@ class LocalModel(RecordableModel):
         unasked = Answers.unasked(points, len(pins.question.labels))
         if context.signal.stopped:
             return Outcome(unasked)
-        import torch
-
         device = machine.choose_device(self.settings.device)
         date = str(pins.details.get("template_date", TEMPLATE_DATE))
         try:
-            with resident.engine(checkpoint, device, context.slot) as engine:
-                answers, notes = engine.ask(pins.question, date, points, context.signal, recorder)
+            with resident.engine(checkpoint, device, context) as engine:
+                answers, notes = engine.ask(pins.question, date, points, context, recorder)
+        except Stopped:
+            return Outcome(unasked)
         except ModelError as error:
             return Outcome(unasked, error)
-        except (MemoryError, torch.OutOfMemoryError):
+        except Exception as error:
+            if not machine.is_out_of_memory(error):
+                raise
             message = f"{self.settings.id} ran out of memory. Free some, or use fewer --workers."
             return Outcome(unasked, ModelError(message))
         return Outcome(answers, notes=notes, activations=recorder.arrays if recorder else {})
@@ -146,14 +173,15 @@ class LocalModel(RecordableModel):
 
     def checkpoint(self, method: Method, pins: Pins | None) -> Checkpoint:
         """On a worker: the files that were pinned, or those that the names stand for now."""
-        quieten()
+        configure_libraries()
+        details = pins.details if pins else {}
         if pins:
-            commit, adapter_commit = pins.revision, pins.details.get("adapter_revision")
+            commit, adapter_commit = pins.revision, details.get("adapter_revision")
         else:
             commit = self._model.resolve()
             adapter_commit = self._adapter.resolve() if self._adapter else None
         dtype = (pins and pins.dtype) or method.dtype
-        return Checkpoint(
+        checkpoint = Checkpoint(
             self._model,
             commit,
             self._adapter,
@@ -161,4 +189,8 @@ class LocalModel(RecordableModel):
             (method.folder, method.adapter),
             dtype or machine.choose_dtype(machine.choose_device(self.settings.device)),
             self.trust_remote_code,
+            mixed=details.get("arithmetic") == "mixed",
+            add_start_token="add_start_token" in details,
+            shared_noise="control" in details,
         )
+        return checkpoint if pins else replace(checkpoint, mixed=not checkpoint.why_unmappable())

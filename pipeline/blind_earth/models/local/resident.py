@@ -1,4 +1,4 @@
-"""The one model that a process holds in memory."""
+"""The one model that a process holds."""
 
 from __future__ import annotations
 
@@ -10,13 +10,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from blind_earth.models.context import Slot
-from blind_earth.models.local import machine
+from blind_earth.models.context import TaskContext
+from blind_earth.models.local import machine, memory
 from blind_earth.models.local.checkpoint import Checkpoint
+from blind_earth.models.local.memory import Footprint
 from blind_earth.models.local.slots import Capacity
 
 if TYPE_CHECKING:
     from blind_earth.models.local.engine.answering import Engine
+    from blind_earth.models.local.weights.mapped import MappedFile
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class _Resident:
     device: str
     capacity: Capacity
     engine: Engine
+    files: list[MappedFile]
 
 
 _lock = threading.RLock()
@@ -42,37 +45,67 @@ def capacity(checkpoint: Checkpoint, device: str) -> Capacity:
         if held := _holding(checkpoint, device):
             return held.capacity
         release()
-        name, size = checkpoint.model.name, checkpoint.size(device)
-        return machine.capacity(name, size, checkpoint.dtype, device)
+        return memory.capacity(Footprint.of(checkpoint, device), device)
 
 
 @contextlib.contextmanager
-def engine(checkpoint: Checkpoint, device: str, slot: Slot) -> Iterator[Engine]:
+def engine(checkpoint: Checkpoint, device: str, context: TaskContext) -> Iterator[Engine]:
     """The loaded model, for one thread at a time."""
     global _resident
     import torch
 
     with _lock:
-        if slot.threads:
-            torch.set_num_threads(slot.threads)  # holds for the calling thread only
+        if context.slot.threads:
+            torch.set_num_threads(context.slot.threads)  # holds for the calling thread only
         if not _holding(checkpoint, device):
             release()
-            _resident = _load(checkpoint, device, slot)
+            _resident = _load(checkpoint, device, context)
         assert _resident
         yield _resident.engine
+        # A map shows its file as it is now, so the answers may be another model's.
+        if any(file.changed for file in _resident.files):
+            release()
+            raise checkpoint.model.changed()
 
 
-def _load(checkpoint: Checkpoint, device: str, slot: Slot) -> _Resident:
+def _load(checkpoint: Checkpoint, device: str, context: TaskContext) -> _Resident:
+    from blind_earth.models.local import loading
     from blind_earth.models.local.engine.answering import Engine
     from blind_earth.models.local.engine.tuning import tune
+    from blind_earth.models.local.weights.products import Products
 
-    size = checkpoint.size(device)
-    found = machine.capacity(checkpoint.model.name, size, checkpoint.dtype, device)
-    network = checkpoint.network(machine.place(size, device, slot.index))
+    footprint = Footprint.of(checkpoint, device)
+    found = memory.capacity(footprint, device)
+    place, tokenizer = memory.place(footprint, device, context.slot.index), checkpoint.tokenizer()
+    notes = _notes(checkpoint, checkpoint.lacks_start_token(tokenizer))
+    is_large_pass = device != "cpu"
+    if checkpoint.is_mapped():
+        workers = max(1, found.cores // (context.slot.threads or found.cores))
+        room = memory.room(footprint, place, workers)
+        network, files = loading.load_mapped(checkpoint, Products(room), context)
+        is_large_pass |= footprint.parameters > memory.SMALL_PARAMETERS
+    else:
+        network, files = loading.load_whole(checkpoint, place, context), []
     tune(network)
     machine.return_freed_memory()
     machine.keep_freed_memory()
-    return _Resident(checkpoint, device, found, Engine(network, checkpoint.tokenizer()))
+    tokens = memory.LARGE_PASS_TOKENS if is_large_pass else memory.CPU_TOKENS
+    return _Resident(checkpoint, device, found, Engine(network, tokenizer, tokens, notes), files)
+
+
+def _notes(checkpoint: Checkpoint, lacks_start_token: bool) -> tuple[str, ...]:
+    notes = []
+    if not checkpoint.mixed and (reason := checkpoint.why_unmappable()):
+        notes.append(
+            f"This model {reason}, so each worker loads all of it into memory, and computes "
+            f"everything in {checkpoint.dtype}."
+        )
+    if lacks_start_token:
+        notes.append(
+            "This model expects a start token that its tokenizer does not add, and the method was "
+            "pinned without it. With --edition NAME, every cell is asked again with the token."
+        )
+    return tuple(notes)
 
 
 def release() -> None:

@@ -1,6 +1,5 @@
 """Finding a model, knowing it again, and refusing one that cannot work."""
 
-import json
 import pickle
 import shutil
 import subprocess
@@ -12,25 +11,10 @@ import numpy as np
 import pytest
 
 from blind_earth.errors import InputError, ModelError
-from blind_earth.experiment import ModelSettings
-from blind_earth.method import Method
 from blind_earth.models.local import machine
 from blind_earth.models.local.files import ModelFiles
-from blind_earth.models.local.model import LocalModel
-from tests.support.plain import Asked, Plain
+from tests.support.plain import Asked, Plain, edit, identified
 from tests.support.tiny import tiny_model
-
-GB = 10**9
-
-
-def identified(name, **settings):
-    settings = ModelSettings(id=f"hf:{name}", **settings)
-    model = LocalModel(settings)
-    return model, model.identify(Method(model=settings.id, adapter=settings.adapter))
-
-
-def edit(path, **changes):
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
 @pytest.fixture
@@ -151,29 +135,6 @@ def test_a_device_that_is_not_there_is_refused(llama, device, message):
     with pytest.raises(InputError, match=message):
         model, method = identified(llama, device=device)
         model.capacity(method, None)
-
-
-def test_a_model_that_cannot_fit_is_refused_from_its_configuration_alone(copy):
-    (copy / "model.safetensors").unlink()
-    edit(copy / "config.json", intermediate_size=2**35)
-    model, method = identified(copy, device="cpu")
-    with pytest.raises(InputError, match=r"needs about 29\d+\.\d GB .* --dtype bfloat16"):
-        model.capacity(method, None)
-
-
-@pytest.mark.parametrize(("free", "copies"), [(100, 8), (16, 3), (6, 1)])
-def test_copies_are_bounded_by_memory_and_cores(monkeypatch, free, copies):
-    monkeypatch.setattr(machine, "cores", lambda: 8)
-    monkeypatch.setattr(machine, "free_memory", lambda: free * GB)
-    assert machine.capacity("m", 4 * GB, "float32", "cpu").copies == copies
-
-
-@pytest.mark.parametrize(("size", "places"), [(10, ["cuda:0", "cuda:1"]), (30, ["auto"])])
-def test_each_gpu_gets_a_copy_or_all_share_one(monkeypatch, size, places):
-    monkeypatch.setattr(machine, "_gpus", lambda device: [0, 1])
-    monkeypatch.setattr(machine, "_free_on_gpu", lambda index: 24 * GB)
-    copies = machine.capacity("m", size * GB, "bfloat16", "cuda").copies
-    assert [machine.place(size * GB, "cuda", slot) for slot in range(copies)] == places
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 """A loaded network that answers questions about many points."""
 
 import contextlib
-from collections.abc import Iterator
+import time
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,42 +14,45 @@ from blind_earth.answers.kind import LabelTokens
 from blind_earth.answers.records import Answers, Status
 from blind_earth.errors import InputError
 from blind_earth.grid import Points
-from blind_earth.models.context import Signal
-from blind_earth.models.local.engine.passes import (
-    Batches,
-    TokenPlace,
-    Trees,
-    decoder_layers,
-)
+from blind_earth.models.context import Stopped, TaskContext
+from blind_earth.models.local.engine import pace
+from blind_earth.models.local.engine.check import CHECKED_CELLS, tree_fault
+from blind_earth.models.local.engine.passes import Batches, TokenPlace, Trees
 from blind_earth.models.local.engine.recorder import Recorder
 from blind_earth.models.local.labels import find_labels
-from blind_earth.models.local.prompts import Prompts, Tokens
+from blind_earth.models.local.prompts import Prompts, Tokens, shared_length
 from blind_earth.question import Question
 
-CHECKED_CELLS = ((41.0, -73.0), (41.0, -7.0), (-8.0, 115.0))
-"""Two of one row and one of another, so that the tree branches early and late."""
-TOLERANCE = {torch.float32: 1e-4, torch.float16: 0.02, torch.bfloat16: 0.1}
-"""The mean change of a token's log-probability that rounding can explain."""
 
-
-@dataclass(frozen=True)
+@dataclass
 class PreparedQuestion:
     """One question, made ready for one network."""
 
     prompts: Prompts
     labels: list[LabelTokens]
-    passes: Trees | Batches
-    notes: tuple[str, ...]
+    passes: Trees | Batches | None = None
+    """None until the tree has been checked."""
+    notes: tuple[str, ...] = ()
 
+    @property
+    def extra_tokens(self) -> int:
+        """What each prompt gains from labels that are read as whole words."""
+        return sum(len(label.word[:-1]) for label in self.labels)
 
-class _Stopped(BaseException):
-    """Leaves a pass between two layers. No `except Exception` may take it for a fault."""
+    def tokens_a_cell(self, prompts: list[Tokens]) -> float:
+        if isinstance(self.passes, Batches):
+            return len(prompts[0]) + self.extra_tokens
+        own = [len(b) - shared_length(a, b) for a, b in pairwise(sorted(prompts))]
+        return max(1, sum(own) / max(1, len(own))) + self.extra_tokens
 
 
 class Engine:
-    def __init__(self, network: Any, tokenizer: Any) -> None:
-        self.network = network
-        self.tokenizer = tokenizer
+    def __init__(
+        self, network: Any, tokenizer: Any, pass_tokens: int, notes: tuple[str, ...] = ()
+    ) -> None:
+        self.network, self.tokenizer = network, tokenizer
+        self._pass_tokens, self._notes = pass_tokens, notes
+        self._pace = pace.Pace(network, pass_tokens)
         self._ready: dict[tuple[str, str], PreparedQuestion] = {}
 
     def ask(
@@ -56,39 +60,48 @@ class Engine:
         question: Question,
         date: str,
         points: Points,
-        signal: Signal,
+        context: TaskContext,
         recorder: Recorder | None = None,
     ) -> tuple[Answers, tuple[str, ...]]:
-        """The answers, as far as the signal allowed, and notes on how they were had."""
-        answers, notes = Answers.unasked(points, len(question.labels)), tuple[str, ...]()
+        """The answers, and notes on how they were had.
+
+        It returns early on a stop, and after a slow pass, so that a kill loses that pass at most.
+        """
+        answers = Answers.unasked(points, len(question.labels))
         if not len(points):
-            return answers, notes
-        listening = recorder.attached(self.network) if recorder else contextlib.nullcontext()
-        with torch.inference_mode(), listening, self._stoppable(signal):
-            prepared = self._prepare(question, date)
-            notes = prepared.notes
-            prompts = self._tokens(prepared.prompts, points)
+            return answers, ()
+        prepared = self._prepare(question, date)
+        prompts = self._tokens(prepared.prompts, points)
+        with (
+            torch.inference_mode(),
+            recorder.attached(self.network) if recorder else contextlib.nullcontext(),
+            contextlib.suppress(Stopped),
+            self._pace.following(context, prepared.tokens_a_cell(prompts)),
+        ):
+            passes = prepared.passes or self._choose_passes(prepared)
             watched = (
                 recorder.positions(prepared.prompts, points, prompts)
                 if recorder
                 else [[] for _ in prompts]
             )
             first = min(min([len(p) - 1, *at]) for p, at in zip(prompts, watched, strict=True))
-            extra = sum(len(label.word[:-1]) for label in prepared.labels)
-            for cells in prepared.passes.plan(prompts, extra, first):
-                if signal.stopped:
-                    break
+            for cells in passes.plan(prompts, prepared.extra_tokens, first):
+                context.signal.raise_if_stopped()
+                self._pace.expect(len(cells))
+                began = time.monotonic()
                 sequences, read = _lay_out([prompts[cell] for cell in cells], prepared.labels)
                 each = len(sequences) // len(cells)
                 watch = [(n * each, at) for n, cell in enumerate(cells) for at in watched[cell]]
-                outputs = recorder.outputs if recorder else {}
-                result = prepared.passes.run(sequences, read, watch, **outputs)
+                result = passes.run(sequences, read, watch, **recorder.outputs if recorder else {})
                 if recorder:
                     recorder.take(cells, [len(watched[cell]) for cell in cells], result)
                 logprobs = _score(result.logits.unflatten(0, (len(cells), -1)), prepared.labels)
                 broken = np.isnan(logprobs).any(axis=1)
                 answers.logprobs[cells] = np.where(broken[:, None], np.nan, logprobs)
                 answers.status[cells] = np.where(broken, Status.FAILED, Status.MEASURED)
+                if time.monotonic() - began > pace.SLOW_SECONDS:
+                    break
+        notes = self._notes + prepared.notes
         if (answers.status == Status.FAILED).any():
             notes += (
                 "The model gave NaN for some cells, which count as failed. Its weights are "
@@ -111,54 +124,20 @@ class Engine:
         key = (question.model_dump_json(), date)
         if key not in self._ready:
             prompts = Prompts(self.tokenizer, question, date)
-            labels = find_labels(prompts)
-            # For each question anew: a model may be right only up to some length of prompt.
-            trees = Trees(self.network)
-            fault = self._fault(trees, prompts)
-            note = (
-                f"This model cannot share the prompts' common beginning ({fault}), so whole "
-                "prompts are run in batches. The answers are right, but several times slower."
-            )
-            self._ready[key] = (
-                PreparedQuestion(prompts, labels, Batches(self.network), (note,))
-                if fault
-                else PreparedQuestion(prompts, labels, trees, ())
-            )
+            self._ready[key] = PreparedQuestion(prompts, find_labels(prompts))
         return self._ready[key]
 
-    def _fault(self, trees: Trees, prompts: Prompts) -> str | None:
-        """Why a tree does not give what a plain pass gives, if it doesn't."""
-        tokens = self._tokens(prompts, Points.from_degrees(*zip(*CHECKED_CELLS, strict=True)))
-        ends = [(index, len(prompt) - 1) for index, prompt in enumerate(tokens)]
-        plain = Batches(self.network)
-        expected = torch.cat([plain.run([p], [(0, len(p) - 1)], []).logits for p in tokens])
-        try:
-            trees.plan(tokens, 0, min(end for _, end in ends))
-            found = trees.run(tokens, ends, []).logits
-            change = (found.float().log_softmax(-1) - expected.float().log_softmax(-1)).abs()
-        except Exception as error:
-            return f"its forward pass raised {type(error).__name__}"
-        worst = float(change.nanmean(-1).max())
-        if not worst <= TOLERANCE.get(self.network.dtype, 0.1):
-            return f"that moved its log-probabilities by {worst:.2g}"
-        # Rounding in half precision can hide a small fault, so the known cause is ruled out too.
-        layers = decoder_layers(self.network)
-        if any(isinstance(part, torch.nn.Conv1d) for layer in layers for part in layer.modules()):
-            return "it has convolution layers"
-        return None
-
-    @contextlib.contextmanager
-    def _stoppable(self, signal: Signal) -> Iterator[None]:
-        """One pass of a large model takes minutes on a CPU, so look before every layer."""
-
-        def look(*_: Any) -> None:
-            if signal.stopped:
-                raise _Stopped
-
-        with contextlib.suppress(_Stopped), contextlib.ExitStack() as hooks:
-            for layer in decoder_layers(self.network):
-                hooks.enter_context(layer.register_forward_pre_hook(look))
-            yield
+    def _choose_passes(self, prepared: PreparedQuestion) -> Trees | Batches:
+        """For each question anew: a model may be right only up to some length of prompt."""
+        points = Points.from_degrees(*zip(*CHECKED_CELLS, strict=True))
+        trees = Trees(self.network, self._pass_tokens)
+        if fault := tree_fault(self.network, trees, self._tokens(prepared.prompts, points)):
+            prepared.notes = (
+                f"This model cannot share the prompts' common beginning ({fault}), so whole "
+                "prompts are run in batches. The answers are right, but several times slower.",
+            )
+        prepared.passes = Batches(self.network, self._pass_tokens) if fault else trees
+        return prepared.passes
 
 
 def _lay_out(

@@ -13,8 +13,6 @@ from blind_earth.models.local.engine import attention
 from blind_earth.models.local.engine.tree import Tree, pack
 from blind_earth.models.local.prompts import Tokens, shared_length
 
-CPU_TOKENS, GPU_TOKENS = 800, 2048
-"""Tokens in one pass: enough to keep matrix products busy, few enough to stay in cache."""
 PREFIX_TOKENS = 256
 
 TokenPlace = tuple[int, int]
@@ -38,15 +36,11 @@ def decoder_layers(network: Any) -> list[nn.Module]:
     return next((list(layers) for layers in lists if len(layers) == count), [])
 
 
-def _budget(network: Any) -> int:
-    return CPU_TOKENS if network.device.type == "cpu" else GPU_TOKENS
-
-
 class Batches:
     """Whole prompts of one length side by side. Right for any causal model."""
 
-    def __init__(self, network: Any) -> None:
-        self._network = network
+    def __init__(self, network: Any, pass_tokens: int) -> None:
+        self._network, self._pass_tokens = network, pass_tokens
         self._selects = "logits_to_keep" in inspect.signature(network.forward).parameters
 
     def plan(self, prompts: Sequence[Tokens], extra: int, first: int) -> list[list[int]]:
@@ -56,7 +50,7 @@ class Batches:
             by_length.setdefault(len(prompt), []).append(index)
         groups = []
         for length, members in by_length.items():
-            size = max(1, _budget(self._network) // (length + extra))
+            size = max(1, self._pass_tokens // (length + extra))
             groups += [members[start : start + size] for start in range(0, len(members), size)]
         return groups
 
@@ -87,8 +81,8 @@ class Batches:
 class Trees:
     """Each distinct prefix once. Wrong for layers that mix neighbours outside attention."""
 
-    def __init__(self, network: Any) -> None:
-        self._network = network
+    def __init__(self, network: Any, pass_tokens: int) -> None:
+        self._network, self._pass_tokens = network, pass_tokens
         self._prefix: Tokens = []
         """What all prompts of the current plan begin with."""
         self._cached: Tokens = []
@@ -104,7 +98,7 @@ class Trees:
     def plan(self, prompts: Sequence[Tokens], extra: int, first: int) -> list[list[int]]:
         shared = min(first, shared_length(min(prompts), max(prompts)))
         self._prefix = prompts[0][:shared]
-        return pack([prompt[shared:] for prompt in prompts], extra, _budget(self._network))
+        return pack([prompt[shared:] for prompt in prompts], extra, self._pass_tokens)
 
     def run(
         self,
@@ -146,7 +140,8 @@ class Trees:
                 # Without a mask, transformers takes falling positions for packed sequences.
                 attention_mask=torch.ones_like(tokens),
                 use_cache=False,
-                logits_to_keep=leaves,
+                # As a tensor, accelerate would move it to the first GPU, and the last one needs it.
+                logits_to_keep=leaves.tolist(),
                 **outputs,
             )
         self._cached, self._cache = sequences[0][:keep], state.kept

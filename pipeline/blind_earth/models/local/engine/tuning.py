@@ -1,6 +1,7 @@
 """Small changes that make a float32 network faster on a CPU, and leave its arithmetic as it is."""
 
 import contextlib
+import copy
 import inspect
 from collections.abc import Callable
 from functools import partial
@@ -13,16 +14,12 @@ from torch import Tensor, nn
 def tune(network: Any) -> None:
     if network.device.type != "cpu" or network.dtype != torch.float32:
         return
-    head = network.get_output_embeddings()
     for module in network.modules():
-        kind = type(module)
-        if kind is nn.Linear and module is not head:
-            # The same matrix, stored column by column, is quicker for BLAS to take in.
-            module.weight.data = module.weight.data.mT.contiguous().mT
-        elif kind.__name__.endswith("RMSNorm"):
-            _replace(module, _rms_norm, "weight")
-        elif kind.__name__.endswith("MLP"):
-            _replace(module, _gated_mlp, "gate_proj.weight")
+        with contextlib.suppress(Exception):
+            if type(module).__name__.endswith("RMSNorm"):
+                _replace(module, _rms_norm, module, module.weight.shape[-1])
+            elif type(module).__name__.endswith("MLP"):
+                _replace(module, _gated_mlp, _without_weights(module), 64)
 
 
 def _rms_norm(module: Any, states: Tensor) -> Tensor:
@@ -36,15 +33,22 @@ def _gated_mlp(module: Any, states: Tensor) -> Tensor:
     return module.down_proj(gate.mul_(module.up_proj(states)))  # type: ignore[no-any-return]
 
 
-def _replace(module: Any, leaner: Callable[..., Tensor], sized_by: str) -> None:
+def _without_weights(mlp: Any) -> Any:
+    """The same code round other projections, so that a trial reads no weights."""
+    stand_ins = {"gate_proj": nn.LeakyReLU(2), "up_proj": nn.LeakyReLU(), "down_proj": nn.ELU()}
+    twin = copy.copy(mlp)
+    twin._modules = {name: stand_ins.get(name, part) for name, part in mlp._modules.items()}
+    return twin
+
+
+@torch.inference_mode()
+def _replace(module: Any, leaner: Callable[..., Tensor], tried: Any, width: int) -> None:
     """Use a forward pass with fewer temporaries, if it gives what the module's own gives."""
-    with contextlib.suppress(Exception), torch.inference_mode():
-        if len(inspect.signature(module.forward).parameters) != 1:
-            return
-        width = module.get_parameter(sized_by).shape[-1]
-        noise = torch.randn(1, 3, width, generator=torch.Generator().manual_seed(0))
-        # Tiny inputs show an epsilon, and huge ones a clamp.
-        states = noise * torch.tensor([1e-3, 1, 1e3])[:, None]
-        own, ours = module(states), leaner(module, states)
-        if ((own - ours).abs() <= 1e-5 * own.abs().amax(-1, keepdim=True)).all():
-            module.forward = partial(leaner, module)
+    if len(inspect.signature(module.forward).parameters) != 1:
+        return
+    noise = torch.randn(1, 3, width, generator=torch.Generator().manual_seed(0))
+    # Tiny inputs show an epsilon, and huge ones a clamp.
+    states = noise * torch.tensor([1e-3, 1, 1e3])[:, None]
+    own, ours = tried(states.clone()), leaner(tried, states)
+    if ((own - ours).abs() <= 1e-5 * own.abs().amax(-1, keepdim=True)).all():
+        module.forward = partial(leaner, module)
