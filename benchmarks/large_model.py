@@ -4,8 +4,8 @@
 
 Each worker answers one tile of the 10° globe with the weights' pages cached, and the same tile
 again while those pages are dropped twice a second, as on a machine with too little memory. Then
-accelerate runs one of those tiles, through the same tree, on all cores. The CSV has the columns lat,
-lon and log_odds. This needs Linux.
+accelerate runs one of those tiles, through the same tree, on all cores. The CSV has the columns
+lat, lon and log_odds, for cells between 30° and 60° N. This needs Linux.
 """
 
 import argparse
@@ -37,7 +37,7 @@ from blind_earth.models.local.engine.answering import Engine
 from blind_earth.question import Question
 
 GRID = Grid.from_bbox(step=10)
-TILE_CELLS = 90
+TILE_CELLS, FIRST_ROW = 90, 3
 OFFLOADING_MEMORY = "4GB"
 
 
@@ -76,7 +76,7 @@ def drop_pages() -> None:
         start, end = (int(address, 16) for address in span.split("-"))
         if access == "r--s" and end - start > 1e8:
             libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
-            with open(path, "rb") as file:
+            with Path(path).open("rb") as file:
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
@@ -134,9 +134,9 @@ def show(name: str, workers: list[Measured], tiles: list[Points], reference: Any
         f"{sum(one.read for one in workers) / 1e9:5.1f} GB read from disk"
     )
     if reference is not None:
-        expected = reference.loc[[point for tile in tiles[: len(workers)] for point in tile]]
-        found = np.concatenate([one.log_odds for one in workers])
-        line += f", log-odds within {np.abs(found - expected.to_numpy()).max():.1g}"
+        expected = reference.reindex([point for tile in tiles[: len(workers)] for point in tile])
+        errors = (expected - np.concatenate([one.log_odds for one in workers])).abs()
+        line += f", {errors.count()} log-odds within {errors.max():.1g} of the reference"
     print(line, flush=True)
 
 
@@ -148,7 +148,7 @@ def main() -> None:
     reference = given.reference and pd.read_csv(given.reference, index_col=["lat", "lon"]).log_odds
     print(f"{given.model} in float32, on {machine.cores()} cores of {processor()}", flush=True)
     with processes() as ours:
-        starts = range(0, len(ours) * 2 * TILE_CELLS, 2 * TILE_CELLS)
+        starts = FIRST_ROW * GRID.cols + TILE_CELLS * np.arange(len(ours))
         tiles = [GRID.points(np.arange(start, start + TILE_CELLS) % GRID.size) for start in starts]
         ours.warm(ask, Question(), given.model)
         for name, dropping in (("pages cached", False), ("pages dropped", True)):

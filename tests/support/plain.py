@@ -1,10 +1,11 @@
 """The local engine as the survey calls it, and a plain pass of transformers to hold it against."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from blind_earth.answers.records import Status
 from blind_earth.experiment import ModelSettings
 from blind_earth.grid import Points
 from blind_earth.method import Method, Pins
@@ -16,10 +17,11 @@ from blind_earth.question import Question
 POINTS = Points.from_degrees(
     [41] * 6 + [-7.5] * 4, [-173, -17, -73, 3, 73, 170.25, -73, 1, 11, 111]
 )
+FIRST_PINS = ("template_date", "adapter_revision")
 
 
 def identified(name, **settings):
-    settings = ModelSettings(id=f"hf:{name}", **settings)
+    settings = ModelSettings(id=f"hf:{name}", **{"device": "cpu", **settings})
     model = LocalModel(settings)
     method = Method(model=settings.id, adapter=settings.adapter, dtype=settings.dtype)
     return model, model.identify(method)
@@ -37,7 +39,7 @@ class Asked:
 
     @classmethod
     def of(cls, name, question=None, trust=False, **settings):
-        settings = ModelSettings(id=f"hf:{name}", **settings)
+        settings = ModelSettings(id=f"hf:{name}", **{"device": "cpu", **settings})
         model = LocalModel(settings, trust)
         method = model.identify(
             Method(
@@ -55,17 +57,30 @@ class Asked:
             self.method, self.pins, points, draws, TaskContext(Slot(threads=1), **context)
         )
 
+    def as_first_released(self):
+        """With none of the pins that later releases add."""
+        details = {key: value for key, value in self.pins.details.items() if key in FIRST_PINS}
+        return replace(self, pins=self.pins.model_copy(update={"details": details}))
+
+
+def close(outcome, expected, within=1e-4):
+    assert outcome.error is None
+    assert (outcome.answers.status == Status.MEASURED).all()
+    np.testing.assert_allclose(outcome.answers.logprobs, expected, atol=within, rtol=0)
+
 
 class Plain:
     """One prompt at a time, with none of the engine's code."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, kind="AutoModelForCausalLM", dtype="float32"):
         import torch
-        from transformers import AutoModelForCausalLM, AutoTokenizer
+        import transformers
 
         torch.set_num_threads(1)
-        self.tokenizer = AutoTokenizer.from_pretrained(folder)
-        self.network = AutoModelForCausalLM.from_pretrained(folder, attn_implementation="eager")
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        self.network = getattr(transformers, kind).from_pretrained(
+            folder, attn_implementation="eager", dtype=dtype
+        )
         self.network.requires_grad_(False)
 
     def tokens(self, lat, lon, question=None):
@@ -93,6 +108,6 @@ class Plain:
         ]
         found = []
         for lat, lon in points:
-            shares = self.run(self.tokens(lat, lon, question)).logits[0, -1].softmax(-1)
+            shares = self.run(self.tokens(lat, lon, question)).logits[0, -1].float().softmax(-1)
             found.append([float(shares[tokens].sum()) for tokens in spellings])
         return np.log(found)

@@ -95,7 +95,7 @@ def tiny_tokenizer(chat=True):
     )
 
 
-def tiny_model(folder, architecture="llama", seed=0, chat=True, **config) -> Path:
+def tiny_model(folder, architecture="llama", seed=0, chat=True, stored="float32", **config) -> Path:
     """Save a model that `hf:FOLDER` can run. `config` overrides its configuration."""
     import torch
     from transformers import AutoConfig, AutoModelForCausalLM
@@ -114,6 +114,6 @@ def tiny_model(folder, architecture="llama", seed=0, chat=True, **config) -> Pat
     }
     torch.manual_seed(seed)
     network = AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **settings))
-    network.save_pretrained(folder)
+    network.to(getattr(torch, stored)).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return Path(folder)

@@ -1,7 +1,7 @@
 import pytest
 
 from blind_earth.atlas.files import check_name
-from blind_earth.atlas.naming import default_name
+from blind_earth.atlas.naming import default_name, default_title
 from blind_earth.errors import InputError
 from blind_earth.grid import Grid
 from blind_earth.method import Method
@@ -47,3 +47,15 @@ def test_every_other_departure_gets_its_own_safe_name():
 def test_a_name_stays_a_file_name(name):
     with pytest.raises(InputError, match="cannot name a map"):
         check_name(name)
+
+
+@pytest.mark.parametrize(
+    ("model", "title"),
+    [
+        ("hf:org/model@refs/pr/1", "model@refs/pr/1"),
+        ("hf:org/model@v1", "model@v1"),
+        ("compatible:@cf/meta/llama", "llama"),
+    ],
+)
+def test_a_title_is_the_model_and_its_revision(model, title):
+    assert default_title(Method(model=model)) == title

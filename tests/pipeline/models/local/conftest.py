@@ -1,6 +1,6 @@
 import pytest
 
-from blind_earth.models.local import resident
+from blind_earth.models.local import memory, resident
 from tests.support.tiny import tiny_model
 
 
@@ -13,3 +13,10 @@ def llama(tmp_path_factory):
 def released():
     yield
     resident._resident = None
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """Every model counts as too large to keep, and has matrices of several blocks."""
+    monkeypatch.setattr(memory, "SMALL_PARAMETERS", 0)
+    monkeypatch.setattr("blind_earth.models.local.weights.products.BLOCK_ROWS", 20)

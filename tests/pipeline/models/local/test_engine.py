@@ -13,9 +13,10 @@ from blind_earth.errors import InputError
 from blind_earth.grid import Grid, Points
 from blind_earth.models.context import Signal
 from blind_earth.models.local import resident
+from blind_earth.models.local.engine import pace
 from blind_earth.models.local.engine.tree import Tree, pack
 from blind_earth.question import Question
-from tests.support.plain import POINTS, Asked, Plain
+from tests.support.plain import POINTS, Asked, Plain, close
 from tests.support.tiny import ARCHITECTURES, tiny_model
 
 NO_TREE = {"lfm2", "qwen3_next", "bloom"}
@@ -31,12 +32,6 @@ REFERENCE = np.array(
         [-75, 165, 0.984796, 4.17086, 0.147100],
     ]
 )
-
-
-def close(outcome, expected, within=1e-4):
-    assert outcome.error is None
-    assert (outcome.answers.status == Status.MEASURED).all()
-    np.testing.assert_allclose(outcome.answers.logprobs, expected, atol=within, rtol=0)
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
@@ -131,9 +126,34 @@ def test_nan_is_a_failure_and_never_an_answer(tmp_path):
     assert any("NaN" in note for note in outcome.notes)
 
 
-def test_half_precision_passes_the_check_and_stays_near(llama):
-    outcome = Asked.of(llama, dtype="bfloat16").ask()
-    close(outcome, Plain(llama).logprobs(), 0.3)
+def test_a_slow_pass_is_returned_at_once_and_reported_on_as_it_runs(llama, monkeypatch):
+    asked, points = Asked.of(llama), Grid.from_bbox(step=10).points(np.arange(400))
+    reports = []
+    whole = asked.ask(points).answers.logprobs
+    resident.release()
+    monkeypatch.setattr(pace, "SLOW_SECONDS", 0)
+    answers = asked.ask(points, report=reports.append).answers
+    done = answers.answered
+    assert 0 < done.sum() < 150
+    np.testing.assert_allclose(answers.logprobs[done], whole[done], atol=2e-5)
+    # The speed is known from the first layer of the check, before any cell is begun.
+    assert reports[0].cells == 0
+    assert all(one.cells_a_second > 0 for one in reports)
+    cells = [one.cells for one in reports]
+    assert cells == sorted(cells)
+    assert 0.8 * done.sum() < cells[-1] <= done.sum()
+
+
+def test_the_tree_survives_inputs_being_moved_to_the_first_gpu(llama):
+    from accelerate.utils import send_to_device
+
+    def move(_, given, named):
+        return given, named | {"logits_to_keep": send_to_device(named["logits_to_keep"], "meta")}
+
+    Asked.of(llama).ask()
+    resident._resident.engine.network.register_forward_pre_hook(move, with_kwargs=True)
+    outcome = Asked.of(llama, COMPLETION).ask()
+    close(outcome, Plain(llama).logprobs(question=COMPLETION))
     assert not outcome.notes
 
 

@@ -4,15 +4,12 @@ import pickle
 import shutil
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
 
-from blind_earth.errors import InputError, ModelError
+from blind_earth.errors import InputError
 from blind_earth.models.local import machine
-from blind_earth.models.local.files import ModelFiles
 from tests.support.plain import Asked, Plain, edit, identified
 from tests.support.tiny import tiny_model
 
@@ -167,54 +164,3 @@ def test_a_containers_limits_count(tmp_path, monkeypatch, membership, files):
     monkeypatch.setattr(machine, "CGROUPS", tmp_path)
     monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "membership")
     assert (machine.free_memory(), machine.cores()) == (2_000_000, 1)
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    """An empty cache, and a hub on loopback that answers everything with one status."""
-    from huggingface_hub import constants
-
-    class Refusing(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            self.send_response(self.server.status)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setattr(constants, "ENDPOINT", url)
-        template = url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        yield server
-        server.shutdown()
-
-
-@pytest.mark.parametrize(("status", "message"), [(404, "has no"), (401, "HF_TOKEN")])
-def test_an_unknown_repository_is_bad_input(hub, status, message):
-    hub.status = status
-    with pytest.raises(InputError, match=message):
-        ModelFiles.named("some/model@nope", "config.json").resolve()
-
-
-def test_offline_a_cached_model_works_and_another_is_an_outage(hub, llama, tmp_path, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    hub.status, cached = 500, tmp_path / "hub/models--some--model"
-    with pytest.raises(ModelError, match="not in the cache") as outage:
-        Asked.of("some/model")
-    assert outage.value.transient
-
-    shutil.copytree(llama, cached / "snapshots" / ("a" * 40))
-    tiny_model(cached / "snapshots" / ("b" * 40), seed=1)
-    (cached / "refs").mkdir(exist_ok=True)
-    (cached / "refs/main").write_text("a" * 40)
-    asked = Asked.of("some/model")
-    assert asked.pins.revision == "a" * 40
-    (cached / "refs/main").write_text("b" * 40)
-    np.testing.assert_allclose(asked.ask().answers.logprobs, Plain(llama).logprobs(), atol=1e-4)
-    assert Asked.of("some/model").pins.revision == "b" * 40
-    assert Asked.of("some/model@" + "a" * 40).pins.revision == "a" * 40

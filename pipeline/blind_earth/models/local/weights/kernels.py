@@ -6,10 +6,10 @@ several times slower than float32 without instructions for it.
 
 import contextlib
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from time import perf_counter
 
 import torch
 from torch import Tensor
@@ -35,7 +35,7 @@ def _by_columns(matrix: Tensor) -> Tensor:
 
 
 # These two operators are private. The public way to them, `to_mkldnn`, copies every input and
-# output and cannot pack, which costs 7%. `fastest` passes over them if they ever fail.
+# output and cannot pack, which costs 7%. `working` passes over them if they ever fail.
 def _onednn(states: Tensor, matrix: Tensor) -> Tensor:
     product: Tensor = torch.ops.mkldnn._linear_pointwise(states, matrix, None, "none", [], "")
     return product
@@ -58,29 +58,36 @@ def candidates(dtype: torch.dtype) -> list[Kernel]:
     ]
 
 
-@cache
-def fastest(dtype: torch.dtype, packed: bool, threads: int) -> Kernel:
-    """The CPU's quickest kernel that is right. `threads` only tells the timings apart."""
+def working(dtype: torch.dtype, packed: bool) -> dict[Kernel, Callable[[], Tensor]]:
+    """The candidates that run here and give the right product, each with a trial to repeat."""
     random = torch.Generator().manual_seed(0)
     states, matrix = (
         torch.randn(rows, _TRIAL_WIDTH, generator=random).to(dtype).float()
         for rows in (_TRIAL_ROWS, _TRIAL_WIDTH)
     )
-    expected, trials = states @ matrix.T, {}
+    expected, trials = states @ matrix.T, dict[Kernel, Callable[[], Tensor]]()
+    tolerance = max(1e-5, 2 * torch.finfo(dtype).eps) * expected.abs().max()
     for kernel in candidates(dtype):
         with contextlib.suppress(Exception):
             taken = matrix.to(kernel.dtype)
             trial = partial(
                 kernel.multiply, states.to(kernel.dtype), kernel.pack(taken) if packed else taken
             )
-            if (trial() - expected).abs().max() < 10 * torch.finfo(dtype).eps * expected.max():
+            if (trial() - expected).abs().max() < tolerance:
                 trials[kernel] = trial
+    return trials
+
+
+@cache
+def fastest(dtype: torch.dtype, packed: bool, threads: int) -> Kernel:
+    """`threads` only keeps the timings for different numbers of threads apart."""
+    trials = working(dtype, packed)
     best = dict.fromkeys(trials, math.inf)
     # In turns, and each by its best time, since other work may slow any single trial.
     for turn in range(_TRIAL_ROUNDS):
         for kernel, trial in trials.items():
             if turn < 2 or best[kernel] < 3 * min(best.values()):
-                start = time.perf_counter()
+                start = perf_counter()
                 trial()
-                best[kernel] = min(best[kernel], time.perf_counter() - start)
-    return min(best, key=best.__getitem__, default=Kernel("torch", dtype))
+                best[kernel] = min(best[kernel], perf_counter() - start)
+    return min(best, key=best.__getitem__)
