@@ -20,7 +20,27 @@ from blind_earth.workflows.draw import draw_experiment
 from blind_earth_flows.cli import progress as terminal
 
 SEEN = threading.Event()
-ASKED = []
+
+
+@dataclass
+class Stopping(Replay):
+    allowed: object = ()
+    traits = replace(Replay.traits, order="rows, coarse to fine")
+
+    def ask(self, method, pins, points, *more):
+        if points.lat[0] not in self.allowed:
+            raise ModelError("Enough.")
+        return super().ask(method, pins, points, *more)
+
+
+class Reporting(Replay):
+    def ask(self, method, pins, points, draws, context):
+        context.report(Activity(cells=3.5, cells_a_second=0.25))
+        assert SEEN.wait(60)
+        return super().ask(method, pins, points, draws, context)
+
+    def advise(self, method, pins, cells):
+        return [f"{cells} cells to go."]
 
 
 def drawn(model, progress, out, step):
@@ -41,34 +61,16 @@ def test_rows_come_whole_once_each_and_any_first_few_span_the_grid(rows, cols):
 
 @pytest.mark.parametrize(("step", "rows"), [(10, 4), (2, 8)])
 def test_a_map_that_stops_early_shows_the_whole_globe(client, tmp_path, step, rows):
-    @dataclass
-    class Stopping(Replay):
-        traits = replace(Replay.traits, order="rows, coarse to fine")
-
-        def ask(self, method, pins, points, *more):
-            ASKED.append(1)
-            if len(ASKED) > rows:
-                raise ModelError("Enough.")
-            return super().ask(method, pins, points, *more)
-
-    ASKED.clear()
+    grid = Grid.from_bbox(step=step)
+    allowed = grid.points(np.concatenate(list(rows_coarse_to_fine(grid)))[: rows * grid.cols]).lat
     with pytest.raises(StoppedError) as stop:
-        drawn(Stopping(tile_cells=360 // step), Progress(), tmp_path, step)
+        drawn(Stopping(tile_cells=grid.cols, allowed=allowed), Progress(), tmp_path, step)
     surface = Surface.read(Raster.open(stop.value.drawing.maps[0].path))
     assert np.isnan(surface.values).mean() > 0.7
     assert not np.isnan(surface.shown).any()
 
 
 def test_what_a_worker_reports_reaches_the_driver_while_its_tile_runs(client, tmp_path):
-    class Reporting(Replay):
-        def ask(self, method, pins, points, draws, context):
-            context.report(Activity(cells=3.5, cells_a_second=0.25))
-            assert SEEN.wait(60)
-            return super().ask(method, pins, points, draws, context)
-
-        def advise(self, method, pins, cells):
-            return [f"{cells} cells to go."]
-
     class Watching(Progress):
         def observe(self, activities):
             seen.append(activities)

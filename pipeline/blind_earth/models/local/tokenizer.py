@@ -47,7 +47,9 @@ def _from_tekken(file: Path) -> Any:
 
 
 def splits_wrongly(tokenizer: Any) -> bool:
-    return getattr(tokenizer, "fix_mistral_regex", None) is False
+    """transformers leaves this mark when it warns, which a worker's log would hide."""
+    backend = getattr(tokenizer, "backend_tokenizer", None)
+    return getattr(backend, "fix_mistral_regex", None) is False
 
 
 def lacks_start_token(tokenizer: Any, config: Any, folder: Path) -> bool:

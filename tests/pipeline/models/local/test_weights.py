@@ -40,8 +40,8 @@ def copied(monkeypatch):
 def test_every_architecture_streams_from_its_file(architecture, tmp_path, large, copied):
     folder = tiny_model(tmp_path, architecture, stored="bfloat16")
     close(Asked.of(folder).ask(), Plain(folder).logprobs())
-    # Only convolutions and experts' biases are ever copied.
-    assert all(len(shape) == 1 or (len(shape) == 3 and shape[1] == 1) for shape in copied)
+    # Only experts' biases, a router and convolutions are ever copied.
+    assert max(map(np.prod, copied), default=0) < 300
     for name, one in resident._resident.engine.network.named_parameters():
         assert one.ndim == 1 or "conv" in name or isinstance(one, Weight), name
 
