@@ -43,6 +43,12 @@ def test_every_architecture_matches_a_plain_pass(architecture, tmp_path):
     assert any("batches" in note for note in outcome.notes) == (architecture in NO_TREE)
 
 
+def test_a_recurrent_model_with_a_short_memory_is_not_run_as_a_tree(tmp_path):
+    outcome = Asked.of(tiny_model(tmp_path, "falcon_mamba", state_size=8)).ask()
+    close(outcome, Plain(tmp_path).logprobs())
+    assert "batches" in outcome.notes[0]
+
+
 @pytest.mark.parametrize("architecture", ["llama", "gemma2"])
 def test_a_long_shared_beginning_matches_a_plain_pass(architecture, tmp_path):
     folder = tiny_model(tmp_path, architecture)

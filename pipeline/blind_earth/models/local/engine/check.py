@@ -11,8 +11,8 @@ from blind_earth.models.local.engine.passes import Batches, Trees, decoder_layer
 from blind_earth.models.local.machine import is_out_of_memory
 from blind_earth.models.local.prompts import Tokens
 
-CHECKED_CELLS = ((-8.0, 115.0), (41.0, -7.0), (41.0, -73.0))
-"""The last one's prompt leaves the first early and the second late, so it meets both branches."""
+CHECKED_CELLS = ((41.0, -73.0), (41.0, -7.0), (-8.0, 115.0))
+"""Two of one row and one of another, so that the tree branches early and late."""
 TOLERANCE = 1e-4
 """The mean change of a token's log-probability that float32's rounding can explain."""
 NOISE_FACTOR = 5
@@ -21,23 +21,21 @@ NOISE_FACTOR = 5
 
 def tree_fault(network: Any, trees: Trees, prompts: list[Tokens]) -> str | None:
     """Why a tree does not give what a plain pass gives, if it doesn't."""
-    expected = _plain(network, prompts[-1:])
+    expected = _plain(network, prompts)
     ends = [(index, len(prompt) - 1) for index, prompt in enumerate(prompts)]
     try:
         trees.plan(prompts, 0, min(end for _, end in ends))
-        found = trees.run(prompts, ends, []).logits
-        if _change(found[-1:], expected) <= TOLERANCE:
-            return None
+        change = _change(trees.run(prompts, ends, []).logits, expected)
     except Exception as error:
         if is_out_of_memory(error):
             raise
         return f"its forward pass raised {type(error).__name__}"
+    if change <= TOLERANCE:
+        return None
     # Rounding in half precision can hide a small fault, so the known cause is ruled out first.
     layers = decoder_layers(network)
     if any(isinstance(part, torch.nn.Conv1d) for layer in layers for part in layer.modules()):
         return "it has convolution layers"
-    expected = torch.cat([_plain(network, prompts[:-1]), expected])
-    change = _change(found, expected)
     with _nudged(network):
         noise = _change(_plain(network, prompts), expected)
     is_rounding = change <= NOISE_FACTOR * noise
