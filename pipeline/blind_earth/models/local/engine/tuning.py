@@ -17,7 +17,7 @@ def tune(network: Any) -> None:
     for module in network.modules():
         with contextlib.suppress(Exception):
             if type(module).__name__.endswith("RMSNorm"):
-                _replace(module, _rms_norm, module, module.weight.shape[-1])
+                _replace(module, _rms_norm, module, len(module.get_parameter("weight")))
             elif type(module).__name__.endswith("MLP"):
                 _replace(module, _gated_mlp, _without_weights(module), 64)
 
