@@ -1,23 +1,28 @@
 """A run's progress on stderr: a bar in a terminal, and a line now and then in a log."""
 
+import math
 import time
 from collections.abc import Sequence
 
 from rich import progress as rich
+from rich.table import Column
 
 from blind_earth.progress import Activity, Progress
 from blind_earth.survey.estimate import duration
 from blind_earth_flows.console import complain, err
 
 LOG_SECONDS = 15
+REPORT_LIFETIME_SECONDS = 5
 
 
 class TerminalProgress(Progress):
     def __init__(self) -> None:
         super().__init__()
         self._bar = rich.Progress(
-            rich.TextColumn("{task.description}", markup=False),
-            rich.BarColumn(),
+            rich.TextColumn(
+                "{task.description}", markup=False, table_column=Column(max_width=28, no_wrap=True)
+            ),
+            rich.BarColumn(None),
             rich.TextColumn("{task.fields[words]}"),
             console=err,
             transient=True,
@@ -27,13 +32,13 @@ class TerminalProgress(Progress):
         self._task = self._bar.add_task("", words="")
         self._name, self._total = "", 0
         self._done = self._done_before = 0
-        self._began = self._logged = self._rate = 0.0
+        self._began = self._logged = self._rate = self._reported = 0.0
 
     def start(self, name: str, done: int, total: int) -> None:
         self._name, self._total = name, total
         self._done = self._done_before = done
         self._began = self._logged = time.monotonic()
-        self._rate = 0.0
+        self._rate, self._reported = 0.0, -math.inf
         self.observe([])
         self._bar.start()
 
@@ -48,8 +53,11 @@ class TerminalProgress(Progress):
             return
         cells = min(self._total, self._done + sum(one.cells for one in activities))
         # A slow model's workers tell their speed long before their first tile is back.
-        self._rate = sum(one.cells_a_second for one in activities) or self._rate
-        rate = self._rate or (self._done - self._done_before) / max(now - self._began, 1e-9)
+        if reported := sum(one.cells_a_second for one in activities):
+            self._rate, self._reported = reported, now
+        measured = (self._done - self._done_before) / max(now - self._began, 1e-9)
+        is_stale = now - self._reported > REPORT_LIFETIME_SECONDS
+        rate = measured if measured and is_stale else self._rate
         left = (self._total - cells) / rate if rate else 0
         words = f"{cells:,.0f} of {self._total:,} cells"
         self._show(cells, self._total, f"{words}, {duration(left)} left" if left else words)

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -100,3 +101,15 @@ def test_the_terminal_gives_the_download_and_the_time_left_before_any_tile_is_ba
         "m: downloading, 4.0 of 16.0 GB",
         "m: 50 of 650 cells, 10 minutes left",
     ]
+
+
+def test_an_early_slow_estimate_gives_way_to_the_measured_speed(monkeypatch, capsys):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(terminal, "time", clock)
+    progress = terminal.TerminalProgress()
+    progress.start("m", 0, 600)
+    progress.observe([Activity(0, 0.1)])
+    clock.monotonic = lambda: 20
+    progress.advance(200)
+    progress.observe([])
+    assert capsys.readouterr().err == "m: 200 of 600 cells, 40 seconds left\n"

@@ -50,6 +50,8 @@ class Checkpoint:
     trust_remote_code: bool
     mixed: bool = False
     """Whether a half-precision dtype holds for the large products only, and not for everything."""
+    merge_adapter: bool = False
+    """Merging changes both ends of tied embeddings, so only methods pinned that way do it."""
     add_start_token: bool = False
     random_seed: int | None = None
     """If set, the same network with fresh random weights: a control."""
@@ -125,6 +127,8 @@ class Checkpoint:
 
     def is_mapped(self) -> bool:
         """If not, transformers loads the whole network into memory, and all of it in `dtype`."""
+        if self.merge_adapter:
+            return False
         return self.mixed or (self.dtype == "float32" and not self.why_unmappable())
 
     def adapter_folder(self) -> Path:

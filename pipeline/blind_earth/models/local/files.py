@@ -115,7 +115,8 @@ class ModelFiles:
         return Repository(self.name, self.manifest)
 
     def _shards(self, folder: Path, name: str) -> list[str]:
-        if not (index := folder / f"{name}.index.json").is_file():
+        # As in transformers, a single file wins: saving over shards can leave their index behind.
+        if (folder / name).is_file() or not (index := folder / f"{name}.index.json").is_file():
             return [name]
         with self._readable():
             return sorted(set(json.loads(index.read_bytes())["weight_map"].values()))

@@ -57,8 +57,10 @@ def load_whole(checkpoint: Checkpoint, place: str, context: TaskContext) -> Any:
             )
         )
     if checkpoint.adapter:
-        # Not merged, which would round much of the adapter away in half precision.
-        network = _adapted(checkpoint, network, adapter_paths).get_base_model()
+        adapted = _adapted(checkpoint, network, adapter_paths)
+        with checkpoint.reading("adapter"):
+            merge = checkpoint.merge_adapter
+            network = adapted.merge_and_unload() if merge else adapted.get_base_model()
     return network.eval()
 
 

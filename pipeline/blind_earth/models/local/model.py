@@ -16,7 +16,7 @@ from blind_earth.grid import Integers, Points
 from blind_earth.method import Method, Pins
 from blind_earth.models.context import Stopped, TaskContext
 from blind_earth.models.local import machine, memory, resident
-from blind_earth.models.local.advice import advise
+from blind_earth.models.local.advice import advise, merges_adapter
 from blind_earth.models.local.checkpoint import Checkpoint, configure_libraries
 from blind_earth.models.local.files import ModelFiles
 from blind_earth.models.local.labels import find_labels
@@ -72,6 +72,10 @@ class LocalModel(RecordableModel):
         return [method.model_copy(update={"folder": f, "adapter": a}) for f, a in pairs]
 
     def advise(self, method: Method, pins: Pins | None, cells: int) -> list[str]:
+        try:
+            self.check()
+        except InputError as error:
+            return [str(error)]
         return list(advise(self._model, method, pins, cells, self.settings.device))
 
     def quote(self, method: Method, pins: Pins | None, samples: int) -> list[Quote]:
@@ -100,6 +104,7 @@ class LocalModel(RecordableModel):
         details: dict[str, JsonValue] = {
             "template_date": TEMPLATE_DATE if question.form == "chat" else None,
             "adapter_revision": checkpoint.adapter_commit,
+            "adapter": "unmerged" if self._adapter else None,
             "arithmetic": arithmetic if checkpoint.dtype != "float32" else None,
             "add_start_token": checkpoint.lacks_start_token(tokenizer),
             "control": "shared noise" if is_large and arithmetic == "mixed" else None,
@@ -190,6 +195,7 @@ class LocalModel(RecordableModel):
             dtype or machine.choose_dtype(machine.choose_device(self.settings.device)),
             self.trust_remote_code,
             mixed=details.get("arithmetic") == "mixed",
+            merge_adapter=merges_adapter(method, pins),
             add_start_token="add_start_token" in details,
             shared_noise="control" in details,
         )

@@ -1,6 +1,7 @@
 """Fetching a model from the hub, and what a user is told before it starts."""
 
 import shutil
+import sys
 import threading
 from types import SimpleNamespace
 
@@ -67,6 +68,14 @@ def test_a_download_that_cannot_fit_is_refused_before_it_starts(hub, cli, monkey
     with pytest.raises(InputError, match=r"cannot fit\. .* HF_HOME"):
         Asked.of("some/model").ask()
     assert "model.safetensors" not in hub.downloaded
+
+
+def test_plan_works_without_the_local_extra(cli, monkeypatch):
+    for name in ("torch", "transformers", "huggingface_hub"):
+        monkeypatch.setitem(sys.modules, name, None)
+    result = cli("plan", "hf:some/model")
+    assert result.status == 0
+    assert "[local]" in result.out
 
 
 def test_a_repository_without_weights_says_so(hub):

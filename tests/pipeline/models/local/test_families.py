@@ -143,3 +143,32 @@ def test_an_adapter_matches_a_plain_pass(added, options, tied, tmp_path, large):
     close(outcome, plain.logprobs())
     assert np.abs(outcome.answers.logprobs - bare).max() > 0.01
     assert not outcome.notes
+
+
+@pytest.mark.parametrize("start", ["pissa", "olora"])
+@pytest.mark.filterwarnings("ignore")
+def test_an_adapter_that_changes_the_weights_as_it_loads_matches_a_plain_pass(
+    start, llama, tmp_path, large
+):
+    plain = Plain(llama)
+    config = LoraConfig(r=2, target_modules=["q_proj", "up_proj"], init_lora_weights=start)
+    plain.network = get_peft_model(plain.network, config).requires_grad_(False)
+    plain.network.save_pretrained(tmp_path)
+    close(Asked.of(llama, adapter=str(tmp_path)).ask(), plain.logprobs())
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_adapter_that_the_first_release_merged_stays_merged(tmp_path):
+    folder, adapter = tiny_model(tmp_path / "m", tie_word_embeddings=True), tmp_path / "adapter"
+    plain = Plain(folder)
+    config = LoraConfig(r=2, target_modules=["lm_head"], init_lora_weights=False)
+    plain.network = get_peft_model(plain.network, config).requires_grad_(False)
+    plain.network.save_pretrained(adapter)
+    unmerged, plain.network = plain.logprobs(), plain.network.merge_and_unload()
+    assert np.abs(unmerged - plain.logprobs()).max() > 0.01
+    new = Asked.of(folder, adapter=str(adapter))
+    old = new.as_first_released()
+    close(new.ask(), unmerged)
+    close(old.ask(), plain.logprobs())
+    assert "--edition" in old.model.advise(old.method, old.pins, 1)[0]
+    assert not new.model.advise(new.method, new.pins, 1)

@@ -1,6 +1,7 @@
 """Weights that stay in their files give the same answers, and are never all in memory."""
 
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -81,6 +82,16 @@ def test_other_layouts_of_files_are_mapped_too(layout, tmp_path, large):
     close(outcome, plain.logprobs())
     assert not outcome.notes
     assert (len(resident._resident.files) > 1) == (layout == "shards")
+
+
+@pytest.mark.parametrize("shards_are_left", [True, False])
+def test_a_single_file_wins_over_an_index_as_in_transformers(shards_are_left, llama, tmp_path):
+    folder = tiny_model(tmp_path, seed=1)
+    Plain(folder).network.save_pretrained(folder, max_shard_size="30KB")
+    shutil.copy(llama / "model.safetensors", folder)
+    for shard in [] if shards_are_left else folder.glob("model-*"):
+        shard.unlink()
+    close(Asked.of(folder).ask(), Plain(llama).logprobs())
 
 
 def test_a_file_that_is_cut_short_is_refused(tmp_path):

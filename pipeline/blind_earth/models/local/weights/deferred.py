@@ -46,7 +46,19 @@ class Deferred(Tensor):
         return self._parts or [_view(aten.select.int, self, (0, n)) for n in range(len(self))]
 
     def overwrite(self, values: Tensor) -> None:
-        self.read, self._parts = lambda: values, None
+        if values.shape != self.shape:
+            raise ValueError(f"a mapped matrix cannot take the shape {tuple(values.shape)}")
+        source = values if isinstance(values, Deferred) else Deferred.of(values.detach())
+        self.read, self._parts = source.read, source._parts
+
+    @property
+    def data(self) -> Tensor:
+        return self.detach()
+
+    @data.setter
+    def data(self, values: Tensor) -> None:
+        # torch's own setter would leave `read` as it is. Adapters such as PiSSA rely on this one.
+        self.overwrite(values)
 
     def __deepcopy__(self, memo: object) -> Tensor:
         return torch.nn.Parameter(self.dense(), requires_grad=False)
