@@ -101,7 +101,7 @@ def _publish(drawing: Drawing) -> None:
             "cost in all": dollars(one.cost),
         }
         if scores:
-            for figure in ("accuracy", "auc"):
+            for figure in ("accuracy", "auc", "accuracy_debiased"):
                 value = scores.get(one.name, {}).get(figure)
                 row[figure] = "" if value is None else f"{value:.3f}"
         if drifts:

@@ -12,7 +12,10 @@ from blind_earth.experiment import AnalysisSettings
 from blind_earth.workflows import stages
 from blind_earth_flows.tasks import as_task, lasting_path
 
-_SHOWN = ("rank", "name", "coverage", "accuracy", "auc", "brier", "verdict")
+_SHOWN = (
+    *("rank", "name", "coverage", "accuracy", "auc", "brier", "verdict"),
+    *("title", "accuracy_debiased", "verdict_shape", "verdict_lean"),
+)
 
 
 @flow(name="score", persist_result=False)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from blind_earth.analysis.score import score
     from blind_earth.atlas.datasets import open_atlas, open_map
     from blind_earth.experiment import Experiment
+    from blind_earth.views.plot import plot
     from blind_earth.workflows.draw import draw
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "draw",
     "open_atlas",
     "open_map",
+    "plot",
     "score",
 ]
 
@@ -35,6 +37,7 @@ __getattr__, _, _ = lazy_loader.attach(
         "analysis.score": ["score"],
         "atlas.datasets": ["open_atlas", "open_map"],
         "experiment": ["Experiment"],
+        "views.plot": ["plot"],
         "workflows.draw": ["draw"],
     },
 )

@@ -35,8 +35,9 @@ class ModelError(StoppedError):
 def nearest(word: str, valid: Iterable[str]) -> str:
     """End an error about an unknown word: the closest valid one, or else all of them."""
     choices = list(valid)
-    if close := get_close_matches(word.lower(), choices, n=1):
-        return f"Did you mean {close[0]!r}?"
+    folded = {choice.lower(): choice for choice in choices}
+    if close := get_close_matches(word.lower(), folded, n=1):
+        return f"Did you mean {folded[close[0]]!r}?"
     return f"Use one of: {', '.join(choices)}."
 
 

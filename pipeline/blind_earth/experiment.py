@@ -21,6 +21,7 @@ from blind_earth.errors import InputError, nearest
 from blind_earth.grid import GLOBE, Grid
 from blind_earth.providers import HOSTED_SETTINGS, LOCAL_SETTINGS, PROVIDERS
 from blind_earth.question import Form, Question
+from blind_earth.series import CheckpointNumber, Params
 from blind_earth.settings import Settings
 
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -60,6 +61,15 @@ class GridSettings(Settings):
     bbox: Bbox = Field(GLOBE, description="West, south, east, north.")
 
 
+class Revision(Settings):
+    """One step of a series."""
+
+    revision: Text = Field(
+        pattern=r"^\S+$", description="A branch, tag or commit on the hub, or a subfolder."
+    )
+    checkpoint: CheckpointNumber | None = Field(None, description="By default, the number in it.")
+
+
 class ModelSettings(Settings):
     """A model, `provider:name`, with its settings."""
 
@@ -68,6 +78,8 @@ class ModelSettings(Settings):
     title: Text | None = Field(None, description="What pictures call the map.")
     group: Text | None = Field(None, description="Maps of one group are shown together.")
     note: Text | None = Field(None, description="Shown with the map.")
+    params: Params | None = Field(None, description="Its size, such as 7B. Counted if local.")
+    checkpoint: CheckpointNumber | None = Field(None, description="Its step of training.")
     step: float | None = Field(None, description="Overrides the grid's step.")
     edition: Text | None = Field(None, description="Overrides the experiment's edition.")
     adaptive: bool | None = Field(None, description="Overrides the experiment's `adaptive`.")
@@ -80,6 +92,9 @@ class ModelSettings(Settings):
     device: str | None = Field(None, description="Local: cpu, cuda, cuda:N or mps.")
     dtype: Dtype | None = Field(None, description="Local: the type of the weights.")
     adapter: str | None = Field(None, description="Local: a LoRA adapter, REPO[@REV] or folder.")
+    revisions: list[Revision] | None = Field(
+        None, min_length=1, description="Local: revisions or subfolders, each of which gets a map."
+    )
 
     base_url: str | None = Field(None, description="Hosted: the server's address.")
     api_key_env: str | None = Field(None, description="Hosted: the variable that holds the key.")
@@ -115,6 +130,13 @@ class ModelSettings(Settings):
                 f"The model {given!r} names an unknown provider. {nearest(provider, PROVIDERS)}"
             )
         return f"{provider}:{model}"
+
+    @field_validator("revisions", mode="before")
+    @classmethod
+    def _names_are_entries(cls, given: Any) -> Any:
+        if not isinstance(given, list | tuple):
+            raise InputError(f"{given!r} is no list. Write revisions as [step1000, step2000].")
+        return [one if isinstance(one, dict | Revision) else {"revision": one} for one in given]
 
     # These two never repeat their value: it may be a key, pasted into the wrong place.
     @field_validator("api_key_env")
@@ -153,6 +175,11 @@ class ModelSettings(Settings):
                 f"{self.id} is a {provider.runs} model, whose probabilities are read exactly. "
                 "Remove mode: sample."
             )
+        if self.revisions and self.checkpoint is not None:
+            raise InputError(
+                f"{self.id} has revisions, and one checkpoint for them all. Give each its own, "
+                "as in {revision: main, checkpoint: 143000}."
+            )
         return self
 
 
@@ -170,6 +197,9 @@ class Limits(Settings):
 class AnalysisSettings(Settings):
     score: bool = Field(False, description="Score the maps against the truth.")
     truth: UserPath | None = Field(None, description="Polygons to use in place of Natural Earth.")
+    natural_earth: bool = Field(
+        False, description="Use Natural Earth also for maps last scored against other polygons."
+    )
     lakes_as_water: bool = Field(False, description="Count lakes as water.")
     ice_as_land: bool = Field(False, description="Count ice shelves as land.")
     majority: bool = Field(False, description="Label a cell by most of its area, not its centre.")
@@ -194,6 +224,7 @@ class Experiment(Settings):
     workers: int | None = Field(None, ge=1, le=256, description="Worker processes to start.")
     scheduler: str | None = Field(None, description="The address of an existing Dask scheduler.")
     trust_remote_code: bool = Field(False, description="Let a local model run its own code.")
+    drop_weights: bool = Field(False, description="After each map, delete what it downloaded.")
 
     def __init__(self, /, **given: Any) -> None:
         try:

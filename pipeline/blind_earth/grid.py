@@ -118,6 +118,11 @@ class Grid:
         return math.isclose(self.cols * self.step, 360)
 
     @property
+    def is_global(self) -> bool:
+        """Whether it covers the globe, or misses only half a cell at an edge."""
+        return bool(min(self.cols * self.step / 360, 1) * self.row_areas.sum() / 2 >= 0.99)
+
+    @property
     def transform(self) -> Affine:
         return Affine(self.step, 0, self.west, 0, -self.step, self.north)
 
@@ -163,7 +168,10 @@ class Grid:
         return np.arange(rows.start * self.cols, rows.stop * self.cols, dtype=np.int64)
 
     def __str__(self) -> str:
-        box = ",".join(f"{edge:.10g}" for edge in self.bounds)
+        west, south, east, north = self.bounds
+        # As a user types a box across the antimeridian.
+        east -= 360 * (east > 180 and not self.wraps)
+        box = ",".join(f"{edge:.10g}" for edge in (west, south, east, north))
         return f"{self.step:g}° over {'the globe' if self.bounds == GLOBE else box}"
 
 

@@ -1,6 +1,6 @@
 """The ways to write a coordinate."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from blind_earth.grid import MICRO, MIN_STEP
@@ -74,3 +74,13 @@ NOTATIONS = {
     "words": Notation(_words),
     "longitude-first": Notation(_hemisphere, longitude_first=True),
 }
+
+
+def box_text(bounds: Sequence[float]) -> str:
+    """West, south, east and north, for a caption."""
+    west, south, east, north = bounds
+    # The cells around points on a pole overhang it.
+    south, north = max(south, -90), min(north, 90)
+    start, end = (NOTATIONS["hemisphere"].write(*at) for at in ((south, west), (north, east)))
+    across = "" if east - west >= 360 else f", {start['lon']} to {end['lon']}"
+    return f"{start['lat']} to {end['lat']}{across}"

@@ -2,13 +2,15 @@ import json
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.experiment import AnalysisSettings
+from blind_earth.grid import Grid
 from tests.support.painted import COARSE, HOSTILE, noise, paint_map
-from tests.support.truths import truth_mask
+from tests.support.truths import box_file, truth_mask
 
 
 @pytest.fixture
@@ -30,6 +32,15 @@ def test_import_then_score_leaves_the_atlas_ready_to_open(cli):
     assert Path("atlas/index.html").exists() and "index.html" in done.err
 
 
+def test_import_takes_a_size_and_a_checkpoint(cli):
+    Path("a.csv").write_text("lat,lon,p_land\n25,15,0.9\n25,5,0.8\n35,15,0.1\n35,5,0.7\n")
+    usual = "import", "a.csv", "--name", "a", "--no-report"
+    assert cli(*usual, "--params", "big").status == 2 and not Path("atlas").exists()
+    assert cli(*usual, "--params", "1.5B", "--checkpoint", "0").status == 0
+    (row,) = json.loads(cli("score", "--json", "--no-report").out)
+    assert (row["params"], row["checkpoint"]) == (1_500_000_000, 0)
+
+
 def test_a_bad_table_changes_nothing(cli):
     Path("a.csv").write_text("lat,lon,p_land\n25,15,0.9\n25,5,80\n")
     done = cli("import", "a.csv", "--name", "a")
@@ -40,10 +51,19 @@ def test_a_bad_table_changes_nothing(cli):
 def test_the_table(cli, atlas):
     done = cli("score", "atlas", "--no-report")
     first, second = done.out.split("\n")[2:4]
-    assert first.split()[:3] == ["1", "perfect", "100.0%"] and "beats the baselines" in first
-    assert second.split()[:2] == ["2", "[bold]noise"] and "no better than always Water" in second
+    assert first.split()[:5] == ["perfect", "1", "1.000", "100.0%", "100.0%"]
+    assert "above the baselines" in first and first.endswith("balanced")
+    assert "no better than chance" in second and "to Land" in second
     assert "[bold]{{7*7}}" in second and "\x1b" not in done.out
     assert all(word in done.out for word in ("71.5%", "Antarctica", "Pacific", "N-S mirror"))
+
+
+def test_namesakes_are_told_apart_in_words(cli, atlas):
+    coarser = Grid.from_bbox(step=30)
+    paint_map(atlas, "m-0a1b2c", noise(), title="M")
+    paint_map(atlas, "m-1a1b2c", noise(coarser), coarser, title="M")
+    out = cli("score", "--no-report").out
+    assert "\nM (10° grid) " in out and "\nM (30° grid) " in out
 
 
 def test_maps_from_several_places(cli, atlas):
@@ -68,7 +88,9 @@ def test_bad_input_writes_nothing(cli, atlas):
 
 def test_compare_two(cli, atlas):
     done = cli("compare", "atlas", "--no-report")
-    assert done.out.count("perfect is better") == 2 and "\x1b" not in done.out + done.err
+    for verdict in ("has the better shape", "is right more often as answered"):
+        assert f"perfect {verdict}" in done.out
+    assert "\x1b" not in done.out + done.err
     maps = atlas.map_paths()[::-1]
     found = json.loads(cli("compare", *maps, "--json", "--no-report").out)
     assert found["maps"] == ["perfect", "[bold]noise"] and found["accuracy_difference_low"] > 0.4
@@ -76,6 +98,38 @@ def test_compare_two(cli, atlas):
     assert layer.read() == pytest.approx(Raster.open(maps[0]).read() - noise(), abs=1e-6)
     assert (layer.tags.role, layer.tags.legend.ramp) == ("difference", "diverging")
     assert len(atlas.layer_paths()) == 2
+
+
+def test_compare_warns_once_of_lost_cells_and_like_keeps_them(cli, atlas):
+    box = Grid.from_bbox((0, 0, 40, 30), 10)
+    paint_map(atlas, "box", noise(box), box)
+    (warning,) = [line for line in cli("compare", "--no-report").err.splitlines() if "Warn" in line]
+    assert "Most cells are lost" in warning and "--like" in warning
+    found = json.loads(cli("compare", "--like", "perfect", "--json", "--no-report").out)
+    assert (found["maps"], found["cells"]) == (["[bold]noise", "perfect"], COARSE.size)
+    assert "perfect" in cli("compare", "--like", "perfekt").err
+
+
+def test_a_map_keeps_its_own_truth_until_a_flag_says_otherwise(cli, atlas):
+    def truths(*arguments):
+        rows = json.loads(cli("score", *arguments, "--json", "--no-report").out)
+        return {row["name"]: (row["truth"], row["accuracy"]) for row in rows}
+
+    own = truths("perfect", "--truth", box_file(Path("west.json"), -180, -90, 0, 90))["perfect"]
+    Path("west.json").unlink()
+    later = truths()
+    assert later["perfect"] == own and later["[bold]noise"][0].startswith("Natural Earth")
+    assert truths("--natural-earth")["perfect"] == ("Natural Earth 1:10m land", 1)
+
+
+def test_draw_prints_one_table_and_details_the_rest(draw):
+    flags = "--score", "--title", "Mine", "--group", "Ours", "--mode", "sample", "--price", "1,2"
+    short, long = (draw(*flags, "--budget", 1, *more).out for more in ([], ["--details"]))
+    assert "Mine: Debiased P(Land)" in short and "\nMine (n=4) " in short
+    assert [("Baselines" in out, "Artefacts" in out) for out in (short, long)] == [(0, 0), (1, 1)]
+    (row,) = pd.read_csv("atlas/analysis/scores.csv").to_dict("records")
+    assert (row["model"], row["group"]) == ("compatible:stand-in", "Ours")
+    assert (row["mode"], row["samples"]) == ("sample", 4) and row["cost"] > 0
 
 
 def test_compare_many(cli, atlas):

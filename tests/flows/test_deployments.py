@@ -32,11 +32,18 @@ def served(tmp_path):
 
 
 def run(api, deployment):
-    found = api.get(f"/deployments/name/{deployment}").json()
-    created = api.post(f"/deployments/{found['id']}/create_flow_run", json={}).json()
+    def ask(method, path, **options):
+        """A server whose database is busy answers 503, and Prefect's own client asks again."""
+        reply = wait_for(
+            lambda: (r := api.request(method, path, **options)).status_code != 503 and r
+        )
+        return reply.raise_for_status().json()
+
+    found = ask("GET", f"/deployments/name/{deployment}")
+    created = ask("POST", f"/deployments/{found['id']}/create_flow_run", json={})
 
     def ended():
-        state = api.get(f"/flow_runs/{created['id']}").json()["state"]
+        state = ask("GET", f"/flow_runs/{created['id']}")["state"]
         return state["type"] in ("COMPLETED", "FAILED", "CRASHED") and state
 
     state = wait_for(ended, every=0.5)

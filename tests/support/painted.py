@@ -1,13 +1,10 @@
 """Maps written straight from arrays, to test the views without asking a model."""
 
-import hashlib
-import json
-
 import numpy as np
 
 from blind_earth.answers.records import Status
 from blind_earth.atlas.geotiff import Raster, write_raster
-from blind_earth.atlas.tags import Legend, Tags
+from blind_earth.atlas.tags import Tags
 from blind_earth.grid import Grid
 from blind_earth.method import Method
 from blind_earth.question import Question
@@ -60,37 +57,3 @@ def lattice(values, stride):
         stride // 2 :: stride, stride // 2 :: stride
     ]
     return kept
-
-
-def paint_scores(atlas, truth, **accuracies):
-    """What `score` leaves behind for the maps so named, the best first."""
-    rows = []
-    for rank, (name, accuracy) in enumerate(accuracies.items(), 1):
-        raster = Raster.open(atlas.map_path(name))
-        values, of = raster.read(), {"of": (name,), "grid": raster.grid}
-        legend = Legend(ramp="diverging", label="Error", low=-1, high=1)
-        paint_layer(
-            atlas,
-            f"{name}-error",
-            values - truth,
-            role="error",
-            group="Errors",
-            legend=legend,
-            **of,
-        )
-        names = {1: "land found", 2: "land missed", 3: "land invented", 4: "water found"}
-        legend = Legend(ramp="classes", label="Outcome", classes=names)
-        outcomes = np.where(truth > 0, 1, 3) + (values < 0.5)
-        paint_layer(
-            atlas,
-            f"{name}-outcomes",
-            outcomes,
-            role="outcomes",
-            group="Outcomes",
-            legend=legend,
-            **of,
-        )
-        sha256 = hashlib.sha256(raster.path.read_bytes()).hexdigest()
-        rows.append({"name": name, "rank": rank, "accuracy": accuracy, "map_sha256": sha256})
-    paint_layer(atlas, "truth", truth, raster.grid, role="truth", group="Truth")
-    (atlas.analysis / "scores.json").write_text(json.dumps(rows))

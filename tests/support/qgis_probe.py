@@ -8,10 +8,14 @@ Each raster is rendered alone, as the project styles it and as it looks when dra
 import argparse
 import json
 import os
+from itertools import pairwise
 
 from qgis.core import (
     QgsApplication,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
     QgsLayerTreeGroup,
+    QgsLayerTreeModel,
     QgsMapRendererSequentialJob,
     QgsMapSettings,
     QgsProject,
@@ -73,6 +77,14 @@ def describe(project, node, places):
     }
 
 
+def longest_segment(project, layer):
+    """In metres of Equal Earth, whose equator is 34,000 km long."""
+    (line,) = (feature.geometry() for feature in layer.getFeatures())
+    equal_earth = QgsCoordinateReferenceSystem("EPSG:8857")
+    line.transform(QgsCoordinateTransform(layer.crs(), equal_earth, project))
+    return max(a.distance(b) for part in line.asMultiPolyline() for a, b in pairwise(part))
+
+
 def probe(arguments):
     project, places = QgsProject.instance(), json.loads(arguments.places)
     canvas = QgsMapCanvas()
@@ -89,6 +101,16 @@ def probe(arguments):
         render(project, visible(project)).save(arguments.picture)
     root.findGroup("Models").children()[1].setItemVisibilityChecked(True)
     found["visible_after_click"] = [layer.name() for layer in visible(project)]
+    found["names"] = [layer.name() for layer in project.mapLayers().values()]
+    found["themes"], themes, model = {}, project.mapThemeCollection(), QgsLayerTreeModel(root)
+    for theme in themes.mapThemes():
+        themes.applyTheme(theme, root, model)
+        shown = visible(project)
+        found["themes"][theme] = {
+            "layers": [layer.name() for layer in shown],
+            "colours": colours(render(project, shown), places),
+        }
+    found["longest_coast"] = longest_segment(project, root.children()[0].layer())
     if arguments.resave:
         project.write(arguments.resave)
     return found

@@ -1,4 +1,5 @@
 import geopandas
+import shapely
 
 from blind_earth.analysis.truth import Truth
 from tests.support.programs import ROOT
@@ -14,3 +15,9 @@ def land_fraction(grid, settings):
 
 def natural_earth_layer(name):
     return geopandas.read_parquet(ROOT / f"data/natural-earth/{name}.parquet")
+
+
+def box_file(path, *bounds):
+    """A truth of the user's own."""
+    path.write_text(shapely.to_geojson(shapely.box(*bounds)))
+    return path

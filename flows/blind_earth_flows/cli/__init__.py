@@ -15,6 +15,7 @@ COMMANDS = {
     "plan": ("draw:plan", "Show what `draw` would ask and cost. Asks no model."),
     "score": ("score:run", "Score maps against Natural Earth."),
     "compare": ("compare:run", "Compare two maps, or find what many share."),
+    "figure": ("figure:run", "Draw maps side by side, or chart a series: PNG, SVG or PDF."),
     "import": ("import_:run", "Turn a table of points or a GeoTIFF into a map."),
     "report": ("report:run", "Rebuild an atlas's pictures, QGIS project and gallery."),
     "info": ("info:run", "Show how a map was made, or one cell's prompt and replies."),

@@ -9,7 +9,11 @@ from blind_earth_flows.console import complain, say_json
 
 
 def run(
-    *maps: Path, json: bool = False, out: Path | None = None, flags: ScoringFlags = ScoringFlags()
+    *maps: Path,
+    json: bool = False,
+    out: Path | None = None,
+    like: str | None = None,
+    flags: ScoringFlags = ScoringFlags(),
 ) -> None:
     """Compare two maps, or find what many share, and add the layers to their atlas.
 
@@ -17,15 +21,16 @@ def run(
         maps: Two maps or more, or an atlas. Default: atlas.
         json: Print one object, with every pair of maps.
         out: The atlas that gets the layers. Default: the first that holds one of the maps.
+        like: One of the maps. Those that are not on its grid are left out.
     """
     from blind_earth.analysis.compare import compare_inputs
     from blind_earth.analysis.inputs import map_inputs
     from blind_earth.analysis.outputs.comparisons import write_comparison
     from blind_earth.analysis.truth import Truth
-    from blind_earth_flows.cli.score_tables import print_pair, print_similarity
+    from blind_earth_flows.cli.comparison_tables import print_pair, print_similarity
 
     given = map_inputs(maps or Path("atlas"))
-    found = compare_inputs(given, Truth.of(flags.analysis))
+    found = compare_inputs(given, Truth.chosen(flags.analysis), like)
     homes = (Atlas.holding(source.path) for source in given if source.path)
     atlas = Atlas(out) if out else next(filter(None, homes), None)
     written = write_comparison(atlas, found) if atlas else []
@@ -34,7 +39,7 @@ def run(
     if json:
         say_json({**found.summary(), "files": written})
     else:
-        (print_pair if len(given) == 2 else print_similarity)(found)
+        (print_pair if len(found.maps) == 2 else print_similarity)(found)
     for path in written:
         complain(f"{'Written:':<15}{path}")
     if atlas is None:

@@ -1,21 +1,29 @@
 """What `draw` prints."""
 
+from dataclasses import replace
+
+from blind_earth.analysis.outputs.layers import layer_path
+from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.spending import dollars
-from blind_earth.views.terminal import terminal_picture
+from blind_earth.views.contents import Item
+from blind_earth.views.definitions import DEBIASED
 from blind_earth.workflows.results import Drawing, DrawnMap
-from blind_earth_flows.cli.score_tables import print_scores, print_sweeps
-from blind_earth_flows.console import complain, out, say
+from blind_earth_flows.cli.comparison_tables import print_sweeps
+from blind_earth_flows.cli.map_text import show_picture
+from blind_earth_flows.cli.score_tables import print_scores
+from blind_earth_flows.console import complain, say
 
-PICTURE_WIDTH = 72
 
-
-def show_drawing(drawing: Drawing) -> None:
+def show_drawing(drawing: Drawing, details: bool = False) -> None:
+    debiased = {row["name"] for row in drawing.scores if row["auc"] is not None}
     for one in drawing.maps:
         if one.path:
-            _show_map(one)
+            _show_map(one, one.name in debiased)
     if drawing.scores:
-        print_scores(drawing.scores)
+        print_scores(
+            drawing.scores, {one.name: one.path for one in drawing.maps if one.path}, details
+        )
         say()
     if drawing.sweeps:
         print_sweeps(drawing.sweeps)
@@ -27,9 +35,12 @@ def show_drawing(drawing: Drawing) -> None:
         say(f"{label}: {path}")
 
 
-def _show_map(drawn: DrawnMap) -> None:
-    raster = Raster.open(drawn.path or "")
-    out.print(terminal_picture(raster, min(out.width, PICTURE_WIDTH), bool(out.color_system)))
+def _show_map(drawn: DrawnMap, debiased: bool) -> None:
+    item = Item.of(Raster.open(drawn.path or ""))
+    show_picture(item)
+    if debiased and (atlas := Atlas.holding(item.raster.path)):
+        layer = Item.of(Raster.open(layer_path(atlas, drawn.name, "debiased")))
+        show_picture(replace(layer.as_layer_of(item), title=item.title), DEBIASED)
     unusual = {s: n for s, n in drawn.cells.items() if n and s not in ("measured", "not_asked")}
     facts = [f"{drawn.done:,} of {drawn.size:,} cells", f"{drawn.asked:,} asked in this run"]
     facts += [f"{count:,} {status}" for status, count in unusual.items()]

@@ -33,6 +33,10 @@ class CommonFlags:
     """The atlas folder; atlas if not given."""
     name: Annotated[str | None, _MAPS] = None
     """The map's file name."""
+    title: Annotated[str | None, _MAPS] = None
+    """What pictures and tables call the map."""
+    group: Annotated[str | None, _MAPS] = None
+    """Maps of one group are shown together, and form a series."""
     edition: Annotated[str | None, _MAPS] = None
     """Ask it all anew under this label. `draw` compares it with the edition before."""
     truth: Annotated[Path | None, _MAPS] = None
@@ -75,7 +79,7 @@ class CommonFlags:
         fields = read_fields(self.experiment) if self.experiment else {}
         if self.scheduler:
             fields.pop("workers", None)
-        fields |= self._given("out", "edition", "adaptive", "workers", "scheduler")
+        fields |= self._given("out", "edition", "adaptive", "workers", "scheduler", "drop_weights")
         fields |= self._given("trust_remote_code") | ({"report": False} if self.no_report else {})
         for section, names in (
             ("grid", ("step", "bbox")),
@@ -102,7 +106,7 @@ class CommonFlags:
                 for model in named
                 for entry in [e for e in entries if _id(e) == model] or [{"id": model}]
             ]
-        shared = self._given("name", "step", "adaptive", "form")
+        shared = self._given("name", "title", "group", "step", "adaptive", "form")
         if self.edition:
             # As a model's own edition, it leaves a name that was given with it as it is.
             shared["edition"] = self.edition if self.name else None
@@ -127,6 +131,11 @@ class Flags(CommonFlags):
     """Ask only where the answers disagree or are unsure, and infer the rest."""
     score: Annotated[bool, _MAPS] = False
     """Score the maps against Natural Earth."""
+    details: Annotated[bool, _MAPS] = False
+    """With --score: print the baselines, places and artefacts too."""
+
+    drop_weights: Annotated[bool, _LOCAL] = False
+    """After each map, delete the weights that this run downloaded for it."""
 
     base_url: Annotated[str | None, _HOSTED] = None
     """The server's address, in place of the provider's."""
@@ -170,7 +179,7 @@ class InterpretFlags(CommonFlags):
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class ScoringFlags:
+class TruthFlags:
     truth: Path | None = None
     """Polygons to use in place of Natural Earth. The first label is what lies inside them."""
     lakes_as_water: bool = False
@@ -179,6 +188,13 @@ class ScoringFlags:
     """Count ice shelves as land."""
     majority: bool = False
     """Label a cell by most of its area, not its centre."""
+    natural_earth: bool = False
+    """Use Natural Earth also for maps that were last scored against your own polygons."""
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class ScoringFlags(TruthFlags):
     no_report: bool = False
     """Leave the pictures, QGIS project and gallery as they are."""
 

@@ -16,6 +16,8 @@ def run(
     title: str | None = None,
     group: str | None = None,
     note: str | None = None,
+    params: str | None = None,
+    checkpoint: str | None = None,
     lat_column: str | None = None,
     lon_column: str | None = None,
     value_column: str | None = None,
@@ -35,6 +37,8 @@ def run(
         title: What pictures call the map.
         group: Maps of one group are shown together.
         note: Shown with the map: a good place for its credit and licence.
+        params: The model's size, such as 7B, for a chart against size.
+        checkpoint: Its step of training, for a chart against checkpoints.
         lat_column: The column of latitudes, if its name is unusual.
         lon_column: The column of longitudes, if its name is unusual.
         value_column: The column of probabilities or answers. For a GeoTIFF, the band.
@@ -56,6 +60,8 @@ def run(
         model=model,
         step=step,
         bbox=bbox,
+        params=params,
+        checkpoint=checkpoint,
     )
     atlas = Atlas(out)
     done = import_map(

@@ -11,11 +11,11 @@ from blind_earth.workflows.draw import draw_experiment
 from blind_earth.workflows.results import IncompleteError
 from blind_earth_flows import server
 from blind_earth_flows.cli.drawing_text import show_drawing
-from blind_earth_flows.cli.flags import CommonFlags
+from blind_earth_flows.cli.flags import CommonFlags, Flags
 from blind_earth_flows.cli.progress import TerminalProgress
 
 
-def draw(experiment: Experiment, flags: CommonFlags) -> None:
+def draw(experiment: Experiment, flags: Flags) -> None:
     try:
         if flags.no_prefect:
             drawing = draw_experiment(experiment, TerminalProgress(), key_folders=flags.key_folders)
@@ -27,9 +27,9 @@ def draw(experiment: Experiment, flags: CommonFlags) -> None:
                 drawing = flow(experiment)
     except IncompleteError as error:
         if error.drawing:
-            show_drawing(error.drawing)
+            show_drawing(error.drawing, flags.details)
         raise
-    show_drawing(drawing)
+    show_drawing(drawing, flags.details)
 
 
 @contextmanager

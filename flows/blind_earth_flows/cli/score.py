@@ -17,8 +17,11 @@ def run(*paths: Path, json: bool = False, flags: ScoringFlags = ScoringFlags()) 
     from blind_earth.analysis.outputs.scores import score_paths
     from blind_earth_flows.cli.score_tables import print_scores
 
-    rows, atlases, loose = score_paths(paths or [Path("atlas")], flags.analysis)
-    (say_json if json else print_scores)(rows)
+    rows, files, atlases, loose = score_paths(paths or [Path("atlas")], flags.analysis)
+    if json:
+        say_json(rows)
+    else:
+        print_scores(rows, files)
     for path in loose:
         complain(f"Note: {path} is not among an atlas's maps, so nothing was written for it.")
     for atlas in atlases:

@@ -1,18 +1,18 @@
-"""The tables of scores, sweeps and comparisons that `score`, `draw` and `compare` print."""
+"""The tables of scores that `score` and `draw` print."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from blind_earth.analysis.binary.places import key_of
-from blind_earth.analysis.compare import Comparison
-from blind_earth.analysis.ranking import contests
-from blind_earth.analysis.rows import Row, ScoreRow
-from blind_earth.analysis.sweeps import gaps
+from blind_earth.analysis.ranking import contests, in_order_of_auc, region_text
+from blind_earth.analysis.rows import ScoreRow, baselines_in
+from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.titles import Described, distinct_titles
 from blind_earth.geography.natural_earth import names
+from blind_earth_flows.cli.number_text import NONE, decimal, percent, span
 from blind_earth_flows.console import say, say_table
 
-NONE = "-"
 _ARTEFACTS = {
     "Confidence": "confidence",
     "Cross": "cross",
@@ -24,162 +24,90 @@ _ARTEFACTS = {
 }
 
 
-def print_scores(rows: Sequence[ScoreRow]) -> None:
+def print_scores(rows: Sequence[ScoreRow], files: Mapping[str, Path], details: bool = True) -> None:
+    """`files` are the maps, by the rows' names."""
     groups = contests(rows)
     if len(groups) > 1:
         say("These maps differ in truth, region or labels, so each set is ranked by itself.\n")
-    for at, group in enumerate(groups):
+    for at, contest in enumerate(groups):
+        group = _titled(in_order_of_auc(contest), files)
         if at:
             say()
         _print_ranking(group)
-        _print_baselines(group)
-        _print_places(group)
-        _print_fields("Artefacts", group, _ARTEFACTS, decimal)
+        if details:
+            _print_figures(group)
+            _print_baselines(group)
+            _print_places(group)
+            _print_fields("Artefacts", group, _ARTEFACTS, decimal)
         _print_notes(group)
+    if not details:
+        say("Add --details for the intervals, the baselines and the scores by place.")
 
 
-def print_sweeps(rows: Sequence[Row]) -> None:
-    scored = any(row["scored"] for row in rows)
-    header = ["Model", "Wordings", "P moves by", "Answer changes on"]
-    header += ["Accuracy", "Over wordings", "AUC", "Over wordings"]
-    table = [
-        [
-            row["title"],
-            str(row["wordings"]),
-            decimal(row["mean_spread"]),
-            percent(row["changed_share"]),
-            percent(row["accuracy_mean"]),
-            span(row, "accuracy_min", "accuracy_max", as_percent=True),
-            decimal(row["auc_mean"]),
-            span(row, "auc_min", "auc_max", as_percent=False),
-        ]
-        for row in rows
+def _titled(rows: Sequence[ScoreRow], files: Mapping[str, Path]) -> list[ScoreRow]:
+    """With the titles that tell the maps apart, and the number of samples."""
+    rasters = [Raster.open(files[row["name"]]) for row in rows]
+    titles = distinct_titles([Described(one.name, one.tags, one.grid) for one in rasters])
+    samples = (f"n={row['samples']}" * bool(row["samples"]) for row in rows)
+    return [
+        {**row, "title": title if count in title else f"{title} ({count})"}
+        for row, title, count in zip(rows, titles, samples, strict=True)
     ]
-    width = len(header) if scored else 4
-    say_table(header[:width], [line[:width] for line in table], left=[0])
-    for row in rows:
-        if row["notes"]:
-            say(f"{row['title']}: {row['notes']}")
-    if not scored:
-        say("Draw whole maps with --score to set the gaps between models against the wordings'.")
-    for measure, name, show in (("accuracy", "Accuracy", _points), ("auc", "AUC", decimal)):
-        for gap in gaps(rows, measure):
-            verdict = "larger" if gap["exceeds"] else "no larger"
-            say(
-                f"{name}: {gap['better']} leads {gap['worse']} by {show(gap['gap'])}. That is "
-                f"{verdict} than the gap between two wordings, {show(gap['wording'])}."
-            )
-
-
-def print_pair(found: Comparison) -> None:
-    pair = found.pairs[0]
-    first, second = found.names
-    say(f"{first} and {second}, on {pair['cells']:,} cells of {found.grid}, by area")
-    say(f"Agreement         {percent(pair['agreement'])}")
-    say(f"Rank correlation  {decimal(pair['rank_correlation'])}")
-    say(f"P differs by      {decimal(pair['mean_absolute_difference'])} on average")
-    say()
-    say(f"The first minus the second, against {found.truth.description}")
-    table = []
-    for name, key in (("Accuracy, in points", "accuracy_difference"), ("AUC", "auc_difference")):
-        value, low, high = (pair[key + end] for end in ("", "_low", "_high"))
-        points = key.startswith("accuracy")
-        shown = NONE if value is None else f"{100 * value:+z.1f}" if points else f"{value:+z.3f}"
-        verdict = "no clear difference"
-        if low is not None and (low > 0 or high < 0):
-            verdict = f"{first if low > 0 else second} is better"
-        bounds = span(pair, f"{key}_low", f"{key}_high", as_percent=points)
-        table.append([name, shown, bounds, verdict])
-    say_table(["", "Difference", "95% interval", "Verdict"], table, left=[0, 3])
-
-
-def print_similarity(found: Comparison) -> None:
-    numbers = [str(number) for number in range(1, len(found.names) + 1)]
-    say(f"{len(numbers)} maps at {found.grid}, weighted by area")
-    for heading, field, show in (
-        ("Rank correlation", "rank_correlation", decimal),
-        ("Agreement", "agreement", percent),
-    ):
-        table = [
-            [number, name, *(NONE if math.isnan(value) else show(value) for value in line)]
-            for number, name, line in zip(numbers, found.names, found.table(field), strict=True)
-        ]
-        say()
-        say_table(["#", heading, *numbers], table, left=[1])
-    if not math.isnan(found.consensus_auc):
-        say()
-        auc, truth = decimal(found.consensus_auc), found.truth.description
-        say(f"Their consensus has an AUC of {auc} against {truth}.")
-
-
-def percent(value: float | None) -> str:
-    return NONE if value is None else f"{value:.1%}"
-
-
-def decimal(value: float | None) -> str:
-    return NONE if value is None else f"{value:z.3f}"
-
-
-def span(row: Mapping[str, Any], low: str, high: str, *, as_percent: bool) -> str:
-    if row[low] is None:
-        return NONE
-    if as_percent:
-        return f"{100 * row[low]:z.1f} to {100 * row[high]:z.1f}"
-    return f"{decimal(row[low])} to {decimal(row[high])}"
-
-
-def _points(fraction: float | None) -> str:
-    return f"{100 * (fraction or 0):.1f} points"
-
-
-def _with_auc(accuracy: float | None, auc: float | None) -> str:
-    return f"{percent(accuracy)}, AUC {decimal(auc)}"
 
 
 def _print_ranking(rows: Sequence[ScoreRow]) -> None:
-    say(f"Against {rows[0]['truth']}, over {rows[0]['region']}, weighted by area")
-    share = f"Says {rows[0]['labels'].partition(',')[0]}"
-    header = ["#", "Map", "Accuracy", "95% interval", "AUC", "95% interval", "Brier", share]
+    region = region_text(rows[0]["region"])
+    say(f"Against {rows[0]['truth']}, over {region}, by area, best AUC first")
     table = [
         [
-            str(row["rank"] or NONE),
-            row["name"],
-            percent(row["accuracy"]),
-            span(row, "accuracy_low", "accuracy_high", as_percent=True),
+            row["title"],
+            str(row["rank_auc"] or NONE),
             decimal(row["auc"]),
-            span(row, "auc_low", "auc_high", as_percent=False),
-            decimal(row["brier"]),
-            percent(row["land_share"]),
-            percent(row["coverage"]),
-            row["verdict"],
-            row["title"] if row["title"] != row["name"] else "",
+            percent(row["accuracy_debiased"]),
+            percent(row["accuracy"]),
+            row["verdict_shape"] or "",
+            row["verdict_lean"] or "",
         ]
         for row in rows
     ]
-    # The names of a sweep differ only by a hash, so the titles say which wording is which.
-    header += ["Coverage", "Verdict", "Title" if any(line[-1] for line in table) else ""]
-    say_table(header, table, left=[1, 9, 10])
+    say_table(["Map", "#", "AUC", "Debiased", "Accuracy", "Shape", "Lean"], table, left=[0, 5, 6])
+
+
+def _print_figures(rows: Sequence[ScoreRow]) -> None:
+    share = f"Says {rows[0]['labels'].partition(',')[0]}"
+    table = [
+        [
+            row["title"],
+            span(row, "auc_low", "auc_high", as_percent=False),
+            span(row, "accuracy_debiased_low", "accuracy_debiased_high", as_percent=True),
+            span(row, "accuracy_low", "accuracy_high", as_percent=True),
+            decimal(row["brier"]),
+            percent(row["land_share"]),
+            percent(row["coverage"]),
+            row["name"],
+        ]
+        for row in rows
+    ]
+    header = ["95% intervals", "AUC", "Debiased", "Accuracy", "Brier", share, "Coverage", "Name"]
+    say()
+    say_table(header, table, left=[0, 7])
 
 
 def _print_baselines(rows: Sequence[ScoreRow]) -> None:
-    """Baselines are of a map's own cells, so maps on the same cells share a line."""
-    sharing: dict[tuple[str, ...], list[str]] = {}
-    for row in rows:
-        if row["answered"]:
-            figures = (
-                percent(row["baseline_always_water"]),
-                _with_auc(row["baseline_hemispheres"], row["baseline_hemispheres_auc"]),
-                _with_auc(row["baseline_latitude"], row["baseline_latitude_auc"]),
-            )
-            sharing.setdefault(figures, []).append(row["name"])
-    table = [
-        [maps[0] + f" and {len(maps) - 1} more" * (len(maps) > 1), *figures]
-        for figures, maps in sharing.items()
-    ]
-    if table:
-        always = f"Always {rows[0]['labels'].partition(',')[2]}"
+    """Baselines are of a map's own cells, so maps on the same cells share a table."""
+    sharing: dict[tuple[tuple[str, ...], ...], list[str]] = {}
+    for row in (row for row in rows if row["answered"]):
+        baselines = baselines_in(row).items()
+        lines = ((name, decimal(auc), *map(percent, shares)) for name, (auc, *shares) in baselines)
+        sharing.setdefault(tuple(lines), []).append(row["title"])
+    for table, titles in sharing.items():
+        whose = f" for {titles[0]}" + f" and {len(titles) - 1} more" * (len(titles) > 1)
         say()
-        say_table(["Baselines for", always, "Hemispheres", "Latitude alone"], table, left=[0])
+        say_table(
+            ["Baselines" + whose * (len(sharing) > 1), "AUC", "Debiased", "Accuracy"],
+            table,
+            left=[0],
+        )
 
 
 def _print_places(rows: Sequence[ScoreRow]) -> None:
@@ -203,14 +131,14 @@ def _print_fields(
     filled = {name: key for name, key in fields.items() if any(r[key] is not None for r in rows)}
     if filled:
         say()
-        table = [[row["name"], *(show(row[key]) for key in filled.values())] for row in rows]
+        table = [[row["title"], *(show(row[key]) for key in filled.values())] for row in rows]
         say_table([heading, *filled], table, left=[0])
 
 
 def _print_notes(rows: Sequence[ScoreRow]) -> None:
-    notes = [f"{row['name']} is not ranked: {row['unranked']}." for row in rows if row["unranked"]]
-    notes += [f"{row['name']}: {row['notes']}" for row in rows if row["notes"]]
-    ranks = [row["rank"] for row in rows if row["rank"]]
+    notes = [f"{row['title']} is not ranked: {row['unranked']}." for row in rows if row["unranked"]]
+    notes += [f"{row['title']}: {row['notes']}" for row in rows if row["notes"]]
+    ranks = [row["rank_auc"] for row in rows if row["rank_auc"]]
     if any(rank != 1 + sum(other < rank for other in ranks) for rank in ranks):
         notes.append("The ranks count the atlas's other scored maps too.")
     steps = sorted({row["step"] for row in rows})

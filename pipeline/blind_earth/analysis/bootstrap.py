@@ -8,14 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blind_earth.analysis.metrics import Mask, Values, auc_of_levels, by_class, mean
+from blind_earth.analysis.metrics import (
+    Mask,
+    Values,
+    auc_of_levels,
+    by_class,
+    debiased_accuracy,
+    mean,
+)
 from blind_earth.grid import Floats, Grid, Integers
 
 BLOCKS = 72
 """On the globe, that is 30° by 30°."""
 RESAMPLES = 2000
 SEED = 0
-_AUC_BINS = 2048
+_AUC_BINS, _DEBIASED_BINS = 2048, 128
 
 
 def blocks_of(grid: Grid) -> Integers:
@@ -73,11 +80,7 @@ class Bootstrap:
     def auc(self, places: Integers, truth: Mask) -> Estimate:
         """From the scores' `levels`."""
         value = auc_of_levels(*by_class(places, truth, self.weights))
-        bins, count = _bins(places, truth), self.draws.shape[1]
-        width = int(bins.max(initial=0)) + 1
-        cells = (self.blocks * width + bins) * 2 + truth
-        both = np.bincount(cells, self.weights, count * width * 2).reshape(count, width, 2)
-        false, true = both[..., 0], both[..., 1]
+        true, false = self._by_block(_bins(places, truth, _AUC_BINS), truth)
         # Pairs won and lost between every two blocks, so that no resample needs a sort.
         won, lost = (
             (self.draws @ (true @ (beaten - false / 2).T) * self.draws).sum(axis=1)
@@ -85,6 +88,19 @@ class Bootstrap:
         )
         with np.errstate(invalid="ignore"):
             return Estimate(value, won / (won + lost))
+
+    def debiased(self, places: Integers, truth: Mask) -> Estimate:
+        """The debiased accuracy, from the scores' `levels`. Each resample finds its own cut."""
+        value = float(debiased_accuracy(*by_class(places, truth, self.weights)))
+        true, false = self._by_block(_bins(places, truth, _DEBIASED_BINS), truth)
+        return Estimate(value, debiased_accuracy(self.draws @ true, self.draws @ false))
+
+    def _by_block(self, bins: Integers, truth: Mask) -> tuple[Floats, Floats]:
+        """The weight of the true cells in each block and bin, and of the false ones."""
+        count, width = self.draws.shape[1], int(bins.max(initial=0)) + 1
+        cells = (self.blocks * width + bins) * 2 + truth
+        both = np.bincount(cells, self.weights, count * width * 2).reshape(count, width, 2)
+        return np.asarray(both[..., 1], float), np.asarray(both[..., 0], float)
 
     def _total(self, values: Floats) -> Floats:
         return np.asarray(self.draws @ np.bincount(self.blocks, values, self.draws.shape[1]))
@@ -99,9 +115,9 @@ def interval(resampled: Floats) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _bins(places: Integers, truth: Mask) -> Integers:
-    """Fewer levels. Joining a run of one class changes nothing, and the rest under 0.0005."""
+def _bins(places: Integers, truth: Mask, most: int) -> Integers:
+    """Fewer levels. Joining a run of one class changes nothing, and the rest very little."""
     true, false = by_class(places, truth, None)
     kind = (true > 0) + 2 * (false > 0)
     runs = np.cumsum((np.diff(kind, prepend=-1) != 0) | (kind == 3)) - 1
-    return np.asarray((runs * min(_AUC_BINS, runs[-1] + 1) // (runs[-1] + 1))[places])
+    return np.asarray((runs * min(most, runs[-1] + 1) // (runs[-1] + 1))[places])

@@ -17,11 +17,13 @@ from blind_earth.analysis.binary.alignment import Aligned, align, unlike_methods
 from blind_earth.analysis.binary.maps import BinaryMap
 from blind_earth.analysis.binary.scorer import oriented_to_truth
 from blind_earth.analysis.bootstrap import Bootstrap, Estimate, blocks_of
-from blind_earth.analysis.inputs import MapInput, map_inputs
+from blind_earth.analysis.inputs import MapInput, map_inputs, named
 from blind_earth.analysis.metrics import Mask, Values, areas, correlation, mean
 from blind_earth.analysis.ranking import MIN_COVERAGE
 from blind_earth.analysis.rows import Row, without_nan
-from blind_earth.analysis.truth import Truth, truth_of
+from blind_earth.analysis.stored import truths_of
+from blind_earth.analysis.truth import Truth, chosen_truth
+from blind_earth.atlas.titles import Described, distinct_titles
 from blind_earth.errors import InputError
 from blind_earth.grid import Floats, Grid
 
@@ -43,8 +45,12 @@ def compare(
     lakes_as_water: bool = False,
     ice_as_land: bool = False,
     majority: bool = False,
+    natural_earth: bool = False,
+    like: str | os.PathLike[str] | None = None,
 ) -> xr.Dataset:
     """Compare two maps, or find what many share. The arguments are as for `score`.
+
+    `like` names one of the maps, and leaves out those that are not on its grid.
 
     >>> pair = compare("atlas/maps/a.tif", "atlas/maps/b.tif")
     >>> pair.difference.plot(), float(pair.agreement)
@@ -59,8 +65,14 @@ def compare(
     """
     from blind_earth.atlas.datasets import on_grid
 
-    chosen = truth_of(truth, lakes_as_water, ice_as_land, majority)
-    found = compare_inputs(map_inputs(maps), chosen)
+    chosen = chosen_truth(
+        truth,
+        lakes_as_water=lakes_as_water,
+        ice_as_land=ice_as_land,
+        majority=majority,
+        natural_earth=natural_earth,
+    )
+    found = compare_inputs(map_inputs(maps), chosen, like)
     for note in found.notes:
         warnings.warn(note, stacklevel=2)
     rasters = {role: (("lat", "lon"), values) for role, values in found.layers.items()}
@@ -72,7 +84,7 @@ def compare(
     else:
         dataset.update({field: (("map", "other"), found.table(field)) for field in fields})
         dataset = dataset.assign_coords(other=found.names).assign(consensus_auc=found.consensus_auc)
-    return dataset.assign_attrs(truth=chosen.description, notes="\n".join(found.notes))
+    return dataset.assign_attrs(truth=found.truth.description, notes="\n".join(found.notes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +101,11 @@ class Comparison:
     @property
     def names(self) -> list[str]:
         return [one.map.name for one in self.maps]
+
+    @property
+    def titles(self) -> list[str]:
+        maps = (one.map for one in self.maps)
+        return distinct_titles([Described(one.name, one.tags, one.grid) for one in maps])
 
     def table(self, field: str) -> Floats:
         """A field of the pairs as a square, each row's map against each column's."""
@@ -112,12 +129,22 @@ class Comparison:
         return without_nan({**shared, **own, "pairs": self.pairs, "notes": self.notes})
 
 
-def compare_inputs(given: Sequence[MapInput], truth: Truth) -> Comparison:
+def compare_inputs(
+    given: Sequence[MapInput], chosen: Truth | None, like: str | os.PathLike[str] | None = None
+) -> Comparison:
+    """With no truth chosen, it is the user's own if all the maps keep that on one grid."""
+    read = [BinaryMap.read(one) for one in given]
+    if like is not None:
+        grid = read[given.index(named(given, like))].grid
+        given = [one for one, map_ in zip(given, read, strict=True) if map_.grid == grid]
+        read = [map_ for map_ in read if map_.grid == grid]
     if len(given) < 2:
-        raise InputError(
-            f"A comparison needs two maps or more, not {len(given)}. Name another, or an atlas."
-        )
-    maps, notes = align([BinaryMap.read(one) for one in given], truth.is_natural_earth)
+        fix = f"No other is on the grid of {like}." if like else "Name another, or an atlas."
+        raise InputError(f"A comparison needs two maps or more, not {len(given)}. {fix}")
+    truths = truths_of(given, chosen)
+    is_shared = len(set(truths)) == len({one.grid for one in read}) == 1
+    truth = chosen or (truths[0] if is_shared else Truth.natural_earth())
+    maps, notes = align(read, truth.is_natural_earth)
     notes += unlike_methods([one.map for one in maps])
     grid = maps[0].grid
     for one in maps:
@@ -157,6 +184,7 @@ class _Profile:
     ranks_by_cell: Floats
     accuracy: Estimate
     auc: Estimate
+    debiased: Estimate
 
     @classmethod
     def of(cls, one: Aligned, cells: Mask, truth: Truth) -> _Profile:
@@ -165,7 +193,8 @@ class _Profile:
         # An answer is judged where it was asked, so that aligning costs a map nothing.
         real = one.take(truth.mask(one.map.grid))[cells]
         bootstrap = Bootstrap.of(blocks_of(one.grid)[cells], weights)
-        scores = bootstrap.mean(metrics.credit(probability, real)), bootstrap.auc(places, real)
+        accuracy = bootstrap.mean(metrics.credit(probability, real))
+        scores = accuracy, bootstrap.auc(places, real), bootstrap.debiased(places, real)
         ranks = metrics.percentiles(places, weights), metrics.percentiles(places)
         return cls(one, cells, weights, probability, *ranks, *scores)
 
@@ -187,6 +216,7 @@ def _pair(first: _Profile, second: _Profile) -> Row:
         "mean_absolute_difference": mean(np.abs(first.probability - second.probability), weights),
         **(first.accuracy - second.accuracy).fields("accuracy_difference"),
         **(first.auc - second.auc).fields("auc_difference"),
+        **(first.debiased - second.debiased).fields("accuracy_debiased_difference"),
     }
     return without_nan(row)
 

@@ -14,7 +14,7 @@ from blind_earth.analysis.metrics import Values
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.tags import Tags
-from blind_earth.errors import InputError
+from blind_earth.errors import InputError, nearest
 from blind_earth.grid import Grid
 from blind_earth.grid_fitting import on_axes
 
@@ -34,7 +34,7 @@ def map_inputs(given: Any) -> list[MapInput]:
     """The maps in paths, atlases, xarray objects and lists of those, each with its own name."""
     found = list(_inputs(given))
     uses = Counter(one_map.name for one_map in found)
-    named: dict[str, MapInput] = {}
+    by_name: dict[str, MapInput] = {}
     for one_map in found:
         name = one_map.name
         if uses[name] > 1 and one_map.path and (atlas := Atlas.holding(one_map.path)):
@@ -43,25 +43,43 @@ def map_inputs(given: Any) -> list[MapInput]:
             )
             name = f"{atlas.root.resolve().name}/{name}" if elsewhere else name
         stem, count = name, 1
-        while name in named:
+        while name in by_name:
             count += 1
             name = f"{stem} ({count})"
-        named[name] = replace(one_map, name=name)
-    return list(named.values())
+        by_name[name] = replace(one_map, name=name)
+    return list(by_name.values())
 
 
 def map_files(path: Path) -> list[Path]:
-    """A file itself, or all the maps of an atlas."""
+    """A file itself, all the maps of an atlas, or the map of this name."""
     if not path.exists():
-        raise InputError(
-            f"{path} does not exist. Name an atlas, or a map such as atlas/maps/NAME.tif."
-        )
+        return [_by_name(path)]
     if not path.is_dir():
         return [path]
     files = Atlas.existing(path.parent if path.name == "maps" else path).map_paths()
     if not files:
         raise InputError(f"The atlas {path} has no maps yet. Draw or import one first.")
     return files
+
+
+def named(maps: Sequence[MapInput], wanted: str | os.PathLike[str]) -> MapInput:
+    """The one of some maps that has this name or path."""
+    for one in maps:
+        if one.name == str(wanted) or (one.path and one.path.resolve() == Path(wanted).resolve()):
+            return one
+    closest = nearest(Path(wanted).name.removesuffix(".tif"), [one.name for one in maps])
+    raise InputError(f"{wanted} is none of these maps. {closest}")
+
+
+def _by_name(path: Path) -> Path:
+    """A bare name is looked for in the atlas of the working directory."""
+    name, is_bare = path.name.removesuffix(".tif"), len(path.parts) == 1
+    folders = [path.parent, (Path("atlas") if is_bare else path.parent) / "maps"]
+    files = {file.stem: file for folder in folders for file in sorted(folder.glob("[!.]*.tif"))}
+    if name in files:
+        return files[name]
+    fix = nearest(name, files) if files else "Name an atlas, or a map such as atlas/maps/NAME.tif."
+    raise InputError(f"{path} does not exist, and is the name of no map. {fix}")
 
 
 def _inputs(given: Any) -> Iterator[MapInput]:
@@ -107,6 +125,11 @@ def _from_xarray(given: Any, name: str, names: Sequence[str]) -> tuple[Grid, dic
         for names in (("lat", "latitude", "y"), ("lon", "longitude", "x"))
     )
     others = [dim for dim, size in given.sizes.items() if dim not in (lat, lon) and size != 1]
+    if lat and not given.sizes[lat]:
+        raise InputError(
+            f"{name} has no rows. Latitude descends in a map, so select from north to south, "
+            "as in sel(lat=slice(37, -35))."
+        )
     if lat is None or lon is None or others or 0 in given.sizes.values():
         raise InputError(
             f"{name} has the dimensions {dict(given.sizes)}. Give cells over the coordinates lat "

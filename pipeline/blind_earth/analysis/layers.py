@@ -6,8 +6,12 @@ from typing import Any
 import numpy as np
 
 from blind_earth.analysis.metrics import Values
-from blind_earth.atlas.tags import Legend
+from blind_earth.analysis.truth import Truth
+from blind_earth.atlas.tags import Legend, Tags
+from blind_earth.geography.natural_earth import LAND_TRUTH
 from blind_earth.grid import Grid
+
+HIGHER_IN = "higher in "
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +24,22 @@ class Layer:
     tags: dict[str, Any]
     """Any other fields of `Tags`."""
 
+    @property
+    def bands(self) -> dict[str, Values]:
+        return {self.role: self.values}
+
+    def as_tags(self, **defaults: Any) -> Tags:
+        fields = {"title": self.title, "legend": self.legend, **defaults, **self.tags}
+        return Tags(kind="derived", role=self.role, **fields)
+
+
+def truth_layer(truth: Truth, grid: Grid) -> Layer:
+    inside, outside = truth.labels
+    title = f"{truth.description.replace(LAND_TRUTH, 'Natural Earth')} at {grid.step:g}°"
+    tags = {"group": "Truth", "labels": truth.labels, "details": {"truth": truth.description}}
+    classes = Legend(ramp="classes", label="Truth", classes={0: outside, 1: inside})
+    return Layer("truth", grid, truth.mask(grid), title, classes, tags)
+
 
 def legend_top(values: Values) -> float:
     """A round top for a legend. Small models differ by little, and would look blank up to 1."""
@@ -27,6 +47,7 @@ def legend_top(values: Values) -> float:
     return next((top for top in (0.01, 0.02, 0.05, 0.1, 0.2, 0.5) if 0 < largest <= top), 1)
 
 
-def difference_legend(label: str, values: Values) -> Legend:
-    top = legend_top(values)
-    return Legend(ramp="diverging", label=label, low=-top, high=top)
+def difference_legend(label: str, values: Values, first: str, second: str) -> Legend:
+    """For the values of the map titled `first`, minus those of `second`."""
+    top, ends = legend_top(values), (HIGHER_IN + second, HIGHER_IN + first)
+    return Legend(ramp="diverging", label=label, low=-top, high=top, ends=ends)

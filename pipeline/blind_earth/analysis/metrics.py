@@ -70,6 +70,27 @@ def auc_of_levels(true: Values, false: Values) -> float:
     return float(won / (won + lost)) if won + lost else math.nan
 
 
+def debiased_calls(true: Values, false: Values) -> Floats:
+    """The share of each score's cells that is called true, if true is called from the top down
+    until it has its real share. The arguments are as for `auc_of_levels`, along the last axis."""
+    both = true + false
+    higher = np.flip(np.flip(both, -1).cumsum(-1), -1) - both
+    left = true.sum(-1, keepdims=True) - higher
+    # Rounded, so that the sums' own noise cannot split a score that ends at the cut.
+    return np.asarray(np.divide(left, both, out=left * 0, where=both > 0).clip(0, 1).round(6))
+
+
+def debiased_accuracy(true: Values, false: Values) -> Floats:
+    """NaN where the truth has one answer, as any map would then be right."""
+    called = debiased_calls(true, false)
+    right, inside, outside = (
+        (true * called + false * (1 - called)).sum(-1),
+        true.sum(-1),
+        false.sum(-1),
+    )
+    return np.asarray(right / np.where((inside > 0) & (outside > 0), inside + outside, np.nan))
+
+
 def percentiles(places: Integers, weights: Floats | None = None) -> Floats:
     """The share of all weight below each of some `levels`, with ties as a half."""
     at_level = np.bincount(places, weights).astype(float, copy=False)

@@ -4,15 +4,23 @@ from collections.abc import Iterable
 
 from blind_earth.analysis.rows import ScoreRow
 from blind_earth.grid import Grid
+from blind_earth.notation import box_text
 
 MIN_COVERAGE = 0.95
+THE_GLOBE = "the globe"
 
 
 def region_of(grid: Grid) -> str:
-    """Grids that differ only by half a cell at the edge of the globe cover the same region."""
-    if min(grid.cols * grid.step / 360, 1) * grid.row_areas.sum() / 2 >= 0.99:
-        return "the globe"
-    return ",".join(f"{edge:.10g}" for edge in grid.bounds)
+    return THE_GLOBE if grid.is_global else ",".join(f"{edge:.10g}" for edge in grid.bounds)
+
+
+def region_text(region: str) -> str:
+    """A row's region, for people."""
+    return region if region == THE_GLOBE else box_text([float(edge) for edge in region.split(",")])
+
+
+def is_partial(coverage: float) -> bool:
+    return coverage < MIN_COVERAGE - 1e-9
 
 
 def why_unranked(kind: str, coverage: float) -> str | None:
@@ -20,7 +28,7 @@ def why_unranked(kind: str, coverage: float) -> str | None:
         return "it was fitted to the truth"
     if kind == "derived":
         return "it is a layer, not a model's own map"
-    if coverage < MIN_COVERAGE - 1e-9:
+    if is_partial(coverage):
         return f"its coverage is under {MIN_COVERAGE:.0%}"
     return None
 
@@ -34,16 +42,26 @@ def contests(rows: Iterable[ScoreRow]) -> list[list[ScoreRow]]:
 
 
 def ranked(rows: Iterable[ScoreRow]) -> list[ScoreRow]:
-    """By accuracy and then AUC, within each contest. Equal scores share a rank."""
-
-    def merit(row: ScoreRow) -> tuple[bool, float, float]:
-        accuracy, auc = (round(value or 0, 12) for value in (row["accuracy"], row["auc"]))
-        return row["unranked"] is not None, -accuracy, -auc
-
+    """By accuracy and then AUC within each contest, with both ranks. Equal scores share a rank."""
     result: list[ScoreRow] = []
     for contest in contests(rows):
-        merits = sorted(map(merit, contest))
-        for row in sorted(contest, key=lambda row: (merit(row), row["name"])):
-            rank = None if row["unranked"] else merits.index(merit(row)) + 1
-            result.append({**row, "rank": rank})
+        merits, aucs = sorted(map(_by_accuracy, contest)), sorted(map(_by_auc, contest))
+        for row in sorted(contest, key=lambda row: (_by_accuracy(row), row["name"])):
+            rank = None if row["unranked"] else merits.index(_by_accuracy(row)) + 1
+            rank_auc = rank and row["auc"] is not None and aucs.index(_by_auc(row)) + 1
+            result.append({**row, "rank": rank, "rank_auc": rank_auc or None})
     return result
+
+
+def in_order_of_auc(contest: Iterable[ScoreRow]) -> list[ScoreRow]:
+    """As tables for people have them."""
+    return sorted(contest, key=lambda row: (_by_auc(row), _by_accuracy(row), row["name"]))
+
+
+def _by_auc(row: ScoreRow) -> tuple[bool, float]:
+    return row["unranked"] is not None, -round(row["auc"] or 0, 12)
+
+
+def _by_accuracy(row: ScoreRow) -> tuple[bool, float, float]:
+    unranked, auc = _by_auc(row)
+    return unranked, -round(row["accuracy"] or 0, 12), auc

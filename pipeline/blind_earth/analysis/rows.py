@@ -56,7 +56,50 @@ class ScoreRow(TypedDict):
     unranked: str | None
     notes: str | None
     map_sha256: str | None
+    rank_auc: int | None
+    accuracy_debiased: float | None
+    accuracy_debiased_low: float | None
+    accuracy_debiased_high: float | None
+    baseline_chance_debiased: float | None
+    baseline_hemispheres_debiased: float | None
+    baseline_latitude_debiased: float | None
+    lean: float | None
+    verdict_shape: str | None
+    verdict_lean: str | None
+    model: str | None
+    group: str | None
+    mode: str | None
+    samples: int | None
+    edition: str | None
+    params: int | None
+    checkpoint: int | float | None
+    cost: float | None
     # A row also holds `accuracy_PLACE` for each of Natural Earth's continents and oceans.
+
+
+_FIELDS = list(ScoreRow.__annotations__)
+LAST_FIELDS = _FIELDS[_FIELDS.index("map_sha256") :]
+
+
+def baselines_in(row: ScoreRow) -> dict[str, tuple[float | None, float | None, float | None]]:
+    """Each baseline's AUC, debiased accuracy and accuracy, on the map's own cells."""
+    return {
+        "Latitude alone": (
+            row["baseline_latitude_auc"],
+            row["baseline_latitude_debiased"],
+            row["baseline_latitude"],
+        ),
+        "Hemispheres": (
+            row["baseline_hemispheres_auc"],
+            row["baseline_hemispheres_debiased"],
+            row["baseline_hemispheres"],
+        ),
+        f"Always {row['labels'].partition(',')[2]}": (
+            None if row["auc"] is None else 0.5,
+            row["baseline_chance_debiased"],
+            row["baseline_always_water"],
+        ),
+    }
 
 
 def without_nan(row: Row) -> Row:

@@ -10,8 +10,9 @@ from blind_earth.analysis.binary import scorer as binary_scorer
 from blind_earth.analysis.inputs import MapInput, map_inputs
 from blind_earth.analysis.layers import Layer
 from blind_earth.analysis.ranking import ranked
-from blind_earth.analysis.rows import Row, ScoreRow, without_nan
-from blind_earth.analysis.truth import Truth, truth_of
+from blind_earth.analysis.rows import LAST_FIELDS, Row, ScoreRow, without_nan
+from blind_earth.analysis.stored import truths_of
+from blind_earth.analysis.truth import Truth, chosen_truth
 from blind_earth.answers.binary import Binary
 from blind_earth.answers.kind import AnswerKind
 from blind_earth.digests import file_digest
@@ -25,10 +26,10 @@ class Scorer(Protocol):
     """A module that scores one kind of answer."""
 
     def measure(self, given: MapInput, truth: Truth) -> Row:
-        """The fields of a `ScoreRow`, but for the name, rank and digest."""
+        """The fields of a `ScoreRow` that depend on the map's cells."""
 
-    def error_layers(self, given: MapInput, truth: Truth) -> list[Layer]:
-        """Where the map is right and where it is wrong."""
+    def layers(self, given: MapInput, truth: Truth) -> list[Layer]:
+        """Where the map is right and where it is wrong, and the map without its lean."""
 
 
 SCORERS: dict[type[AnswerKind], Scorer] = {Binary: binary_scorer}
@@ -41,6 +42,7 @@ def score(
     lakes_as_water: bool = False,
     ice_as_land: bool = False,
     majority: bool = False,
+    natural_earth: bool = False,
 ) -> pd.Series[Any] | pd.DataFrame:
     """Score maps against Natural Earth, or against the polygons in the file `truth`.
 
@@ -56,6 +58,9 @@ def score(
         Natural Earth's land otherwise covers lakes, and leaves out ice shelves.
     majority
         Label a cell by most of its area, not by its centre.
+    natural_earth
+        A map file that was last scored against your own polygons keeps that truth, unless you
+        give this or another of these keywords.
 
     Returns
     -------
@@ -64,8 +69,15 @@ def score(
     """
     import pandas as pd
 
-    chosen = truth_of(truth, lakes_as_water, ice_as_land, majority)
-    rows = ranked(score_input(source, chosen) for source in map_inputs(maps))
+    chosen = chosen_truth(
+        truth,
+        lakes_as_water=lakes_as_water,
+        ice_as_land=ice_as_land,
+        majority=majority,
+        natural_earth=natural_earth,
+    )
+    given = map_inputs(maps)
+    rows = ranked(map(score_input, given, truths_of(given, chosen)))
     if not rows:
         raise InputError("There is nothing to score. Give at least one map.")
     if isinstance(maps, str | os.PathLike):
@@ -73,7 +85,7 @@ def score(
     else:
         several = isinstance(maps, list | tuple) or "map" in maps.dims
     if several:
-        return pd.DataFrame(rows).set_index("name").astype({"rank": "Int64"})
+        return pd.DataFrame(rows).set_index("name").astype({"rank": "Int64", "rank_auc": "Int64"})
     return pd.Series(rows[0], name=rows[0]["name"])
 
 
@@ -83,8 +95,16 @@ def scorer_of(given: MapInput) -> Scorer:
 
 def score_input(given: MapInput, truth: Truth) -> ScoreRow:
     """A map's row, not yet ranked."""
-    digest = file_digest(given.path) if given.path else None
-    row = scorer_of(given).measure(given, truth)
-    return cast(
-        ScoreRow, without_nan({"name": given.name, "rank": None, **row, "map_sha256": digest})
-    )
+    tags, method = given.tags, given.tags.method
+    row = {
+        "name": given.name,
+        "rank": None,
+        **scorer_of(given).measure(given, truth),
+        "map_sha256": file_digest(given.path) if given.path else None,
+        "model": method and method.model,
+        "edition": method and method.edition,
+        **{key: getattr(tags, key) for key in ("group", "params", "checkpoint", "cost")},
+    }
+    # Programs may count on the place of each column, so new ones go last.
+    last = {key: row.pop(key, None) for key in LAST_FIELDS}
+    return cast(ScoreRow, without_nan(row | last))

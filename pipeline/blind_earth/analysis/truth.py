@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import compress
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import shapely
@@ -34,15 +35,31 @@ class Truth:
     file_name: str | None = field(compare=False)
     shapes: ValuedShapes = field(compare=False, repr=False)
 
+    MAJORITY: ClassVar[str] = "majority of each cell"
+
+    @classmethod
+    def natural_earth(cls) -> Truth:
+        return cls.of(AnalysisSettings())
+
+    @classmethod
+    def chosen(cls, settings: AnalysisSettings) -> Truth | None:
+        """None if the settings say nothing of the truth."""
+        is_silent = settings == AnalysisSettings(score=settings.score)
+        return None if is_silent else cls.of(settings)
+
     @classmethod
     def of(cls, settings: AnalysisSettings) -> Truth:
         lakes, ice, majority = settings.lakes_as_water, settings.ice_as_land, settings.majority
-        words = ("lakes as water", "ice shelves as land", "majority of each cell")
+        words = ("lakes as water", "ice shelves as land", cls.MAJORITY)
         options = tuple(compress(words, (lakes, ice, majority)))
         if settings.truth is None:
             layers = [("land", 1), *[("ice-shelves", 1)] * ice, *[("lakes", 0)] * lakes]
             shapes = [(natural_earth.shapes(layer), value) for layer, value in layers]
             return cls(None, options, majority, None, shapes)
+        if settings.natural_earth:
+            raise InputError(
+                f"Both Natural Earth and {settings.truth} are given as the truth. Leave one out."
+            )
         if lakes or ice:
             raise InputError(
                 "Lakes as water and ice shelves as land change Natural Earth's land, and the "
@@ -62,7 +79,7 @@ class Truth:
     @property
     def description(self) -> str:
         """For people. It holds no local path."""
-        return ", ".join([self.file_name or "Natural Earth 1:10m land", *self.options])
+        return ", ".join([self.file_name or natural_earth.LAND_TRUTH, *self.options])
 
     @property
     def key(self) -> str:
@@ -83,10 +100,9 @@ class Truth:
         return fraction
 
 
-def truth_of(path: str | os.PathLike[str] | None, lakes: bool, ice: bool, majority: bool) -> Truth:
-    file = None if path is None else Path(path)
-    chosen = AnalysisSettings(truth=file, lakes_as_water=lakes, ice_as_land=ice, majority=majority)
-    return Truth.of(chosen)
+def chosen_truth(path: str | os.PathLike[str] | None, **options: bool) -> Truth | None:
+    """From the keywords of our public functions."""
+    return Truth.chosen(AnalysisSettings(truth=None if path is None else Path(path), **options))
 
 
 def check_truth(settings: AnalysisSettings) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +31,11 @@ class Status(IntEnum):
             "the model said neither",
             "request failed",
         )[self]
+
+
+def count_statuses(band: NDArray[Any]) -> dict[str, int]:
+    """As a map's tags have them."""
+    return {status.name.lower(): int((band == status).sum()) for status in Status}
 
 
 @dataclass(frozen=True)

@@ -68,10 +68,27 @@ class Raster:
         with _reading(self.path) as file:
             return {b: file.read(self.bands.index(b) + 1) for b in bands if b in self.bands}
 
-    def read_overview(self, shape: tuple[int, int]) -> NDArray[np.float32]:
-        """The first band at a smaller size, without reading all its cells."""
-        with _reading(self.path) as file:
-            return np.asarray(file.read(1, out_shape=shape))
+
+@dataclass(frozen=True, eq=False)
+class UnsavedRaster(Raster):
+    """One that is in memory alone. Its path is only its name."""
+
+    values: Bands
+
+    @classmethod
+    def of(cls, name: str, grid: Grid, values: Bands, tags: Tags) -> UnsavedRaster:
+        return cls(Path(name), grid, tags, tuple(values), values)
+
+    @property
+    def name(self) -> str:
+        return self.path.as_posix()
+
+    def read(self, band: str | None = None, rows: range | None = None) -> NDArray[np.float32]:
+        whole = self.values[band or self.bands[0]]
+        return np.asarray(whole if rows is None else whole[rows.start : rows.stop], np.float32)
+
+    def read_bands(self, bands: Iterable[str]) -> dict[str, NDArray[np.float32]]:
+        return {band: self.read(band) for band in bands if band in self.bands}
 
 
 def write_raster(path: Path, grid: Grid, bands: Bands, tags: Tags) -> None:

@@ -23,6 +23,10 @@ class Legend(BaseModel):
     low: float = 0
     high: float = 1
     classes: dict[int, str] = {}
+    ends: tuple[str, str] | None = None
+    """What the low and the high end mean."""
+    centre: float | None = None
+    """A value that keeps the ramp's middle when the colours are stretched."""
 
 
 class Tags(BaseModel):
@@ -35,6 +39,10 @@ class Tags(BaseModel):
     title: str
     group: str | None = None
     note: str | None = None
+    params: int | None = None
+    """The model's size."""
+    checkpoint: int | float | None = None
+    """How far it had been trained."""
     position: int = 0
     """The place in its experiment, or in its group of layers."""
     labels: tuple[str, str] = DEFAULT_LABELS

@@ -9,6 +9,8 @@ import pyarrow.parquet
 import shapely
 from numpy.typing import NDArray
 
+LAND_TRUTH = "Natural Earth 1:10m land"
+
 Shapes = NDArray[np.object_]
 
 

@@ -9,7 +9,7 @@ import rasterio
 
 from blind_earth._version import __version__
 from blind_earth.answers.binary import BANDS
-from blind_earth.answers.records import Status
+from blind_earth.answers.records import count_statuses
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster, write_raster
 from blind_earth.atlas.tags import Legend, Tags
@@ -56,7 +56,6 @@ def import_map(
         old, same = _in_the_way(atlas, path, content, replace)
         base = content.tags or Tags(kind="imported", title=name)
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        counts = np.bincount(content.bands["status"].astype(np.uint8).ravel(), minlength=6)
         kept = old if old and same else base
         changes = {
             # A probe's raster must stay out of rankings wherever it goes.
@@ -64,9 +63,12 @@ def import_map(
             "title": title or kept.title,
             "group": group or kept.group,
             "note": note or kept.note,
+            "params": options.params or kept.params,
+            "checkpoint": kept.checkpoint if options.checkpoint is None else options.checkpoint,
+            "samples": base.samples or int(np.nanmax(content.bands["samples"], initial=0)) or None,
             "position": old.position if old else len(atlas.map_paths()),
             "labels": options.labels or content.labels or kept.labels,
-            "cells": {status.name.lower(): int(counts[status]) for status in Status},
+            "cells": count_statuses(content.bands["status"]),
             "created": kept.created or now,
             "versions": base.versions or {"blind-earth": __version__},
             "source": shown,

@@ -11,6 +11,7 @@ from blind_earth.errors import InputError
 from blind_earth.experiment import Bbox, explain
 from blind_earth.grid import Grid
 from blind_earth.question import Question
+from blind_earth.series import CheckpointNumber, Params
 from blind_earth.settings import Settings
 
 
@@ -25,6 +26,8 @@ class Options(Settings):
     """Whose rows to take from a table of several models."""
     step: float | None = None
     bbox: Bbox | None = None
+    params: Params | None = None
+    checkpoint: CheckpointNumber | None = None
 
     @classmethod
     def checked(cls, labels: Any = None, **given: Any) -> Self:

@@ -2,8 +2,11 @@
 
 import json
 
+from blind_earth.analysis.rows import ScoreRow
 from blind_earth.atlas.geotiff import Raster
+from blind_earth.series import number_text
 from blind_earth.text import printable
+from blind_earth.views.contents import Item
 from blind_earth.views.surface import Surface
 
 
@@ -14,13 +17,26 @@ def percent(share: float) -> str:
     return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def origin(raster: Raster) -> str:
-    """A line for under the title: the model or source, the grid, and the note."""
-    tags, grid = raster.tags, raster.grid
-    is_globe = grid.wraps and grid.rows * grid.step > 179
+def origin(item: Item) -> str:
+    """A line for under the title: the model or source, how it was asked, and the note."""
+    tags = item.raster.tags
     source = tags.method.model if tags.method else tags.source
-    parts = (source, f"{grid.step:g}° grid" if is_globe else str(grid), tags.note)
-    return " · ".join(part for part in parts if part)
+    return " · ".join(filter(None, (source, with_step(item), tags.note)))
+
+
+def with_step(item: Item) -> str:
+    """Its subtitle, beginning with the grid's step."""
+    step = f"{item.raster.grid.step:g}° grid"
+    return " · ".join(filter(None, [step, item.subtitle.removesuffix(step).removesuffix(" · ")]))
+
+
+def score_line(row: ScoreRow) -> str:
+    figures = (
+        ("AUC {:.3f}", row["auc"]),
+        ("{:.1%} right debiased", row["accuracy_debiased"]),
+        ("{:.1%} as answered", row["accuracy"]),
+    )
+    return " · ".join(form.format(value) for form, value in figures if value is not None)
 
 
 def cautions(raster: Raster, filled: bool = False) -> list[str]:
@@ -44,10 +60,11 @@ def cautions(raster: Raster, filled: bool = False) -> list[str]:
 
 
 def remarks(surface: Surface) -> list[str]:
-    """The cautions, and the thinning."""
+    """The map's cautions, what a layer of it has to add, and the thinning."""
     stride = surface.stride
     thinned = [f"thinned to 1 cell in {stride}×{stride}"] if stride > 1 else []
-    return cautions(surface.raster, surface.filled) + thinned
+    own = surface.raster.tags.note if surface.raster.tags.role == "debiased" else None
+    return cautions(surface.origin, surface.filled) + ([own] if own else []) + thinned
 
 
 def facts(raster: Raster) -> list[tuple[str, str]]:
@@ -55,7 +72,7 @@ def facts(raster: Raster) -> list[tuple[str, str]]:
     tags = raster.tags
     method, pins, question = tags.method, tags.pins, tags.question
     asked = method.model_dump(exclude={"question", "reading"}) if method else {}
-    found = pins.model_dump(exclude={"question", "details", "notes"}) if pins else {}
+    found = pins.model_dump(exclude={"question", "details", "notes", "params"}) if pins else {}
     settings = [*asked.items(), *found.items()]
     counted = [f"{n:,} {status.replace('_', ' ')}" for status, n in tags.cells.items() if n]
     tokens = f"{tags.input_tokens or 0:,} in, {tags.output_tokens or 0:,} out"
@@ -65,6 +82,8 @@ def facts(raster: Raster) -> list[tuple[str, str]]:
         "Source": tags.source,
         "Made from": ", ".join(tags.of),
         **{key.replace("_", " ").capitalize(): value for key, value in settings if value},
+        "Parameters": tags.params and number_text("params", tags.params),
+        "Checkpoint": tags.checkpoint is not None and number_text("checkpoint", tags.checkpoint),
         "System prompt": question and question.system,
         "Prompt": question.prompt if question else tags.prompt,
         "For example": question and tags.prompt,

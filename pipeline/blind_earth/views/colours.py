@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.ImageColor import getrgb
 
+from blind_earth.answers.records import Status
 from blind_earth.atlas.tags import Tags
+from blind_earth.text import one_line
 
 # Evenly spaced stops. Lightness rises all the way from water to land, and the hues are blue
 # against yellow or orange, so the ramps survive colour blindness and a grey printer.
@@ -20,15 +22,16 @@ RAMPS = {
     "sequential": ("#1b1240", "#5c2a7d", "#b04a78", "#ec8b62", "#fce9b0"),
 }
 WATER, *_, LAND = RAMPS["probability"]
-COAST = "#ff6a4d"
+COAST, DARK_COAST = "#ff6a4d", "#1b2430"
+MISSED, INVENTED = "#5aa9e6", "#c8501a"
 
 _BLANK = 0.25
 """Values that use less of a ramp than this are hard to tell apart."""
 _ROLE_CLASSES = {
     "truth": {0: WATER, 1: LAND},
-    "outcomes": {1: LAND, 2: "#5aa9e6", 3: "#c8501a", 4: WATER, 5: "#9a9a9a"},
+    "outcomes": {1: LAND, 2: MISSED, 3: INVENTED, 4: WATER, 5: "#9a9a9a"},
 }
-_DISTINCT = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#332288")
+DISTINCT = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#332288")
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,10 @@ class Scale:
     """What the low and the high end mean."""
     classes: tuple[Swatch, ...] = ()
     stretched: bool = False
+    centre: float | None = None
+    """A value that keeps the ramp's middle when it is stretched."""
+    coast: str = COAST
+    """A colour that shows on these."""
 
     @classmethod
     def of(cls, tags: Tags) -> Scale:
@@ -61,30 +68,39 @@ class Scale:
                 Swatch(value, name, known.get(value) or _class_colour(value))
                 for value, name in sorted(legend.classes.items())
             )
-            return cls(legend.label or "Class", classes=swatches)
+            coast = "#ffffff" if tags.role == "outcomes" else COAST
+            return cls(legend.label or "Class", classes=swatches, coast=coast)
         stops = RAMPS.get(legend.ramp, RAMPS["sequential"])
         if legend.ramp == "probability" and key.reversed:
             stops = stops[::-1]
         if legend.ramp == "probability" and legend.label is None:
             return cls(key.title, stops, legend.low, legend.high, key.ends)
+        ends = legend.ends or ("", "")
         if legend.ramp == "diverging":
-            top = max(abs(legend.low), abs(legend.high))
-            return cls(legend.label or "Difference", stops, -top, top)
-        return cls(legend.label or "Value", stops, legend.low, legend.high)
+            top, label = max(abs(legend.low), abs(legend.high)), legend.label or "Difference"
+            return cls(label, stops, -top, top, ends, centre=0, coast=DARK_COAST)
+        label = legend.label or "Value"
+        return cls(label, stops, legend.low, legend.high, ends, centre=legend.centre)
+
+    @classmethod
+    def of_log_odds(cls, tags: Tags) -> Scale:
+        plain = cls.of(tags)
+        return cls(f"Log-odds of {tags.labels[0]}", plain.stops, -10, 10, plain.words)
 
     def stretch(self, values: NDArray[Any]) -> Scale:
-        """Spread the ramp over the middle 98% of the values. Zero stays amid a diverging one."""
+        """Spread the ramp over the middle 98% of the values."""
         known = values[np.isfinite(values)].astype(float)
         if self.classes or not known.size:
             return self
         for ends in ((1, 99), (0, 100)):
             low, high = map(float, np.percentile(known, ends))
-            if self.stops == RAMPS["diverging"]:
-                high = max(abs(low), abs(high))
-                low = -high
+            if self.centre is not None:
+                reach = max(abs(low - self.centre), abs(high - self.centre))
+                low, high = self.centre - reach, self.centre + reach
             if low < high:
-                # The ends no longer mean the labels: 0.96 is not water.
-                return replace(self, low=low, high=high, words=("", ""), stretched=True)
+                # Without a centre, the ends no longer mean the labels: 0.96 is not water.
+                words = ("", "") if self.centre is None else self.words
+                return replace(self, low=low, high=high, words=words, stretched=True)
         return self
 
     def stretch_if_blank(self, values: NDArray[Any]) -> Scale | None:
@@ -109,6 +125,12 @@ class Scale:
     def span(self) -> str:
         return f"{self.number(self.low)} to {self.number(self.high)}"
 
+    @property
+    def ends(self) -> tuple[str, str]:
+        """A legend's texts at the low end and the high."""
+        low, high = map(one_line, self.words)
+        return f"{self.number(self.low)} {low}".strip(), f"{high} {self.number(self.high)}".strip()
+
     def shares(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """How far along the ramp each value lies, from 0 to 1."""
         along = (np.asarray(values, np.float64) - self.low) / ((self.high - self.low) or 1)
@@ -129,12 +151,18 @@ class Scale:
 
 
 ANSWER_MASS = Scale("Answer mass", RAMPS["sequential"])
+_STATUS_COLOURS = ("#d9d7d0", "#009e73", "#56b4e9", "#f0e442", "#cc79a7", "#d55e00")
+STATUS = Scale(
+    "Status",
+    classes=tuple(Swatch(int(one), one.meaning, _STATUS_COLOURS[one]) for one in Status),
+    coast=DARK_COAST,
+)
 
 
 def _class_colour(value: int) -> str:
     """By value, not by place in the legend, so that a class has one colour in every layer."""
-    if 0 <= value < len(_DISTINCT):
-        return _DISTINCT[value]
+    if 0 <= value < len(DISTINCT):
+        return DISTINCT[value]
     # Steps of the golden ratio keep neighbouring numbers far apart in hue.
     hue, lightness = value * 0.618034 % 1, (0.36, 0.55, 0.74)[value % 3]
     channels = colorsys.hls_to_rgb(hue, lightness, (0.75, 0.5)[value % 2])

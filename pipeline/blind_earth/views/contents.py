@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-import json
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from blind_earth.analysis.ranking import ranked
+from blind_earth.analysis.rows import ScoreRow
+from blind_earth.analysis.stored import stored_scores
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.tags import Tags
+from blind_earth.atlas.titles import Described, captions
 from blind_earth.digests import file_digest
 from blind_earth.errors import InputError
 from blind_earth.text import one_line, printable
-from blind_earth.views.surface import Surface, stride_for
+from blind_earth.views.surface import Surface, fills, stride_for
 
-PER_MAP_ROLES = ("error", "outcomes")
-PREVIEW_CELLS = 260_000
+PER_MAP_ROLES = ("error", "outcomes", "debiased")
+PREVIEW_CELLS, PICTURE_CELLS = 260_000, 1800 * 900
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +32,18 @@ class Item:
     preview: Surface
     """Up to the globe at 0.5° whole; thinned beyond."""
     title: str
-    sha256: str
+    subtitle: str = ""
+    """How it departs from a usual map."""
+    _bands: dict[str, Surface] = field(default_factory=dict)
 
     @classmethod
     def of(cls, raster: Raster) -> Item:
         preview = Surface.read(raster, stride_for(raster.grid, PREVIEW_CELLS))
-        return cls(preview, one_line(raster.tags.title) or raster.name, file_digest(raster.path))
+        return cls(preview, one_line(raster.tags.title) or raster.name)
+
+    @cached_property
+    def sha256(self) -> str:
+        return file_digest(self.raster.path)
 
     @property
     def raster(self) -> Raster:
@@ -44,26 +53,61 @@ class Item:
     def group(self) -> str:
         return one_line(self.raster.tags.group or "")
 
-    def surface(self, cells: int) -> Surface:
+    def as_layer_of(self, item: Item) -> Item:
+        """So that a view of the map has the map's cautions and fill."""
+        stride, origin = self.preview.stride, item.raster
+        if fills(origin):
+            return replace(self, preview=Surface.read(self.raster, stride, origin=origin))
+        return replace(self, preview=replace(self.preview, origin=origin))
+
+    def surface(self, cells: int, band: str | None = None) -> Surface:
         stride = stride_for(self.raster.grid, cells)
-        return self.preview if stride == self.preview.stride else Surface.read(self.raster, stride)
+        if stride != self.preview.stride:
+            return Surface.read(self.raster, stride, band, self.preview.origin)
+        if band and band not in self._bands:
+            self._bands[band] = Surface.read(self.raster, stride, band)
+        return self._bands[band] if band else self.preview
 
 
 @dataclass
 class Contents:
     maps: list[Item]
     layers: list[Item]
-    scores: dict[str, dict[str, Any]]
-    """By the map's name, for the maps that have not changed since they were scored."""
+    scores: dict[str, ScoreRow]
+    """By name, for the maps that have not changed since they were scored, and ranked anew."""
+    truths: dict[str, str]
+    """What maps were set against, by their names."""
     warnings: list[str]
 
     def layer_of(self, item: Item, role: str) -> Item | None:
-        """A map's own error or outcomes."""
+        """One of a map's own layers, such as its error."""
         wanted = (role, (item.raster.name,), item.raster.grid)
         for layer in self.layers:
             if (layer.raster.tags.role, layer.raster.tags.of, layer.raster.grid) == wanted:
                 return layer
         return None
+
+    def described(self, item: Item) -> Described:
+        raster = item.raster
+        return Described(raster.name, raster.tags, raster.grid, self.truths.get(raster.name))
+
+    def captioned(self) -> Contents:
+        """With the titles and subtitles that tell maps apart, and each map's layers tied to it."""
+
+        def told_apart(items: list[Item]) -> list[Item]:
+            found = captions([self.described(item) for item in items])
+            pairs = zip(items, found, strict=True)
+            return [replace(item, title=one.title, subtitle=one.subtitle) for item, one in pairs]
+
+        own = [
+            layer.as_layer_of(item)
+            for item in self.maps
+            for role in PER_MAP_ROLES
+            if (layer := self.layer_of(item, role))
+        ]
+        return replace(
+            self, maps=told_apart(self.maps), layers=told_apart(self.shared_layers) + own
+        )
 
     @property
     def shared_layers(self) -> list[Item]:
@@ -74,16 +118,20 @@ class Contents:
 def read_contents(atlas: Atlas) -> Contents:
     warnings: list[str] = []
     maps = _in_order(_open_all(atlas.map_paths(), warnings), _place_of_map)
-    # One model on two grids has one title, so add the names.
-    uses = Counter(item.title for item in maps)
-    namesakes = {item.raster.name for item in maps if uses[item.title] > 1}
-    maps = [_named(item, item.raster.name) if uses[item.title] > 1 else item for item in maps]
     hashes = {item.raster.name: item.sha256 for item in maps}
 
-    scored = _read_scores(atlas.analysis / "scores.json", warnings)
-    scores = {
-        name: row for name, row in scored.items() if row.get("map_sha256") == hashes.get(name, "")
-    }
+    scored = {row["name"]: row for row in stored_scores(atlas)}
+    if not scored and (table := atlas.analysis / "scores.json").exists():
+        warnings.append(
+            f"{table} cannot be read, so no scores are shown. Run `blind-earth score` again."
+        )
+    current = (row for name, row in scored.items() if row["map_sha256"] == hashes.get(name, ""))
+    scores = {row["name"]: row for row in ranked(current)}
+    if older := [name for name, row in scores.items() if row["verdict_shape"] is None]:
+        warnings.append(
+            f"{', '.join(older)} had no debiased score or view when last scored. "
+            "Run `blind-earth score` on the atlas to add them."
+        )
     if changed := [name for name in scored if name in hashes and name not in scores]:
         warnings.append(
             f"The scores and error layers of {', '.join(changed)} are left out: they are older "
@@ -98,18 +146,16 @@ def read_contents(atlas: Atlas) -> Contents:
                 f"{layer.raster.path} is left out: a map that it was made from has changed. "
                 "Run the command that made it again, or delete it."
             )
-        elif tags.role not in PER_MAP_ROLES:
+        elif tags.role not in PER_MAP_ROLES or all(name in scores for name in tags.of):
             layers.append(layer)
-        elif all(name in scores for name in tags.of):
-            layers.append(_named(layer, tags.of[0]) if namesakes & set(tags.of) else layer)
     places = {name: place for place, name in enumerate(hashes)}
 
-    def place_of_layer(layer: Item) -> tuple[Any, ...]:
-        tags = layer.raster.tags
+    def place_of_layer(tags: Tags) -> tuple[Any, ...]:
         sources = [places.get(name, len(places)) for name in tags.of]
         return tags.role != "truth", len(sources), sources, tags.position
 
-    return Contents(maps, _in_order(layers, place_of_layer), scores, warnings)
+    truths = {name: row["truth"] for name, row in scores.items()}
+    return Contents(maps, _in_order(layers, place_of_layer), scores, truths, warnings).captioned()
 
 
 def by_group(items: Iterable[Item]) -> dict[str, list[Item]]:
@@ -151,32 +197,28 @@ def _is_outdated(tags: Tags, hashes: dict[str, str]) -> bool:
     return any(hashes.get(name, sha256) != sha256 for name, sha256 in pairs)
 
 
-def _place_of_map(item: Item) -> tuple[Any, ...]:
-    tags = item.raster.tags
+def in_report_order(maps: list[Raster]) -> list[Raster]:
+    return [maps[at] for at in _order(maps, _place_of_map)]
+
+
+def _place_of_map(tags: Tags) -> tuple[Any, ...]:
     # An import has no place in an experiment, and must not cut into its ladder.
     return tags.kind != "drawn", tags.position, tags.created or ""
 
 
-def _in_order(items: list[Item], place: Callable[[Item], tuple[Any, ...]]) -> list[Item]:
-    def name(item: Item) -> str:
-        """Numbers count by value, so that 7b comes before 32b."""
-        return re.sub(r"\d+", lambda digits: digits[0].zfill(12), item.raster.name)
-
-    ordered = sorted(items, key=lambda item: (place(item), name(item)))
-    return [item for group in by_group(ordered).values() for item in group]
+def _in_order(items: list[Item], place: Callable[[Tags], tuple[Any, ...]]) -> list[Item]:
+    return [items[at] for at in _order([item.raster for item in items], place)]
 
 
-def _named(item: Item, name: str) -> Item:
-    return replace(item, title=one_line(f"{item.title} ({name})"))
+def _order(rasters: list[Raster], place: Callable[[Tags], tuple[Any, ...]]) -> list[int]:
+    """By place, with each group where its first member is."""
 
+    def key(at: int) -> tuple[Any, ...]:
+        # Numbers count by value, so that 7b comes before 32b.
+        name = re.sub(r"\d+", lambda digits: digits[0].zfill(12), rasters[at].name)
+        return place(rasters[at].tags), name
 
-def _read_scores(path: Path, warnings: list[str]) -> dict[str, dict[str, Any]]:
-    try:
-        return {row["name"]: row for row in json.loads(path.read_text(encoding="utf-8-sig"))}
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError, KeyError, TypeError):
-        warnings.append(
-            f"{path} cannot be read, so no scores are shown. Run `blind-earth score` again."
-        )
-        return {}
+    order = sorted(range(len(rasters)), key=key)
+    groups = {at: one_line(rasters[at].tags.group or "") for at in order}
+    firsts = list(dict.fromkeys(groups.values()))
+    return sorted(order, key=lambda at: firsts.index(groups[at]))

@@ -1,54 +1,116 @@
-"""The ways to show a map. The pictures, the QGIS project and the gallery all read this table."""
+"""The ways to show a map. Figures, pictures, QGIS and the gallery all read this table."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
-from blind_earth.views.colours import ANSWER_MASS, Scale
+import numpy as np
+
+from blind_earth.atlas.tags import Tags
+from blind_earth.errors import InputError, nearest
+from blind_earth.views.colours import ANSWER_MASS, STATUS, Scale
 from blind_earth.views.contents import PREVIEW_CELLS, Contents, Item
-from blind_earth.views.surface import Surface, read_thinned
+from blind_earth.views.surface import Surface
 
 
 @dataclass(frozen=True)
 class View:
     name: str
-    """In the gallery's address and the pictures' paths."""
+    """For `figure --view`, the gallery's address and the pictures' paths."""
+    noun: str
+    """In layers' names, and to say what a map lacks: "No errors"."""
     role: str | None = None
     """The role of the map's analysis layer that holds the values. Unset: the map itself."""
     band: str | None = None
     """Unset: the first."""
-    scale: Scale | None = None
-    """Unset: the one in the raster's tags."""
-    stretch: bool = False
+    scale: Callable[[Tags], Scale] = Scale.of
+    stretch: Literal["never", "if blank", "always"] = "never"
     pictures: bool = False
     """Whether each map gets a PNG, and all of them a contact sheet."""
     qgis_group: str | None = None
-    """The name of its group. A view of analysis layers needs none: they have their own."""
     button: str | None = None
     """The label of its button in the gallery."""
-    noun: str = ""
-    """For the gallery to say what a map lacks: "No errors"."""
+    note: str = ""
+    """What a reader must be told of it."""
 
     def source(self, contents: Contents, item: Item) -> Item | None:
         """The raster that holds this view of a map, if any does."""
         found = contents.layer_of(item, self.role) if self.role else item
         return found if found and self.band in (None, *found.raster.bands) else None
 
+    def source_or_refuse(self, contents: Contents, item: Item) -> Item:
+        source = self.source(contents, item)
+        if source is None or (self.band and np.isnan(self.read(source)[0].values).all()):
+            raise InputError(
+                f"{item.title} has no {self.noun}, as its source gave none. Choose another view."
+            )
+        return source
+
     def read(self, source: Item, cells: int = PREVIEW_CELLS) -> tuple[Surface, Scale]:
         """The values, thinned to about so many cells, and their colours."""
-        surface = source.surface(cells)
-        if self.band:
-            values = read_thinned(source.raster, self.band, surface.stride)
-            surface = Surface(source.raster, surface.stride, values, values)
-        scale = self.scale or Scale.of(source.raster.tags)
-        return surface, scale.stretch(surface.values) if self.stretch else scale
+        surface, scale = source.surface(cells, self.band), self.scale(source.raster.tags)
+        if self.stretch == "always":
+            scale = scale.stretch(surface.values)
+        elif self.stretch == "if blank":
+            scale = scale.stretch_if_blank(surface.values) or scale
+        return surface, scale
 
 
-PLAIN = View("value", pictures=True, qgis_group="Models", button="Probability")
+PLAIN = View("probability", "probability", pictures=True, qgis_group="Models", button="Probability")
 # No button, as the gallery can stretch any view.
-STRETCHED = View("stretched", stretch=True, pictures=True, qgis_group="Models, stretched")
+STRETCHED = View(
+    "stretched", "stretched", stretch="always", pictures=True, qgis_group="Models, stretched"
+)
+DEBIASED = View(
+    "debiased",
+    "debiased view",
+    role="debiased",
+    stretch="if blank",
+    pictures=True,
+    qgis_group="Debiased",
+    button="Debiased",
+    note="Debiased: one constant is added to all of a map's log-odds, so that each label gets its "
+    "true share of the area.",
+)
+LOG_ODDS = View(
+    "log-odds",
+    "log-odds",
+    band="log_odds",
+    scale=Scale.of_log_odds,
+    stretch="always",
+    pictures=True,
+    qgis_group="Log-odds",
+    button="Log-odds",
+)
+ERROR = View("error", "errors", role="error", pictures=True, qgis_group="Errors", button="Error")
 VIEWS = (
     PLAIN,
     STRETCHED,
-    View("error", role="error", button="Error", noun="errors"),
-    View("outcomes", role="outcomes", button="Outcomes", noun="outcomes"),
-    View("mass", band="answer_mass", scale=ANSWER_MASS, button="Answer mass", noun="answer mass"),
+    DEBIASED,
+    LOG_ODDS,
+    ERROR,
+    View(
+        "outcomes",
+        "outcomes",
+        role="outcomes",
+        pictures=True,
+        qgis_group="Outcomes",
+        button="Outcomes",
+    ),
+    View(
+        "mass",
+        "answer mass",
+        band="answer_mass",
+        scale=lambda _: ANSWER_MASS,
+        qgis_group="Answer mass",
+        button="Answer mass",
+    ),
+    View("status", "status", band="status", scale=lambda _: STATUS, qgis_group="Status"),
 )
+
+
+def view_named(name: str) -> View:
+    views = {view.name: view for view in VIEWS}
+    if name not in views:
+        raise InputError(f"{name!r} is no view. {nearest(name, views)}")
+    return views[name]

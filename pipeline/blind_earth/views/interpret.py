@@ -12,7 +12,9 @@ from blind_earth.atlas.geotiff import Raster
 from blind_earth.text import one_line
 from blind_earth.views.contents import Item
 from blind_earth.views.definitions import PLAIN, STRETCHED
-from blind_earth.views.figures import INK, MUTED, RULE, Panel, draw_sheet, style
+from blind_earth.views.figures.maps import MapStyle
+from blind_earth.views.figures.sheets import Panel, draw_sheet
+from blind_earth.views.figures.style import INK, MUTED, RULE, style
 from blind_earth.views.pictures import save_picture
 
 _MODEL, _RANDOM, _COORDINATES = "#0072b2", "#d55e00", "#009e73"
@@ -39,7 +41,7 @@ def write_sheet(
             )
         )
     path = folder / "contact-sheet.png"
-    save_picture(path, draw_sheet(panels, coastline, columns))
+    save_picture(path, draw_sheet(panels, MapStyle(coastline), columns))
     return path
 
 

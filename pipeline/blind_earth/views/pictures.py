@@ -2,32 +2,46 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from blind_earth._version import __version__
-from blind_earth.atlas.files import replacing
+from blind_earth.analysis.inputs import map_inputs
+from blind_earth.analysis.ranking import why_unranked
+from blind_earth.analysis.score import score_input
+from blind_earth.analysis.stored import truths_of
+from blind_earth.answers.subjects import is_about_land
+from blind_earth.atlas.files import replacing, slug
 from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.titles import numbered
 from blind_earth.digests import digest
 from blind_earth.views.captions import origin
-from blind_earth.views.contents import Contents, Item
+from blind_earth.views.contents import PICTURE_CELLS, Contents, Item
 from blind_earth.views.definitions import PLAIN, VIEWS, View
+from blind_earth.views.series import AXES, Series, scope_of, series_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SHOWS, _COASTLINE, _PLACE = (f"Blind Earth {key}" for key in ("digest", "coastline", "place"))
-_PICTURE_CELLS = 1800 * 900
-_DPI = 300
+_LAYOUT = 2
+"""Raise it when pictures are to be drawn again although their maps are unchanged."""
 _SHEET_LIMIT = 60
+_MOST_PROCESSES, _PICTURES_PER_PROCESS = 8, 16
+"""A process takes as long to start as about so many pictures do to draw."""
 
-_Picture = tuple[list[Item], Callable[[bool], "Figure"]]
-"""The rasters that it shows, and how to draw it with a coastline or without."""
+_Picture = tuple[list[Item], Callable[[], "Figure"]]
+"""The rasters that it shows, and how to draw it."""
 
 
 def sheet_path(atlas: Atlas, view: View = PLAIN, page: int = 1) -> Path:
@@ -45,88 +59,164 @@ def charts(atlas: Atlas) -> list[Path]:
     return [path for path in paths if (texts := _texts(path)) and _SHOWS not in texts]
 
 
-def save_picture(path: Path, figure: Figure, texts: dict[str, str] | None = None) -> None:
-    """Not by `savefig`, which keeps an alpha channel and takes 300 dpi to mean more pixels."""
-    from blind_earth.views.figures import render
+def series_charts(atlas: Atlas, contents: Contents) -> dict[Path, list[Series]]:
+    """A chart for each group that has a series. It shows the maps that can be ranked."""
+    maps = [item for item in contents.maps if _can_be_charted(contents, item)]
+    charts: dict[tuple[str, ...], list[Series]] = {}
+    for one in (
+        one for against in AXES for one in series_of(replace(contents, maps=maps), against)
+    ):
+        charts.setdefault((one.group, one.against, *scope_of(contents, one.maps[0])), []).append(
+            one
+        )
+    charts = {key: lines for key, lines in charts.items() if any(one.is_ladder for one in lines)}
+    names = numbered(
+        [f"{slug(group)[:40]}-by-{against}".lstrip("-") for group, against, *_ in charts]
+    )
+    folder = atlas.root / "pictures" / "series"
+    return {
+        folder / f"{slug(name)}.png": lines
+        for name, lines in zip(names, charts.values(), strict=True)
+    }
 
-    info = PngInfo()
-    for key, text in (texts or {}).items():
-        info.add_text(key, text)
-    with replacing(path) as scratch:
-        picture = Image.fromarray(render(figure)).convert("RGB")
-        picture.save(scratch, "PNG", pnginfo=info, dpi=(_DPI, _DPI), compress_level=4)
+
+def save_picture(path: Path, figure: Figure) -> None:
+    from blind_earth.views.figures.style import render
+
+    _save(path, render(figure), {})
 
 
 def write_pictures(
     atlas: Atlas, contents: Contents, coastline: bool
 ) -> tuple[list[Path], list[str]]:
     """Draw what is new or changed. Return those paths, and warnings."""
-    wanted = _wanted(atlas, contents)
+    wanted = _wanted(atlas, contents, coastline)
     for chart in charts(atlas):
         wanted.pop(chart, None)
 
-    written, missing = [], set()
-    for path, (items, draw) in wanted.items():
-        shows = digest([__version__, coastline, [(one.sha256, one.title) for one in items]])
+    jobs: dict[Path, dict[str, str]] = {}
+    for path, (items, _) in wanted.items():
+        shown = [(one.sha256, one.title, one.subtitle) for one in items]
+        shows = digest([__version__, _LAYOUT, coastline, shown])
         if _texts(path).get(_SHOWS) != shows:
-            from blind_earth.views.fonts import missing_letters
-
-            figure = draw(coastline)
-            missing |= (lacking := missing_letters(figure))
-            # A picture that lacks letters is tried again, in case a font was installed since.
-            texts = {_SHOWS: "" if lacking else shows, _COASTLINE: str(coastline)}
-            save_picture(path, figure, {**texts, _PLACE: _place(atlas, path)})
-            written.append(path)
+            jobs[path] = {_SHOWS: shows, _COASTLINE: str(coastline), _PLACE: _place(atlas, path)}
+    # Those of many maps first, as they take longest.
+    paths = sorted(jobs, key=lambda path: -len(wanted[path][0]))
+    warnings = _draw_all([(path.absolute(), wanted[path][1], jobs[path]) for path in paths])
     _remove_outdated(atlas, set(wanted))
-    if not missing:
-        return written, []
-    return written, [
-        f"No installed font has {' '.join(sorted(missing)[:8])}, so the pictures show boxes there. "
-        "Install one that has, such as Noto Sans for that script, and run `blind-earth report`."
-    ]
+    return list(jobs), warnings
 
 
-def _wanted(atlas: Atlas, contents: Contents) -> dict[Path, _Picture]:
+def _draw_all(jobs: list[tuple[Path, Callable[[], Figure], dict[str, str]]]) -> list[str]:
+    if not jobs:
+        return []
+    from joblib import Parallel, cpu_count, delayed
+
+    from blind_earth.views.figures.fonts import font_warning
+
+    # matplotlib draws in one thread only.
+    processes = max(1, min(cpu_count(), _MOST_PROCESSES, len(jobs) // _PICTURES_PER_PROCESS))
+    lacking = Parallel(processes, max_nbytes=None)(delayed(_draw)(*job) for job in jobs)
+    return [font_warning(letters)] if (letters := set().union(*lacking)) else []
+
+
+def _draw(path: Path, draw: Callable[[], Figure], texts: dict[str, str]) -> set[str]:
+    """Returns the letters that no font has."""
+    from blind_earth.views.figures.fonts import missing_letters
+    from blind_earth.views.figures.style import render
+
+    lacking = missing_letters(figure := draw())
+    # A picture that lacks letters is tried again, in case a font was installed since.
+    _save(path, render(figure), texts | ({_SHOWS: ""} if lacking else {}))
+    return lacking
+
+
+def _save(path: Path, pixels: NDArray[np.uint8], texts: dict[str, str]) -> None:
+    """Not by `savefig`, which keeps an alpha channel."""
+    from blind_earth.views.figures.style import DPI
+
+    info = PngInfo()
+    for key, text in texts.items():
+        info.add_text(key, text)
+    with replacing(path) as scratch:
+        picture = Image.fromarray(pixels).convert("RGB")
+        # Cells are runs of one colour, so this is both the quickest and the smallest.
+        picture.save(scratch, "PNG", pnginfo=info, dpi=(DPI, DPI), compress_type=zlib.Z_RLE)
+
+
+def _wanted(atlas: Atlas, contents: Contents, coastline: bool) -> dict[Path, _Picture]:
     wanted: dict[Path, _Picture] = {
-        item.raster.path.with_suffix(".png"): ([item], partial(_picture, item, item, PLAIN))
+        item.raster.path.with_suffix(".png"): (
+            [item],
+            partial(_picture, item, item, PLAIN, coastline),
+        )
         for item in [*contents.maps, *contents.shared_layers]
     }
     for view in filter(lambda view: view.pictures, VIEWS):
         pairs = [(one, source) for one in contents.maps if (source := view.source(contents, one))]
         for item, source in pairs if view is not PLAIN else ():
             path = atlas.root / "pictures" / view.name / f"{item.raster.name}.png"
-            wanted[path] = [source], partial(_picture, item, source, view)
+            wanted[path] = [item, source], partial(_picture, item, source, view, coastline)
         for page, start in enumerate(range(0, len(pairs), _SHEET_LIMIT), 1):
             shown = pairs[start : start + _SHEET_LIMIT]
-            sources = [source for _, source in shown]
-            truth, path = _truth(contents, sources), sheet_path(atlas, view, page)
-            wanted[path] = sources + truth, partial(_sheet, shown, truth, view)
+            truth, path = _truth(contents, [one for one, _ in shown]), sheet_path(atlas, view, page)
+            items = [*chain.from_iterable(shown), *truth]
+            wanted[path] = items, partial(_sheet, shown, truth, view, coastline)
+    for path, lines in series_charts(atlas, contents).items():
+        items = [item for line in lines for item in line.maps]
+        wanted[path] = items, partial(_chart, lines, contents)
     return wanted
 
 
 def _picture(item: Item, source: Item, view: View, coastline: bool) -> Figure:
-    from blind_earth.views.figures import Panel, draw_picture
+    from blind_earth.views.figures.maps import MapStyle
+    from blind_earth.views.figures.sheets import Panel, draw_picture
 
-    panel = Panel(*view.read(source, _PICTURE_CELLS), source.title, subtitle=origin(item.raster))
-    return draw_picture(panel, coastline)
+    panel = Panel(*view.read(source, PICTURE_CELLS), item.title, subtitle=origin(item))
+    return draw_picture(panel, MapStyle(coastline), [view.note])
 
 
 def _sheet(maps: list[tuple[Item, Item]], truth: list[Item], view: View, coastline: bool) -> Figure:
-    from blind_earth.views.figures import Panel, draw_sheet
+    from blind_earth.views.figures.maps import MapStyle
+    from blind_earth.views.figures.sheets import Panel, draw_sheet
 
     grouped = any(item.group for item, _ in maps)
     panels = [
-        Panel(*view.read(source), source.title, item.group or "Other maps" * grouped)
+        Panel(*view.read(source), item.title, item.group or "Other maps" * grouped, item.subtitle)
         for item, source in maps
     ]
-    panels += [Panel(*PLAIN.read(one), one.title, "Truth" * grouped) for one in truth]
-    return draw_sheet(panels, coastline)
+    panels += [Panel(*PLAIN.read(one), one.title, "Truth" * grouped, one.subtitle) for one in truth]
+    return draw_sheet(panels, MapStyle(coastline), notes=[view.note])
+
+
+def _can_be_charted(contents: Contents, item: Item) -> bool:
+    """A map that was never scored counts if it is surely about land."""
+    raster, tags = item.raster, item.raster.tags
+    if row := contents.scores.get(raster.name):
+        return not row["unranked"] and row["auc"] is not None
+    answered = 1 - np.isnan(item.preview.values).mean()
+    return (
+        raster.grid.is_global
+        and is_about_land(tags.labels)
+        and not why_unranked(tags.kind, answered)
+    )
+
+
+def _chart(lines: list[Series], contents: Contents) -> Figure:
+    from blind_earth.views.figures.charts import draw_chart
+
+    maps = map_inputs([item.raster.path for line in lines for item in line.maps])
+    scores = {}
+    for given, truth in zip(maps, truths_of(maps, None), strict=True):
+        row = contents.scores.get(given.name)
+        scores[given.name] = row if row and row["verdict_shape"] else score_input(given, truth)
+    return draw_chart(lines, scores, lines[0].group)
 
 
 def _truth(contents: Contents, maps: list[Item]) -> list[Item]:
     """The truth that most maps were scored against, on the grid that most of them use."""
     grids = [item.raster.grid for item in maps]
-    used = [score.get("truth") for score in contents.scores.values()]
+    used: list[object] = list(contents.truths.values())
 
     def fitness(layer: Item) -> tuple[int, int]:
         return used.count(layer.raster.tags.details.get("truth")), grids.count(layer.raster.grid)

@@ -4,12 +4,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from blind_earth.atlas.folder import Atlas
+from blind_earth.series import AXIS_NOUNS
 from blind_earth.views.colours import Scale
 from blind_earth.views.contents import read_contents
 from blind_earth.views.definitions import PLAIN, STRETCHED
 from blind_earth.views.gallery.page import write_gallery
-from blind_earth.views.pictures import charts, had_coastline, sheet_path, write_pictures
-from blind_earth.views.qgis import write_project, write_styles
+from blind_earth.views.pictures import (
+    charts,
+    had_coastline,
+    series_charts,
+    sheet_path,
+    write_pictures,
+)
+from blind_earth.views.qgis.project import write_project
+from blind_earth.views.qgis.styles import write_styles
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,13 @@ def build_report(atlas: Atlas, *, coastline: bool | None = None) -> Report:
         if coastline is None:
             coastline = had_coastline(atlas)
         drawn, warnings = write_pictures(atlas, contents, coastline)
-        warnings += write_gallery(atlas, contents, charts(atlas))
+        shown = {
+            path: f"{lines[0].group}, by {AXIS_NOUNS[lines[0].against]}"
+            for path, lines in series_charts(atlas, contents).items()
+        }
+        for path in charts(atlas):
+            shown[path] = " / ".join(path.relative_to(atlas.analysis).with_suffix("").parts)
+        warnings += write_gallery(atlas, contents, shown)
         # Last, as these are the files that QGIS may hold locked.
         write_styles(contents.maps + contents.layers)
         project = write_project(atlas, contents)

@@ -27,15 +27,21 @@ class Surface:
     stride: int
     """One cell stands for a block of this many each way."""
     values: Values
-    """The first band, as the file has it."""
+    """One band, as the file has it."""
     shown: Values
     """The same, with unasked cells taken from the nearest answer."""
+    origin: Raster
+    """The map that says how the cells were answered. For a map, that is itself."""
 
     @classmethod
-    def read(cls, raster: Raster, stride: int = 1) -> Surface:
-        values = read_thinned(raster, None, stride)
-        shown = _filled(raster, stride, values) if fills(raster) else values
-        return cls(raster, stride, values, shown)
+    def read(
+        cls, raster: Raster, stride: int = 1, band: str | None = None, origin: Raster | None = None
+    ) -> Surface:
+        """Only probabilities are filled. An error would be spread over cells of another truth."""
+        values, origin = read_thinned(raster, band, stride), origin or raster
+        is_filled = not band and raster.tags.legend.ramp == "probability" and fills(origin)
+        shown = _filled(raster, origin, stride, values) if is_filled else values
+        return cls(raster, stride, values, shown, origin)
 
     @property
     def filled(self) -> bool:
@@ -70,13 +76,13 @@ def read_thinned(raster: Raster, band: str | None, stride: int) -> Values:
     return np.concatenate(parts)
 
 
-def _filled(raster: Raster, stride: int, values: Values) -> Values:
+def _filled(raster: Raster, origin: Raster, stride: int, values: Values) -> Values:
     from scipy.ndimage import distance_transform_edt
 
     # Thinning could step over every answer of a coarse lattice, so each block offers any it has.
     answers, answered = np.full_like(values, np.nan), np.zeros(values.shape, bool)
     for window in raster.grid.windows(_BLOCK_ROWS * raster.grid.cols):
-        status = raster.read("status", window)
+        status = origin.read("status", window)
         row, col = np.nonzero((status != Status.NOT_ASKED) & (status != Status.FAILED))
         block = (row + window.start) // stride, col // stride
         answers[block], answered[block] = raster.read(None, window)[row, col], True
@@ -89,7 +95,7 @@ def _filled(raster: Raster, stride: int, values: Values) -> Values:
     distance, nearest = distance_transform_edt(~around, return_indices=True)
     row, col = nearest[:, :, margin : margin + cols]
     near = distance[:, margin : margin + cols] <= _FILL_DISTANCE / math.sqrt(answered.mean())
-    unasked = read_thinned(raster, "status", stride) == Status.NOT_ASKED
+    unasked = read_thinned(origin, "status", stride) == Status.NOT_ASKED
     if (unasked & near).sum() < min(answered.sum(), unasked.sum() / 2):
         return values  # a solid part and an empty part, which is no lattice
     return np.where(unasked & near, answers[row, (col - margin) % cols], values)

@@ -7,23 +7,26 @@ from rich.color import Color
 from rich.style import Style
 from rich.text import Text
 
-from blind_earth.atlas.geotiff import Raster
 from blind_earth.text import one_line
 from blind_earth.views.captions import cautions
 from blind_earth.views.colours import Scale
-from blind_earth.views.surface import Surface, Values, fills, stride_for
+from blind_earth.views.contents import Item
+from blind_earth.views.definitions import PLAIN, View
+from blind_earth.views.surface import Values
 
 SHADES = ".:-=+*%#"
 """From low to high. A space is a cell without a value."""
 _WIDEST = 90
-_READ_WHOLE = 300_000
 
 
-def terminal_picture(raster: Raster, width: int, colour: bool) -> Text:
-    """The map in at most `width` columns, and a caption. A map that looks blank is stretched."""
-    values, filled = _coarse_values(raster)
-    fixed = Scale.of(raster.tags)
-    scale = fixed.stretch_if_blank(values) or fixed
+def terminal_picture(item: Item, width: int, colour: bool, view: View = PLAIN) -> Text:
+    """A view in at most `width` columns, and a caption. One that looks blank is stretched.
+
+    `item` holds the view's values, and gives the title.
+    """
+    surface, scale = view.read(item)
+    raster, values = item.raster, surface.shown
+    scale = scale.stretch_if_blank(values) or scale
 
     # A character is twice as high as wide: two pixels in colour, one without.
     grid, widest = raster.grid, max(2, min(width, _WIDEST))
@@ -33,28 +36,28 @@ def terminal_picture(raster: Raster, width: int, colour: bool) -> Text:
     draw, rows = (_blocks, 2 * lines) if colour else (_shades, lines)
     picture = draw(_resized(values, rows, cols), scale)
 
-    picture.append(one_line(raster.tags.title), "bold" if colour else None)
+    picture.append(item.title, "bold" if colour else None)
     picture.append(f": {one_line(scale.label)}")
     if np.isnan(values).all():
         picture.append(", no values")
-    elif not scale.classes:
-        ramp = np.linspace(scale.low, scale.high, len(SHADES))
+    elif scale.classes:
+        for swatch in scale.classes:
+            key = _key(np.full(1, swatch.value, np.float32), scale, colour)
+            picture.append(" ").append(key).append(f" {one_line(swatch.name)}")
+    else:
+        ramp = np.linspace(scale.low, scale.high, len(SHADES), dtype=np.float32)
         picture.append(f" {scale.number(scale.low)} ")
-        key = _blocks(np.stack([ramp, ramp]), scale) if colour else Text(SHADES)
-        key.rstrip()
-        picture.append(key).append(f" {scale.number(scale.high)}")
+        picture.append(_key(ramp, scale, colour)).append(f" {scale.number(scale.high)}")
     picture.append(", stretched" * scale.stretched)
-    return picture.append("".join(f"; {words}" for words in cautions(raster, filled)))
+    return picture.append(
+        "".join(f"; {words}" for words in cautions(surface.origin, surface.filled))
+    )
 
 
-def _coarse_values(raster: Raster) -> tuple[Values, bool]:
-    """Enough cells for a terminal, and whether any were filled."""
-    stride = stride_for(raster.grid, _READ_WHOLE)
-    if stride == 1 or fills(raster):
-        surface = Surface.read(raster, stride)
-        return surface.shown, surface.filled
-    rows, cols = (math.ceil(length / stride / 2) for length in raster.grid.shape)
-    return raster.read_overview((rows, cols)), False
+def _key(values: Values, scale: Scale, colour: bool) -> Text:
+    key = _blocks(np.stack([values] * 2), scale) if colour else _shades(values[None], scale)
+    key.rstrip()
+    return key
 
 
 def _resized(values: Values, rows: int, cols: int) -> Values:

@@ -4,10 +4,11 @@ from xml.etree import ElementTree
 import numpy as np
 from PIL import Image
 
-from blind_earth.views import pictures, qgis
+from blind_earth.views import pictures
 from blind_earth.views.colours import Scale
 from blind_earth.views.definitions import VIEWS, View
 from blind_earth.views.gallery import page, payload
+from blind_earth.views.qgis import project as qgis
 from blind_earth.views.report import build_report
 from tests.support.painted import north_east, paint_map
 
@@ -15,7 +16,13 @@ from tests.support.painted import north_east, paint_map
 def test_one_entry_adds_a_view_to_the_pictures_qgis_and_the_gallery(atlas, monkeypatch):
     scale = Scale("Odds", ("#ff0000", "#00ff00"), low=-5, high=-2)
     view = View(
-        "odds", band="log_odds", scale=scale, pictures=True, qgis_group="Odds", button="The odds"
+        "odds",
+        "odds",
+        band="log_odds",
+        scale=lambda _: scale,
+        pictures=True,
+        qgis_group="Odds",
+        button="The odds",
     )
     for module in (pictures, qgis, page, payload):
         monkeypatch.setattr(module, "VIEWS", (*VIEWS, view))

@@ -10,9 +10,11 @@ from PIL.ImageColor import getrgb
 from blind_earth.atlas.tags import Legend
 from blind_earth.grid import Grid
 from blind_earth.question import Question
-from blind_earth.views import fonts
 from blind_earth.views.colours import LAND, WATER, Scale
-from blind_earth.views.figures import Panel, draw_picture, draw_sheet, render, style
+from blind_earth.views.figures import fonts
+from blind_earth.views.figures.maps import MapStyle
+from blind_earth.views.figures.sheets import Panel, draw_picture, draw_sheet
+from blind_earth.views.figures.style import render, style
 from blind_earth.views.report import build_report
 from blind_earth.views.surface import Surface
 from tests.support.painted import (
@@ -73,7 +75,9 @@ def test_the_stretched_view_fills_the_ramp_and_gives_its_range(atlas):
 
 def test_the_coastline_follows_a_box_across_the_antimeridian(atlas):
     grid = Grid.from_bbox((170, 60, -160, 75), 1)
-    picture = draw_picture(panel(paint_map(atlas, "bering", np.zeros(grid.shape), grid)), True)
+    picture = draw_picture(
+        panel(paint_map(atlas, "bering", np.zeros(grid.shape), grid)), MapStyle(coastline=True)
+    )
     red = cut_out(picture, WATER, (720, 1440))[..., 0] > 150
 
     def coast_near(lat, lon):
@@ -102,7 +106,7 @@ def test_hostile_and_endless_titles_are_text_and_stay_on_the_sheet(atlas):
     titles = ("$\\frac{$", HOSTILE, "W" * 5000)
     written = texts_of(draw_sheet([panel(raster, title) for title in titles]))
     assert "$\\frac{$" in written
-    assert any(text.endswith("W…") for text in written)
+    assert any("W…W" in text for text in written)
 
 
 def test_all_classes_are_named_and_a_fitted_layer_is_marked(atlas):
@@ -121,9 +125,9 @@ def test_cells_stay_exact_on_a_sheet_whatever_the_height_of_its_text(atlas, titl
     values = noise(grid)
     values[0, 0] = 0
     raster = paint_map(atlas, "noise", values, grid)
-    squares = Scale.of(raster.tags).paint(raster.read()).repeat(4, axis=0).repeat(4, axis=1)
+    squares = Scale.of(raster.tags).paint(raster.read()).repeat(8, axis=0).repeat(8, axis=1)
     sheet = draw_sheet([panel(raster, title, "Group")])
-    assert np.array_equal(cut_out(sheet, WATER, (360, 720)), squares)
+    assert np.array_equal(cut_out(sheet, WATER, (720, 1440)), squares)
 
 
 def test_cells_without_a_value_are_hatched_and_explained(atlas):
@@ -136,10 +140,10 @@ def test_cells_without_a_value_are_hatched_and_explained(atlas):
 
 def test_a_users_matplotlib_settings_change_nothing_and_are_kept(atlas):
     raster = paint_map(atlas, "any", lattice(noise(), 3))
-    usual = render(draw_picture(panel(raster), True))
+    usual = render(draw_picture(panel(raster), MapStyle(coastline=True)))
     own = {"figure.facecolor": "black", "text.usetex": True, "image.origin": "lower"}
     with matplotlib.rc_context(own):
-        assert np.array_equal(render(draw_picture(panel(raster), True)), usual)
+        assert np.array_equal(render(draw_picture(panel(raster), MapStyle(coastline=True))), usual)
         assert {key: matplotlib.rcParams[key] for key in own} == own
 
 

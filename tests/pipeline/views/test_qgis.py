@@ -10,13 +10,16 @@ import numpy as np
 import pytest
 from PIL.ImageColor import getrgb
 
+from blind_earth.analysis.outputs.scores import score_atlas
 from blind_earth.atlas.folder import Atlas
+from blind_earth.experiment import AnalysisSettings
 from blind_earth.grid import Grid
 from blind_earth.question import Question
-from blind_earth.views.colours import LAND, RAMPS, WATER
+from blind_earth.views.colours import INVENTED, LAND, RAMPS, WATER
 from blind_earth.views.report import build_report
-from tests.support.painted import HOSTILE, north_east, paint_map, paint_scores
+from tests.support.painted import COARSE, HOSTILE, north_east, paint_map
 from tests.support.programs import ROOT, needs
+from tests.support.truths import box_file
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 ASIA, ATLANTIC, HOLE, PAST_180 = PLACES = [[45, 95], [-35, -25], [-85, -175], [-15, 185]]
@@ -34,7 +37,12 @@ def moved(tmp_path_factory):
     )
     fiji = Grid.from_bbox((170, -20, -170, -10), 5)
     paint_map(atlas, "fiji", np.ones(fiji.shape), fiji, position=2)
-    paint_scores(atlas, 1 - north_east(), a=0.1)
+    shifted = Grid(-185, 90, 10, 18, 36)
+    for name, grid in (("small", COARSE), ("large", shifted)):
+        paint_map(atlas, name, 0.9 + north_east(grid) / 20, grid, kind="imported", group="Ladder")
+    west = box_file(atlas.root.parent / "west.json", -180, -90, 0, 90)
+    score_atlas(atlas, AnalysisSettings(truth=west), ["a"])
+    score_atlas(atlas, AnalysisSettings(), ["small", "large"])
     build_report(atlas)
     return Atlas(Path(shutil.move(atlas.root, tmp_path_factory.mktemp("moved") / "mon atlas é")))
 
@@ -63,6 +71,10 @@ def group(opened, name):
     return next(node["layers"] for node in opened["tree"] if node["name"] == name)
 
 
+def leaves(nodes):
+    return [one for node in nodes for one in (leaves(node["layers"]) if "on" in node else [node])]
+
+
 def assert_colours(found, *expected):
     for one, other in zip(found, expected, strict=False):
         assert one == other or getrgb(one) == pytest.approx(getrgb(other), abs=3)
@@ -72,30 +84,66 @@ def test_it_opens_on_the_world_with_every_layer_in_place(opened):
     assert opened["read"] and opened["crs"] == "EPSG:4326"
     west, south, east, north = opened["extent"]
     assert -200 < west <= -180 and 180 <= east < 200 and south <= -90 and north >= 90
-    assert all(one["valid"] for node in opened["tree"] for one in node.get("layers", [node]))
+    assert all(layer["valid"] for layer in leaves(opened["tree"]))
 
 
 def test_coastlines_are_on_top_and_only_the_models_are_on(opened):
     coast, *groups = opened["tree"]
     assert 0.01 < coast["cover"] < 0.1
-    switches = {"Truth": False, "Errors": False, "Outcomes": False, "Models, stretched": False}
-    assert {node["name"]: node["on"] for node in groups} == {**switches, "Models": True}
-    assert groups[-1]["name"] == "Models"
+    off = ["Truth", "Mistakes", "Status", "Answer mass", "Outcomes", "Errors", "Log-odds"]
+    off += ["Debiased", "Models, stretched"]
+    expected = [*((name, False) for name in off), ("Models", True)]
+    assert [(node["name"], node["on"]) for node in groups] == expected
 
 
 def test_a_click_flips_between_models(opened):
-    first, second, _ = (layer["name"] for layer in group(opened, "Models"))
+    first, second, *_ = (layer["name"] for layer in group(opened, "Models"))
     assert opened["visible"][1:] == [first]
     assert opened["visible_after_click"][1:] == [second]
 
 
 @pytest.mark.parametrize("way", ["colours", "alone"])
 def test_colours_at_known_places_in_the_project_and_dragged_in_alone(opened, way):
-    first, _, fiji = group(opened, "Models")
+    first, _, fiji, _ = group(opened, "Models")
     assert_colours(first[way], LAND, WATER, None, None)
     assert_colours(fiji[way], None, None, None, LAND)
     assert_colours(group(opened, "Errors")[0][way], RAMPS["diverging"][-1], RAMPS["diverging"][0])
     assert_colours(group(opened, "Outcomes")[0][way], "#c8501a", "#5aa9e6")
+
+
+def test_the_users_groups_are_kept_in_every_view(opened):
+    for view, noun in (("Models", ""), ("Debiased", ": debiased view"), ("Status", ": status")):
+        ladder = group(opened, view)[-1]
+        assert ladder["name"] == "Ladder"
+        names = {layer["name"].partition(" (")[0] for layer in ladder["layers"]}
+        assert names == {f"small{noun}", f"large{noun}"}
+
+
+def test_the_other_views_are_ready(opened):
+    assert_colours(group(opened, "Log-odds")[0]["colours"], LAND, WATER)
+    assert_colours(group(opened, "Status")[0]["colours"], "#009e73", "#009e73", "#d9d7d0")
+    assert_colours(group(opened, "Answer mass")[0]["colours"], *RAMPS["sequential"][3::-2])
+    asia, atlantic, *_ = leaves(group(opened, "Debiased"))[-1]["colours"]
+    assert sum(getrgb(atlantic)) < 450 < sum(getrgb(asia))
+
+
+def test_a_theme_shows_one_map_with_its_mistakes(opened):
+    themes = opened["themes"]
+    assert len(themes) == 5
+    for name in ("small", "large"):
+        assert themes[name]["layers"][1:] == [f"{name}: mistakes", name]
+    assert themes["fiji"]["layers"][1:] == ["fiji"]
+    asia, atlantic, *_ = themes["small"]["colours"]
+    assert asia == group(opened, "Models")[-1]["layers"][-1]["colours"][0]
+    assert_colours([atlantic], INVENTED)
+
+
+def test_no_two_layers_share_a_name(opened):
+    assert len(set(opened["names"])) == len(opened["names"]) > 30
+
+
+def test_no_coastline_streaks_across_equal_earth(opened):
+    assert opened["longest_coast"] < 2e6
 
 
 def test_the_stretched_view_is_labelled_with_its_range(opened):

@@ -1,4 +1,5 @@
 import hashlib
+import json
 import os
 import shutil
 import zipfile
@@ -7,14 +8,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.ImageColor import getrgb
 
 from blind_earth.analysis.outputs.scores import score_atlas
 from blind_earth.errors import StoppedError
 from blind_earth.experiment import AnalysisSettings
 from blind_earth.grid import Grid
+from blind_earth.question import Question
+from blind_earth.views.colours import INVENTED, RAMPS
 from blind_earth.views.contents import read_contents
 from blind_earth.views.report import build_report
-from tests.support.painted import noise, north_east, paint_layer, paint_map, paint_scores
+from tests.support.painted import noise, north_east, paint_layer, paint_map
+from tests.support.truths import box_file
 
 
 def dates(atlas):
@@ -41,7 +46,9 @@ def test_only_what_changed_is_written(atlas):
         "maps/new.qml",
         "pictures/contact-sheet.png",
         "pictures/contact-sheet-stretched.png",
+        "pictures/contact-sheet-log-odds.png",
         "pictures/stretched/new.png",
+        "pictures/log-odds/new.png",
     }
 
 
@@ -82,11 +89,11 @@ def test_damaged_and_foreign_files_are_named_and_kept_and_hide_nothing(atlas):
 def test_scores_and_errors_of_a_map_that_has_changed_are_not_shown(atlas):
     for name in ("kept", "redrawn"):
         paint_map(atlas, name, noise())
-    paint_scores(atlas, north_east(), kept=0.6, redrawn=0.5)
+    score_atlas(atlas, AnalysisSettings())
     paint_map(atlas, "redrawn", noise(seed=1))
     contents = read_contents(atlas)
     assert list(contents.scores) == ["kept"]
-    assert {layer.title for layer in contents.layers} == {"truth", "kept-error", "kept-outcomes"}
+    assert {layer.raster.tags.of for layer in contents.layers} == {(), ("kept",)}
     (warning,) = contents.warnings
     assert "redrawn" in warning and "blind-earth score" in warning
 
@@ -157,9 +164,74 @@ def test_a_locked_project_gets_advice_and_the_gallery_is_still_renewed(atlas, mo
     assert "<h3>new</h3>" in atlas.gallery.read_text()
 
 
-def test_the_errors_of_two_maps_with_one_title_are_told_apart(atlas):
-    for position, (name, title) in enumerate({"a": "Model", "b": "Model", "c": "Other"}.items()):
-        paint_map(atlas, name, north_east(), title=title, position=position)
+def test_ranks_start_from_one_after_a_map_is_deleted(atlas):
+    paint_map(atlas, "best", north_east())
+    paint_map(atlas, "worst", 1 - north_east())
+    assert [row["rank"] for row in score_atlas(atlas, AnalysisSettings())] == [1, 2]
+    atlas.map_path("best").unlink()
+    (row,) = read_contents(atlas).scores.values()
+    assert (row["name"], row["rank"], row["rank_auc"]) == ("worst", 1, 1)
+
+
+def test_errors_outcomes_and_the_debiased_map_have_pictures(atlas):
+    paint_map(atlas, "dry", 0.9 + north_east() / 10)
     score_atlas(atlas, AnalysisSettings())
-    titles = [layer.title for layer in read_contents(atlas).layers if layer.group == "Errors"]
-    assert titles == ["Error: Model (a)", "Error: Model (b)", "Error: Other"]
+    build_report(atlas)
+    for view, colour in {"error": RAMPS["diverging"][-1], "outcomes": INVENTED}.items():
+        for name in (f"{view}/dry.png", f"contact-sheet-{view}.png"):
+            pixels = np.asarray(Image.open(atlas.root / "pictures" / name), int)
+            assert (abs(pixels - getrgb(colour)).max(-1) < 2).sum() > 50_000
+    sides = np.asarray(Image.open(atlas.root / "pictures/debiased/dry.png"), int)[400, [100, 1400]]
+    assert sides[0].sum() < 450 < sides[1].sum()
+
+
+def test_scores_of_format_version_1_are_shown_with_a_hint(atlas):
+    paint_map(atlas, "old", north_east())
+    (row,) = score_atlas(atlas, AnalysisSettings())
+    released = list(row)[: list(row).index("map_sha256") + 1]
+    (atlas.analysis / "scores.json").write_text(json.dumps([{key: row[key] for key in released}]))
+    (atlas.analysis / "debiased-old.tif").unlink()
+    (warning,) = build_report(atlas).warnings
+    assert "no debiased score" in warning
+    page = atlas.gallery.read_text()
+    assert f"{row['auc']:.3f}" in page and "score it again" in page and row["verdict"] not in page
+
+
+def test_maps_say_what_sets_them_apart_and_never_a_hash(atlas):
+    fiji = Grid.from_bbox((170, -20, -170, -10), 10)
+    worded = Question(prompt="Dry or wet? {coordinates}")
+    paint_map(atlas, "m-0a1b2c", noise(), title="M", position=0)
+    paint_map(atlas, "m-1a1b2c", noise(), title="M", position=1, samples=4)
+    paint_map(atlas, "m-2a1b2c", noise(fiji), fiji, title="M", position=2)
+    paint_map(atlas, "m-3a1b2c", noise(), title="M", position=3, question=worded)
+    paint_map(atlas, "own", noise(), position=4)
+    score_atlas(
+        atlas, AnalysisSettings(truth=box_file(atlas.root / "box.json", 0, 0, 9, 9)), ["own"]
+    )
+    assert [(one.title, one.subtitle) for one in read_contents(atlas).maps] == [
+        ("M", ""),
+        ("M (n=4)", ""),
+        ("M (20° S to 10° S, 170° E to 170° W)", ""),
+        ("M (“Dry or wet? {coordinates}”)", ""),
+        ("own", "truth: box.json"),
+    ]
+
+
+def test_each_group_with_a_series_gets_a_chart(atlas):
+    for size in (1, 2):
+        paint_map(atlas, f"a{size}", noise(seed=size), group="A/B", params=size * 10**9)
+        paint_map(atlas, f"b{size}", noise(seed=size), group="Run", checkpoint=size, params=10**6)
+    paint_map(atlas, "alone", noise(), group="Alone", params=10**9)
+    build_report(atlas)
+    charts = sorted(path.name for path in (atlas.root / "pictures/series").iterdir())
+    assert charts == ["a-b-by-params.png", "run-by-checkpoint.png"]
+    assert 'alt="Chart: A/B, by size"' in atlas.gallery.read_text()
+
+
+def test_many_pictures_are_drawn_in_processes_as_in_one(atlas, monkeypatch):
+    paint_map(atlas, "one", noise())
+    alone = {path: path.read_bytes() for path in build_report(atlas).drawn}
+    for path in alone:
+        path.unlink()
+    monkeypatch.setattr("blind_earth.views.pictures._PICTURES_PER_PROCESS", 1)
+    assert {path: path.read_bytes() for path in build_report(atlas).drawn} == alone

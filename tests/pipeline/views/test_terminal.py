@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 
 from blind_earth.grid import Grid
+from blind_earth.views.contents import Item
 from blind_earth.views.terminal import terminal_picture
 from tests.support.painted import COARSE, HOSTILE, north_east, paint_map
 
 
 def lines(raster, width=36, colour=False):
-    return terminal_picture(raster, width, colour).plain.split("\n")
+    return terminal_picture(Item.of(raster), width, colour).plain.split("\n")
 
 
 @pytest.mark.parametrize("step", [10, 0.3])
@@ -29,7 +30,7 @@ def test_a_map_that_would_look_blank_is_stretched_and_labelled(atlas):
 
 
 def test_in_colour_a_character_holds_two_cells(atlas):
-    picture = terminal_picture(paint_map(atlas, "quarter", north_east()), 36, True)
+    picture = terminal_picture(Item.of(paint_map(atlas, "quarter", north_east())), 36, True)
     on_the_equator = next(span.style for span in picture.spans if span.start == 4 * 37 + 30)
     assert (on_the_equator.color.name, on_the_equator.bgcolor.name) == ("#f7e3a1", "#0c2747")
 

@@ -66,13 +66,29 @@ def align(maps: Sequence[BinaryMap], land_first: bool) -> tuple[list[Aligned], l
         notes.append(_differ("labels", {one.name: ",".join(one.labels) for one in oriented}))
     grid = _common_grid(oriented)
     aligned = [Aligned.onto(one, grid) for one in oriented]
+    return aligned, _on_moving(aligned, grid) + notes
+
+
+def _on_moving(aligned: Sequence[Aligned], grid: Grid) -> list[str]:
+    grids = [one.map.grid for one in aligned]
+    usual = max(grids, key=lambda one: (grids.count(one), one.size))
+    if len(aligned) > 2 and grid.size < usual.size / 2:
+        # The shortest name is the plainest map's.
+        example = min((one.map.name for one in aligned if one.map.grid == usual), key=len)
+        count = grids.count(usual)
+        return [
+            f"Most cells are lost: on the grid that all these maps share, {grid}, only "
+            f"{grid.size:,} are left of the {usual.size:,} that {example} has. With --like MAP, "
+            f"only the maps on that map's grid are compared: --like {example} takes {count}."
+        ]
+    notes = []
     for one in aligned:
         if one.map.grid != grid:
             how = "at the very same points"
             if one.shift:
                 how = f"each cell taking the nearest answer, up to {one.shift:g}° away"
             notes.append(f"{one.map.name} was aligned from {one.map.grid} to {grid}, {how}.")
-    return aligned, notes
+    return notes
 
 
 def unlike_methods(maps: Sequence[BinaryMap]) -> list[str]:
@@ -89,17 +105,11 @@ def unlike_methods(maps: Sequence[BinaryMap]) -> list[str]:
             f"The questions differ in their {', '.join(fields)}. "
             "Wording alone can change a map as much as the model does."
         )
-    modes = {one.name: mode for one in maps if (mode := _mode(one))}
+    modes = {one.name: one.mode for one in maps if one.mode}
     if len(set(modes.values())) > 1:
         why = "A few samples give coarse probabilities, with many ties."
         notes.append(f"{_differ('modes', modes)} {why}")
     return notes
-
-
-def _mode(map_: BinaryMap) -> str | None:
-    if map_.tags.pins:
-        return map_.tags.pins.mode
-    return None if map_.sampled is None else "sample" if map_.sampled else "logprobs"
 
 
 def _differ(what: str, by_name: dict[str, str]) -> str:

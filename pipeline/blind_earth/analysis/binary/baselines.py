@@ -1,14 +1,23 @@
 """What knowing almost nothing would score on the same cells."""
 
-import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from blind_earth.analysis.bootstrap import Bootstrap, interval
-from blind_earth.analysis.metrics import Mask, Values, auc_of_levels, by_class, levels, mean
-from blind_earth.grid import Floats, Grid, Integers
+from blind_earth.analysis.bootstrap import Bootstrap, Estimate
+from blind_earth.analysis.metrics import Mask, by_class, debiased_accuracy, levels
+from blind_earth.grid import Grid, Integers
 
-_CLOSE = 1e-9
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """The best that some knowledge allows, being fitted to the truth itself."""
+
+    name: str
+    accuracy: Estimate
+    auc: Estimate
+    debiased: float
+    """Its accuracy if it too must give each label its true share."""
 
 
 def quadrants(grid: Grid) -> Integers:
@@ -17,61 +26,23 @@ def quadrants(grid: Grid) -> Integers:
     return np.asarray(np.add.outer(2 * (grid.lats < 0), west), np.int64)
 
 
-def against_baselines(
-    grid: Grid,
-    known: Mask,
-    truth: Mask,
-    bootstrap: Bootstrap,
-    earned: Values,
-    auc: float,
-    outside: str,
-) -> dict[str, float | str]:
-    """The baselines and a verdict, for a map that `earned` this credit on its known cells.
-
-    Each baseline is the best that its knowledge allows, being fitted to the truth itself.
-    """
-    weights = bootstrap.weights
-    by_hemisphere = _best_guess(quadrants(grid)[known], truth, weights)
-    by_latitude = _best_guess(np.repeat(np.arange(grid.rows), known.sum(axis=1)), truth, weights)
-    rivals = {
-        f"always {outside}": (~truth, 0.5),
-        "hemispheres": by_hemisphere,
-        "latitude alone": by_latitude,
-    }
-    accuracies = {name: mean(right, weights) for name, (right, _) in rivals.items()}
-    unbeaten = [name for name in rivals if mean(earned, weights) <= accuracies[name] + _CLOSE]
-    ranks_well = auc > max(by_hemisphere[1], by_latitude[1]) + _CLOSE
-    if not len(truth):
-        verdict = "no answers"
-    elif truth.all() or not truth.any():
-        verdict = "the truth has one answer here"
-    elif unbeaten:
-        verdict = f"no better than {unbeaten[0]}" + (", but ahead on AUC" * ranks_well)
-    elif not ranks_well:
-        verdict = "beats the baselines by accuracy only"
-    else:
-        leads = (
-            interval(bootstrap.mean(earned - right).resampled)[0] for right, _ in rivals.values()
-        )
-        sure = all(lead > 0 for lead in leads)
-        verdict = "beats the baselines" if sure else "not clearly above the baselines"
-    constant, hemispheres, latitude = accuracies.values()
-    return {
-        "verdict": verdict,
-        "baseline_always_water": constant,
-        "baseline_hemispheres": hemispheres,
-        "baseline_hemispheres_auc": by_hemisphere[1],
-        "baseline_latitude": latitude,
-        "baseline_latitude_auc": by_latitude[1],
-    }
+def baselines(
+    grid: Grid, known: Mask, truth: Mask, bootstrap: Bootstrap, outside: str
+) -> list[Baseline]:
+    """Knowing nothing, the hemispheres and the latitude. `truth` is that of the known cells."""
+    rows = np.repeat(np.arange(grid.rows), known.sum(axis=1))
+    constant = _best_guess(f"always {outside}", np.zeros_like(rows), truth, bootstrap)
+    return [
+        replace(constant, accuracy=bootstrap.mean(~truth)),
+        _best_guess("hemispheres", quadrants(grid)[known], truth, bootstrap),
+        _best_guess("latitude alone", rows, truth, bootstrap),
+    ]
 
 
-def _best_guess(groups: Integers, truth: Mask, weights: Floats) -> tuple[Mask, float]:
-    """Where the commoner answer of each group is right, and the AUC of the groups' shares."""
-    if not len(groups):
-        return truth, math.nan
-    true, false = by_class(groups, truth, weights)
+def _best_guess(name: str, groups: Integers, truth: Mask, bootstrap: Bootstrap) -> Baseline:
+    """Each group of cells gets its commoner answer, and is ranked by its true share."""
+    true, false = by_class(groups, truth, bootstrap.weights)
     share = np.divide(true, true + false, out=np.zeros_like(true), where=true > 0).round(12)
-    places = levels(share)
-    auc = auc_of_levels(np.bincount(places, true), np.bincount(places, false))
-    return (share > 0.5)[groups] == truth, auc
+    right, places = (share > 0.5)[groups] == truth, levels(share)
+    debiased = float(debiased_accuracy(np.bincount(places, true), np.bincount(places, false)))
+    return Baseline(name, bootstrap.mean(right), bootstrap.auc(places[groups], truth), debiased)

@@ -5,8 +5,10 @@ import math
 import numpy as np
 
 from blind_earth.analysis import metrics
+from blind_earth.analysis.binary import verdicts
 from blind_earth.analysis.binary.artefacts import artefacts
-from blind_earth.analysis.binary.baselines import against_baselines
+from blind_earth.analysis.binary.baselines import baselines
+from blind_earth.analysis.binary.debiasing import debiased_probability
 from blind_earth.analysis.binary.maps import BinaryMap
 from blind_earth.analysis.binary.places import accuracy_by_place
 from blind_earth.analysis.bootstrap import Bootstrap, blocks_of
@@ -19,6 +21,7 @@ from blind_earth.analysis.truth import Truth
 from blind_earth.answers.subjects import LAND, WATER, is_about_land, is_reversed, meanings
 from blind_earth.atlas.tags import Legend
 
+_MANY_TIES = 0.02
 TIE = 5
 """The outcome of a cell whose probability is exactly one half."""
 
@@ -46,7 +49,7 @@ def measure(given: MapInput, truth: Truth) -> Row:
     return {
         "title": map_.tags.title,
         "coverage": coverage,
-        **_against_truth(map_, truth),
+        **_against_truth(map_, truth, coverage),
         **artefacts(map_.probability, grid),
         "answer_mass": _mean_mass(map_),
         "cells": grid.size,
@@ -62,10 +65,12 @@ def measure(given: MapInput, truth: Truth) -> Row:
         "truth_id": truth.key,
         "unranked": why_unranked(map_.tags.kind, coverage),
         "notes": " ".join(notes) or None,
+        "mode": map_.mode,
+        "samples": map_.tags.samples or map_.samples or None,
     }
 
 
-def error_layers(given: MapInput, truth: Truth) -> list[Layer]:
+def layers(given: MapInput, truth: Truth) -> list[Layer]:
     map_, _ = oriented_to_truth(BinaryMap.read(given), truth)
     real, probability = truth.mask(map_.grid), map_.probability
     called, ties = probability > 0.5, probability == 0.5
@@ -75,7 +80,8 @@ def error_layers(given: MapInput, truth: Truth) -> list[Layer]:
     classes = {1: f"{yes} found", 2: f"{yes} missed", 3: f"{yes} invented", 4: f"{no} found"}
     if ties.any():
         classes[TIE] = "tie"
-    signed = Legend(ramp="diverging", label=f"P({map_.labels[0]}) minus truth", low=-1, high=1)
+    label, ends = f"P({map_.labels[0]}) minus truth", (classes[2], classes[3])
+    signed = Legend(ramp="diverging", label=label, low=-1, high=1, ends=ends)
     named = Legend(ramp="classes", label="Outcome", classes=classes)
     tags = {
         "of": (map_.name,),
@@ -83,34 +89,56 @@ def error_layers(given: MapInput, truth: Truth) -> list[Layer]:
         "position": map_.tags.position,
         "details": {"truth": truth.description},
     }
-    grid, title, error = map_.grid, map_.tags.title, probability - real
+    debiased = Legend(label=f"Debiased P({map_.labels[0]})", ends=map_.labels[::-1], centre=0.5)
+    shifted, tied = debiased_probability(map_, real)
+    note = f"{tied:.0%} ties at the cut, and shows the share of it that counts as {map_.labels[0]}"
+    own = {"group": "Debiased", "note": note if tied >= _MANY_TIES else None}
     return [
-        Layer("error", grid, error, f"Error: {title}", signed, tags | {"group": "Errors"}),
-        Layer(
-            "outcomes", grid, outcomes, f"Outcomes: {title}", named, tags | {"group": "Outcomes"}
-        ),
+        Layer(role, map_.grid, values, f"{role.title()}: {map_.tags.title}", legend, tags | group)
+        for role, values, legend, group in (
+            ("error", probability - real, signed, {"group": "Errors"}),
+            ("outcomes", outcomes, named, {"group": "Outcomes"}),
+            ("debiased", shifted, debiased, own),
+        )
     ]
 
 
-def _against_truth(map_: BinaryMap, truth: Truth) -> Row:
+def _against_truth(map_: BinaryMap, truth: Truth, coverage: float) -> Row:
     grid, known = map_.grid, map_.known
     probability, real = map_.probability[known], truth.mask(grid)[known]
     weights = areas(grid, known)
     bootstrap = Bootstrap.of(blocks_of(grid)[known], weights)
     earned, places = metrics.credit(probability, real), metrics.levels(map_.order[known])
-    auc = bootstrap.auc(places, real)
+    accuracy, auc = bootstrap.mean(earned), bootstrap.auc(places, real)
+    share, true_share = mean(metrics.calls(probability), weights), mean(real, weights)
+    constant, hemispheres, latitude = rivals = baselines(
+        grid, known, real, bootstrap, map_.labels[1]
+    )
+    no_verdict = verdicts.why_no_verdict(real, coverage)
     return {
-        **bootstrap.mean(earned).fields("accuracy"),
+        **accuracy.fields("accuracy"),
         "accuracy_unweighted": mean(earned),
         **auc.fields("auc"),
         "auc_unweighted": metrics.auc_of_levels(*metrics.by_class(places, real, None)),
         **bootstrap.mean((probability.astype(float) - real) ** 2).fields("brier"),
-        "land_share": mean(metrics.calls(probability), weights),
-        "true_land_share": mean(real, weights),
+        "land_share": share,
+        "true_land_share": true_share,
         "land_found": mean(earned[real], weights[real]),
         "water_found": mean(earned[~real], weights[~real]),
-        **against_baselines(grid, known, real, bootstrap, earned, auc.value, map_.labels[1]),
+        "verdict": no_verdict or verdicts.on_accuracy(accuracy, auc, rivals),
+        "baseline_always_water": constant.accuracy.value,
+        "baseline_hemispheres": hemispheres.accuracy.value,
+        "baseline_hemispheres_auc": hemispheres.auc.value,
+        "baseline_latitude": latitude.accuracy.value,
+        "baseline_latitude_auc": latitude.auc.value,
         **accuracy_by_place(truth, grid, known, earned, weights),
+        **bootstrap.debiased(places, real).fields("accuracy_debiased"),
+        "baseline_chance_debiased": constant.debiased,
+        "baseline_hemispheres_debiased": hemispheres.debiased,
+        "baseline_latitude_debiased": latitude.debiased,
+        "lean": share - true_share,
+        "verdict_shape": no_verdict or verdicts.on_shape(auc, rivals),
+        "verdict_lean": None if no_verdict else verdicts.on_lean(share, true_share, map_.labels),
     }
 
 

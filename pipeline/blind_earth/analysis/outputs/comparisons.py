@@ -17,10 +17,8 @@ def write_comparison(atlas: Atlas, found: Comparison) -> list[Path]:
     tags = {"group": "Comparisons", "of": names, "labels": labels, "note": note}
     with atlas.lock():
         if len(names) == 2:
-            first, second = (one.map.tags.title for one in found.maps)
-            title = " minus ".join(names if first == second else (first, second))
-            values = found.layers["difference"]
-            legend = difference_legend(f"Difference in P({labels[0]})", values)
+            title, values = " minus ".join(found.titles), found.layers["difference"]
+            legend = difference_legend(f"Difference in P({labels[0]})", values, *found.titles)
             layer = Layer("difference", grid, values, title, legend, tags)
             return write_layers(atlas, layer_name("-minus-".join(names), names), layer)
         legends = {

@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +17,6 @@ def write_table(stem: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
     write_text(stem.with_suffix(".csv"), text.getvalue())
     write_text(stem.with_suffix(".json"), json.dumps(rows, indent=2, allow_nan=False) + "\n")
-
-
-def read_table(stem: Path, fields: Iterable[str] = ()) -> list[Any]:
-    """The stored rows that have a name and these fields. Any others can be worked out again."""
-    try:
-        rows = json.loads(stem.with_suffix(".json").read_text(encoding="utf-8-sig"))
-        named = [row for row in rows if isinstance(row, dict) and isinstance(row.get("name"), str)]
-        return [row for row in named if row.keys() >= set(fields)]
-    except (OSError, ValueError, TypeError):
-        return []
 
 
 def _cell(value: Any) -> Any:

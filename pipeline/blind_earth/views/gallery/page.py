@@ -2,8 +2,7 @@
 
 import base64
 import hashlib
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -11,35 +10,29 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from blind_earth._version import __version__
+from blind_earth.analysis.rows import ScoreRow
 from blind_earth.atlas.files import write_text
 from blind_earth.atlas.folder import Atlas
 from blind_earth.errors import InputError
-from blind_earth.text import one_line, printable
-from blind_earth.views.captions import facts
+from blind_earth.series import AXIS_NOUNS, number_text
+from blind_earth.text import printable
+from blind_earth.views.captions import facts, score_line, with_step
 from blind_earth.views.contents import Contents, Item, by_group
 from blind_earth.views.definitions import VIEWS
 from blind_earth.views.gallery.payload import Payload
+from blind_earth.views.gallery.tables import score_tables
+from blind_earth.views.series import ladders
 from blind_earth.views.surface import stride_for
 
-_SCRIPTS = ("cells.js", "readout.js", "viewer.js", "page.js")
-_PAGE_CELLS = 1_100_000
-"""For all rasters together. A cell of a scored map takes about ten bytes."""
+_SCRIPTS = ("cells.js", "readout.js", "viewer.js", "gestures.js", "address.js", "page.js")
+_PAGE_CELLS = 950_000
+"""For all rasters together. A cell of a scored map takes up to 14 bytes."""
 _CELLS_EACH = (260_000, 65_000, 16_500)
 """The globe at 0.5°, 1° and 2°."""
-_COLUMNS = (
-    ("accuracy", "Accuracy", ".1%"),
-    ("auc", "AUC", ".3f"),
-    ("brier", "Brier", ".3f"),
-    ("land_share", "Land share", ".1%"),
-    ("coverage", "Coverage", ".1%"),
-)
-_BASELINES = ("baseline_always_water", "baseline_hemispheres", "baseline_latitude")
-_SCOPE = {"truth": "Truth", "region": "Region", "subject": "Subject"}
-"""Maps are ranked only against those that share all of these."""
 
 
-def write_gallery(atlas: Atlas, contents: Contents, charts: Sequence[Path]) -> list[str]:
-    """Write the page, and return warnings."""
+def write_gallery(atlas: Atlas, contents: Contents, charts: Mapping[Path, str]) -> list[str]:
+    """Write the page, and return warnings. `charts` are pictures, with their titles."""
     payload = Payload(contents, _cells_each(contents.maps + contents.shared_layers))
     warnings = []
 
@@ -49,7 +42,7 @@ def write_gallery(atlas: Atlas, contents: Contents, charts: Sequence[Path]) -> l
             cards = []
             for item in members:
                 try:
-                    score = contents.scores.get(payload.add(item)["id"], {})
+                    score = contents.scores.get(payload.add(item)["id"])
                     cards.append(_card(item, len(payload.items) - 1, score))
                 except InputError as error:
                     warnings.append(f"Left out of the gallery: {error}")
@@ -68,8 +61,9 @@ def write_gallery(atlas: Atlas, contents: Contents, charts: Sequence[Path]) -> l
         layers=layers,
         count=sum(item["isMap"] for item in payload.items),
         views=[view for view in VIEWS if any(view.name in item["views"] for item in payload.items)],
-        scores=_score_table(contents, payload.items),
-        charts=[_chart(atlas, path) for path in charts],
+        tables=score_tables(contents.scores, payload.items),
+        sliders=_sliders(contents, payload),
+        charts=[_chart(path, title) for path, title in charts.items()],
         payload=payload.as_json(),
         style=_asset("style.css"),
         script=script,
@@ -93,78 +87,34 @@ def _cells_each(items: list[Item]) -> int:
     return cells
 
 
-def _card(item: Item, index: int, score: dict[str, Any]) -> dict[str, Any]:
+def _card(item: Item, index: int, score: ScoreRow | None) -> dict[str, Any]:
     tags = item.raster.tags
     is_partial = tags.cells.get("not_asked") or tags.cells.get("failed")
     return {
         "index": index,
         "title": item.title,
+        "subtitle": with_step(item),
         "note": tags.note,
-        "step": f"{item.raster.grid.step:g}°",
         "badge": "fitted" if tags.kind == "fitted" else "partial" if is_partial else None,
-        "accuracy": _figure(score, "accuracy", ".1%") if score.get("rank") else "",
+        "scores": score_line(score) if score and not score["unranked"] else "",
         "facts": facts(item.raster),
     }
 
 
-def _number(score: dict[str, Any], key: str) -> float | None:
-    value = score.get(key)
-    return value if isinstance(value, int | float) and math.isfinite(value) else None
-
-
-def _figure(score: dict[str, Any], key: str, form: str) -> str:
-    return "" if (value := _number(score, key)) is None else format(value, form)
-
-
-def _score_table(contents: Contents, described: list[dict[str, Any]]) -> dict[str, Any] | None:
-    scored = [
-        (index, item, _with_shares(contents.scores[item["id"]]))
-        for index, item in enumerate(described)
-        if item["id"] in contents.scores
-    ]
-    if not scored:
-        return None
-    columns = list(_COLUMNS)
-    for key, heading in (("inferred_share", "Inferred"), ("best_baseline", "Best baseline")):
-        if any(score[key] for _, _, score in scored):
-            columns.append((key, heading, ".1%"))
-    scopes = [{key: one_line(str(score.get(key, ""))) for key in _SCOPE} for *_, score in scored]
-    differing = [key for key in _SCOPE if len({scope[key] for scope in scopes}) > 1]
-    rows = [
+def _sliders(contents: Contents, payload: Payload) -> list[dict[str, Any]]:
+    places = {item["id"]: index for index, item in enumerate(payload.items)}
+    return [
         {
-            "index": index,
-            "title": item["title"],
-            "rank": _number(score, "rank"),
-            "verdict": score.get("verdict") or "",
-            "scope": [scope[key] for key in differing],
-            "figures": [
-                {
-                    "value": _number(score, key),
-                    "text": _figure(score, key, form),
-                    "interval": [_figure(score, f"{key}_{end}", form) for end in ("low", "high")],
-                }
-                for key, _, form in columns
+            "title": f"{one.title}, by {AXIS_NOUNS[one.against]}",
+            "steps": [
+                {"index": places[item.raster.name], "text": number_text(one.against, number)}
+                for item, number in zip(one.maps, one.numbers, strict=True)
+                if item.raster.name in places
             ],
         }
-        for (index, item, score), scope in zip(scored, scopes, strict=True)
+        for one in ladders(contents)
     ]
-    sets = [row["scope"] for row in rows]
-    rows.sort(key=lambda row: (-sets.count(row["scope"]), row["scope"], row["rank"] or math.inf))
-    return {
-        "headings": [heading for _, heading, _ in columns],
-        "rows": rows,
-        "truth": "" if "truth" in differing else scopes[0]["truth"],
-        "differing": [_SCOPE[key] for key in differing],
-    }
 
 
-def _with_shares(score: dict[str, Any]) -> dict[str, Any]:
-    inferred, cells = _number(score, "inferred"), _number(score, "cells")
-    share = inferred / cells if inferred is not None and cells else None
-    baselines = filter(None, (_number(score, key) for key in _BASELINES))
-    return {**score, "inferred_share": share, "best_baseline": max(baselines, default=None)}
-
-
-def _chart(atlas: Atlas, path: Path) -> dict[str, str]:
-    title = " / ".join(path.relative_to(atlas.analysis).with_suffix("").parts)
+def _chart(path: Path, title: str) -> dict[str, str]:
     return {"title": title, "png": base64.b64encode(path.read_bytes()).decode()}

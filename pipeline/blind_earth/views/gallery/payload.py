@@ -2,8 +2,9 @@
 
 import base64
 import json
+import math
 import zlib
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,14 @@ from blind_earth.answers.records import Status
 from blind_earth.grid import GLOBE
 from blind_earth.notation import NOTATIONS
 from blind_earth.question import PLACEHOLDER, Question
-from blind_earth.text import one_line
 from blind_earth.views.captions import remarks
 from blind_earth.views.coast import Bounds, coast_within, is_region
-from blind_earth.views.colours import COAST, Scale
+from blind_earth.views.colours import Scale
 from blind_earth.views.contents import Contents, Item
 from blind_earth.views.definitions import PLAIN, VIEWS
 from blind_earth.views.surface import Surface, Values, picks, read_thinned
+
+_MOST_DECIMALS = 12
 
 
 class Payload:
@@ -36,15 +38,13 @@ class Payload:
         surface, scale = PLAIN.read(item, self._cells)
         raster, grid, stride = item.raster, item.raster.grid, surface.stride
         is_map = item in self._contents.maps
-        views = {PLAIN.name: self._view(surface.values, scale, exact=True)}
-        if surface.filled:
-            views[PLAIN.name]["shown"] = self._cells_at(surface.shown)
+        views = {PLAIN.name: self._view(surface, scale, exact=True)}
         for view in self._views[1:]:
             source = view.source(self._contents, item)
             if source and (is_map or not view.role):
                 other, scale = view.read(source, self._cells)
                 if view.role or not np.isnan(other.values).all():
-                    views[view.name] = self._view(other.values, scale)
+                    views[view.name] = self._view(other, scale)
         status = read_thinned(raster, "status", stride) if "status" in raster.bands else None
         question = raster.tags.question
         data = {
@@ -52,8 +52,6 @@ class Payload:
             "title": item.title,
             "isMap": is_map,
             "isDrawn": raster.tags.kind == "drawn",
-            "remarks": remarks(surface),
-            "remarksUnfilled": remarks(replace(surface, shown=surface.values)),
             "bounds": grid.bounds,
             "step": grid.step * stride,
             "stride": stride,
@@ -71,9 +69,8 @@ class Payload:
     def as_json(self) -> dict[str, Any]:
         return {
             "items": self.items,
-            "views": [(view.name, view.noun) for view in self._views],
+            "views": [(view.name, {"noun": view.noun, "note": view.note}) for view in self._views],
             "coast": self._coast(GLOBE, False),
-            "coastColour": COAST,
             "statuses": [status.meaning for status in Status],
             "pool": [json.loads(value) for value in self._pool],
         }
@@ -81,20 +78,29 @@ class Payload:
     def _pooled(self, value: Any) -> int:
         return self._pool.setdefault(json.dumps(value), len(self._pool))
 
-    def _cells_at(self, values: NDArray[Any], exact: bool = True) -> int:
-        """Float32, byte by byte so that it compresses. Unless exact, to four digits and more."""
-        bits = np.ascontiguousarray(values, "<f4").view("<u4").ravel()
-        if not exact:
-            rounded = (bits + 0x80) & 0xFFFFFF00
-            bits = np.where(np.isnan(values).ravel(), bits, rounded).astype("<u4")
-        planes = bits.view(np.uint8).reshape(-1, 4).T.tobytes()
+    def _cells_at(self, values: NDArray[Any]) -> int:
+        """Float32, byte by byte so that it compresses."""
+        planes = np.ascontiguousarray(values, "<f4").view(np.uint8).reshape(-1, 4).T.tobytes()
         return self._pooled(base64.b64encode(zlib.compress(planes, 4)).decode())
 
-    def _view(self, values: Values, scale: Scale, exact: bool = False) -> dict[str, Any]:
+    def _view(self, surface: Surface, scale: Scale, exact: bool = False) -> dict[str, Any]:
+        """Unless exact, the cells are whole numbers of their last decimal, which take less room."""
+        values = surface.values
+        stretched = scale.stretch(values)
+        # At least three decimals, and enough for 200 colours of the stretched ramp.
+        needed = math.ceil(math.log10(200 / ((stretched.high - stretched.low) or 1)))
+        decimals = 0 if exact or scale.classes else min(max(3, needed), _MOST_DECIMALS)
+
+        def pack(cells: Values) -> int:
+            return self._cells_at(np.rint(cells * np.float64(10**decimals)) if decimals else cells)
+
         return {
-            "cells": self._cells_at(values, exact),
+            "cells": pack(values),
+            "shown": pack(surface.shown) if surface.filled else None,
+            "remarks": remarks(surface),
+            "decimals": decimals,
             "fixed": _scale(scale),
-            "stretched": _scale(scale.stretch(values)),
+            "stretched": _scale(stretched),
             "looksBlank": scale.stretch_if_blank(values) is not None,
         }
 
@@ -126,6 +132,4 @@ class Payload:
 
 
 def _scale(scale: Scale) -> dict[str, Any]:
-    low, high = scale.words
-    ends = [f"{scale.number(scale.low)} {low}", f"{high} {scale.number(scale.high)}"]
-    return {**asdict(scale), "ends": [one_line(end) for end in ends], "span": scale.span}
+    return {**asdict(scale), "ends": scale.ends, "span": scale.span}

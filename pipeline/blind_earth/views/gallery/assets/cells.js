@@ -36,7 +36,7 @@ await Promise.all(
 
 /** What the switches select of an item. A layer has only its own values; a map may lack a view. */
 function look(item, state) {
-  const view = item.views[item.isMap ? state.view : "value"];
+  const view = item.views[item.isMap ? state.view : "probability"];
   return view && { view, scale: state.stretch ? view.stretched : view.fixed };
 }
 
@@ -64,8 +64,9 @@ function image(item, { view, scale }) {
     const canvas = Object.assign(element("canvas"), { width: item.cols, height: item.rows });
     const pixels = new ImageData(item.cols, item.rows);
     const colourOf = colourer(scale);
+    const unit = 10 ** view.decimals;
     pool[view.shown ?? view.cells].forEach((value, cell) => {
-      const colour = colourOf(value);
+      const colour = colourOf(value / unit);
       if (!colour) return;
       pixels.data.set(colour, 4 * cell);
       pixels.data[4 * cell + 3] = 255;
@@ -116,7 +117,10 @@ const hatching = (() => {
   return pen.createPattern(tile, "repeat");
 })();
 
-const TURNS = [-360, 0, 360];
+const TURNS = [-720, -360, 0, 360, 720];
+
+/** The same longitude, on the turn of the globe that is nearest to another. */
+const near = (lon, other) => lon + 360 * Math.round((other - lon) / 360);
 
 /** Draw an item within a frame, which may lie a turn of the globe away from its own bounds. */
 function drawItem(pen, camera, frame, item, state) {
@@ -130,14 +134,16 @@ function drawItem(pen, camera, frame, item, state) {
     if (east + turn <= frame[0] || west + turn >= frame[2]) continue;
     // The last block of a thinned map may be cut short.
     const [cols, rows] = [(east - west) / item.step, (north - south) / item.step];
-    const box = rectangle(camera, [west + turn, south, east + turn, north]);
-    pen.drawImage(image(item, seen), 0, 0, cols, rows, ...box);
+    const [x, y, width, height] = rectangle(camera, [west + turn, south, east + turn, north]);
+    // On whole pixels, so that no seam shows where the globe meets itself.
+    const [left, right] = [x, x + width].map((at) => Math.round(at * devicePixelRatio) / devicePixelRatio);
+    pen.drawImage(image(item, seen), 0, 0, cols, rows, left, y, right - left, height);
   }
-  if (state.coast) drawCoast(pen, camera, frame, item);
+  if (state.coast) drawCoast(pen, camera, frame, item, (seen?.scale ?? item.views.probability.fixed).coast);
   pen.restore();
 }
 
-function drawCoast(pen, camera, frame, item) {
+function drawCoast(pen, camera, frame, item, colour) {
   const own = item.coast !== null && frame.every((edge, i) => edge === item.bounds[i]);
   const points = pool[own ? item.coast : payload.coast];
   pen.beginPath();
@@ -150,7 +156,7 @@ function drawCoast(pen, camera, frame, item) {
       else pen.lineTo(x, y);
     }
   }
-  pen.strokeStyle = payload.coastColour;
+  pen.strokeStyle = colour;
   pen.lineWidth = camera.width > 500 ? 1.1 : 0.6;
   pen.lineJoin = "round";
   pen.stroke();

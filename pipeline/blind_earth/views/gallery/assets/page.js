@@ -1,50 +1,40 @@
-// The switches, the cards and the table. The state is kept in the address, so a view can be linked.
+// The switches, the sliders, the cards and the tables.
 
 const cards = [...document.querySelectorAll(".card")];
-const allBlank =
-  items.every((item) => !item.isMap || item.views.value.looksBlank) && items[0].isMap;
+const sliders = [...document.querySelectorAll(".series")].map((label) => ({
+  label,
+  input: label.querySelector("input"),
+  steps: JSON.parse(label.dataset.steps),
+}));
 const state = {};
-const viewer = new Viewer(state);
+const viewer = new Viewer(state, () => address.replace(addressOf(state, viewer)));
 
-function readAddress() {
-  const given = new URLSearchParams(location.hash.slice(1));
-  const find = (name) => items.find((item) => item.id === given.get(name));
-  const view = given.get("view");
-  change({
-    a: find("a") ?? items[0],
-    b: find("b") ?? null,
-    mode: given.get("mode") === "blink" ? "blink" : "swipe",
-    view: items.some((item) => Object.hasOwn(item.views, view)) ? view : "value",
-    stretch: given.has("stretch") ? given.get("stretch") === "1" : allBlank,
-    coast: given.get("coast") === "1",
-  });
-}
-
-function writeAddress() {
-  const { a, b, mode, view, stretch, coast } = state;
-  const said = {
-    a: a.id,
-    b: b?.id,
-    mode: b && mode,
-    view: view !== "value" && view,
-    stretch: stretch !== allBlank && String(+stretch),
-    coast: +coast,
-  };
-  history.replaceState(
-    null,
-    "",
-    `#${new URLSearchParams(Object.entries(said).filter(([, value]) => value))}`,
-  );
+function followAddress() {
+  const { switches, camera, place, split, missing } = parseAddress();
+  address.waiting = null;
+  change({ ...switches, b: switches.b === switches.a ? null : switches.b });
+  Object.assign(viewer, { camera, split, held: Boolean(place) });
+  viewer.read(place);
+  byId("notice").hidden = !missing.length;
+  byId("notice").textContent =
+    `This atlas has no ${missing.join(" and no ")}, which the link asks for. ` +
+    `You are looking at ${state.a.title}.`;
 }
 
 function change(changes) {
   Object.assign(state, changes);
-  if (state.b === state.a) state.b = null;
+  byId("notice").hidden = true;
   for (const input of document.querySelectorAll("form input")) {
     input.checked = input.type === "radio" ? state[input.name] === input.value : state[input.name];
   }
   for (const select of document.querySelectorAll("select")) {
     select.value = state[select.name] ? items.indexOf(state[select.name]) : "";
+  }
+  for (const { label, input, steps } of sliders) {
+    const at = steps.findIndex((step) => items[step.index] === state.a);
+    label.hidden = at < 0;
+    input.value = at;
+    input.ariaValueText = label.querySelector("output").textContent = steps[at]?.text ?? "";
   }
   viewer.update();
   const wasOpen = Boolean(document.querySelector("#made details[open]"));
@@ -58,8 +48,9 @@ function change(changes) {
 }
 
 function choose(changes) {
-  change(changes);
-  writeAddress();
+  const { a, b } = { ...state, ...changes };
+  change({ ...changes, b: b === a ? null : b });
+  address.push(addressOf(state, viewer));
 }
 
 function show(changes) {
@@ -74,9 +65,9 @@ function drawCard(card) {
   if (!camera.width) return;
   drawItem(prepare(canvas, camera), camera, item.bounds, item, state);
   const { view, scale } = look(item, state) ?? {};
-  card.querySelector(".caution").textContent = remarksOn(item, view).join("; ");
+  card.querySelector(".caution").textContent = view?.remarks.join("; ") ?? "";
   const range = scale?.stretched ? `Stretched: ${scale.span}` : "";
-  card.querySelector(".range").textContent = scale ? range : `No ${VIEW_NAMES[state.view]}`;
+  card.querySelector(".range").textContent = scale ? range : `No ${VIEWS[state.view].noun}`;
 }
 
 /** Cells without a number go last, whichever way the column is sorted. */
@@ -99,9 +90,18 @@ function sortBy(heading) {
 }
 
 document.addEventListener("change", ({ target }) => {
+  if (!target.form) return;
   const chosen = { checkbox: target.checked, radio: target.value }[target.type];
   choose({ [target.name]: chosen ?? items[target.value] ?? null });
 });
+for (const { input, steps } of sliders) {
+  input.oninput = () => {
+    change({ a: items[steps[input.value].index] });
+    viewer.onMove();
+  };
+}
+for (const listen of [listenToPointers, listenToDivider, listenToKeys, listenToButtons])
+  listen(viewer);
 const resizing = new ResizeObserver((entries) => {
   for (const { target } of entries) drawCard(target.closest(".card"));
 });
@@ -124,6 +124,6 @@ byId("to-scores")?.addEventListener("click", () => {
   byId("scores").querySelector("button").focus({ preventScroll: true });
   byId("scores").scrollIntoView();
 });
-addEventListener("hashchange", readAddress);
-readAddress();
+addEventListener("hashchange", followAddress);
+followAddress();
 document.body.dataset.ready = "";

@@ -1,28 +1,28 @@
 // Saying what the colours and one cell mean.
 
 const NOT_ASKED = 0;
-const VIEW_NAMES = Object.fromEntries(payload.views);
+const VIEWS = Object.fromEntries(payload.views);
 
-function figure(value, exact) {
+function figure(value) {
   if (Number.isInteger(value)) return String(value);
   if (Math.abs(value) < 0.001) return value.toExponential(2);
   // A probability just short of 1 must not read as 1.
-  if (exact && value > 0.999 && value < 1)
-    return value.toFixed(1 - Math.floor(Math.log10(1 - value)));
-  return value.toFixed(exact ? 4 : 3);
+  if (value > 0.999 && value < 1) return value.toFixed(1 - Math.floor(Math.log10(1 - value)));
+  return value.toFixed(4);
 }
 
-function valueText(item, view, cell) {
+function valueText(view, cell) {
   const value = pool[view.cells][cell.index];
   if (Number.isNaN(value)) return "no value";
+  if (view.decimals) return (value / 10 ** view.decimals).toFixed(view.decimals);
   const named = view.fixed.classes.find((one) => one.value === value);
-  return named?.name ?? figure(value, view === item.views.value);
+  return named?.name ?? figure(value);
 }
 
 function statusText(item, cell) {
   const status = pool[item.status][cell.index];
   if (status === NOT_ASKED && !item.isDrawn) return "missing from the source";
-  const shown = pool[item.views.value.shown]?.[cell.index] ?? NaN;
+  const shown = pool[item.views.probability.shown]?.[cell.index] ?? NaN;
   const filled = status === NOT_ASKED && !Number.isNaN(shown);
   return (
     (payload.statuses[status] ?? "unknown") + (filled ? "; coloured by the nearest answer" : "")
@@ -51,9 +51,9 @@ function describeCell(item, place) {
   const list = element("dl");
   const add = (kind, name, text) => list.append(element("dt", "", name), element("dd", kind, text));
   add("place", item.stride > 1 ? "Cell shown" : "Cell", placeText(item, cell));
-  for (const kind of Object.keys(VIEW_NAMES)) {
+  for (const kind of Object.keys(VIEWS)) {
     const view = item.views[kind];
-    if (view) add(kind, view.fixed.label, valueText(item, view, cell));
+    if (view) add(kind === "probability" ? "value" : kind, view.fixed.label, valueText(view, cell));
   }
   if (item.status !== null) add("status", "Status", statusText(item, cell));
   block.append(list);
@@ -74,19 +74,14 @@ function describeCells(shown, place) {
 function tipText(item, place, state) {
   const [cell, seen] = [cellAt(item, place), look(item, state)];
   if (!cell || !seen) return "";
-  return `${placeText(item, cell)}\n${seen.scale.label}: ${valueText(item, seen.view, cell)}`;
-}
-
-/** Only the probabilities are ever filled. */
-function remarksOn(item, view) {
-  return [...(view === item.views.value ? item.remarks : item.remarksUnfilled)];
+  return `${placeText(item, cell)}\n${seen.scale.label}: ${valueText(seen.view, cell)}`;
 }
 
 function legend(item, state) {
   const { view, scale } = look(item, state) ?? {};
   const block = element("div", "legend");
   if (!scale) {
-    block.append(element("p", "caution", `${item.title} has no ${VIEW_NAMES[state.view]}.`));
+    block.append(element("p", "caution", `${item.title} has no ${VIEWS[state.view].noun}.`));
   } else if (scale.classes.length) {
     const swatches = scale.classes.map(({ name, colour }) => {
       const swatch = element("i");
@@ -104,7 +99,7 @@ function legend(item, state) {
     ];
     block.append(bar, element("div", "ends", ...texts.map((text) => element("span", "", text))));
   }
-  const remarks = remarksOn(item, view);
+  const remarks = [...(view?.remarks ?? [])];
   if (view?.looksBlank && !state.stretch)
     remarks.push(`nearly all values lie from ${view.stretched.span}: try Stretch`);
   if (remarks.length) block.append(element("p", "caution", remarks.join("; ")));

@@ -1,0 +1,25 @@
+"""Maps in the terminal."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from blind_earth.analysis.truth import Truth
+from blind_earth.views.contents import Item
+from blind_earth.views.definitions import PLAIN, View
+from blind_earth.views.selection import Selection
+from blind_earth.views.terminal import terminal_picture
+from blind_earth_flows.console import out, say
+
+PICTURE_WIDTH = 72
+
+
+def show_picture(item: Item, view: View = PLAIN) -> None:
+    out.print(terminal_picture(item, min(out.width, PICTURE_WIDTH), bool(out.color_system), view))
+
+
+def show_maps(paths: Sequence[Path], view: View, truth: Truth | None = None) -> None:
+    contents = Selection.of(paths, truth, view, with_scores=False).contents
+    for item in contents.maps:
+        show_picture(replace(view.source_or_refuse(contents, item), title=item.title), view)
+        say()

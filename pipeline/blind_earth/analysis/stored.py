@@ -1,0 +1,89 @@
+"""What earlier scoring left in an atlas: its tables, and the truths of the user's own."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blind_earth.analysis.inputs import MapInput
+from blind_earth.analysis.metrics import Mask
+from blind_earth.analysis.rows import ScoreRow
+from blind_earth.analysis.truth import Truth
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.geotiff import Raster
+from blind_earth.errors import InputError
+from blind_earth.grid import Grid
+
+_NEEDED_TO_RANK = ("accuracy", "auc", "truth", "truth_id", "region", "subject", "unranked")
+
+
+def read_table(stem: Path, fields: Iterable[str] = ()) -> list[Any]:
+    """The stored rows that have a name and these fields. Any others can be worked out again."""
+    try:
+        rows = json.loads(stem.with_suffix(".json").read_text(encoding="utf-8-sig"))
+        named = [row for row in rows if isinstance(row, dict) and isinstance(row.get("name"), str)]
+        return [row for row in named if row.keys() >= set(fields)]
+    except (OSError, ValueError, TypeError):
+        return []
+
+
+def stored_scores(atlas: Atlas) -> list[ScoreRow]:
+    """Their maps may have changed since. A field that an earlier release lacked is None."""
+    fields = ScoreRow.__annotations__
+    rows = read_table(atlas.analysis / "scores", _NEEDED_TO_RANK)
+    return [cast(ScoreRow, row | {key: None for key in fields if key not in row}) for row in rows]
+
+
+@dataclass(frozen=True)
+class StoredTruth(Truth):
+    """A user's polygons, as the atlas keeps them for one grid."""
+
+    rasters: tuple[Raster, Raster] = field(compare=False, repr=False)
+
+    def mask(self, grid: Grid) -> Mask:  # type: ignore[override]
+        return np.asarray(self.rasters[0].read() == 1)
+
+    def fraction(self, grid: Grid) -> NDArray[np.float32]:  # type: ignore[override]
+        return self.rasters[1].read()
+
+
+def truths_of(maps: Iterable[MapInput], chosen: Truth | None) -> list[Truth]:
+    """With none chosen, a map keeps a truth of the user's own that it was last scored against."""
+    if chosen:
+        return [chosen for _ in maps]
+    tables: dict[Atlas, dict[str, ScoreRow]] = {}
+    truths = []
+    for given in maps:
+        own = None
+        if given.path and (atlas := Atlas.holding(given.path)):
+            if atlas not in tables:
+                tables[atlas] = {row["name"]: row for row in stored_scores(atlas)}
+            row = tables[atlas].get(given.path.stem)
+            own = row and _own_truth(atlas, row, Raster.open(given.path))
+        truths.append(own or Truth.natural_earth())
+    return truths
+
+
+def _own_truth(atlas: Atlas, row: ScoreRow, map_: Raster) -> Truth | None:
+    """Also for a map that has grown or was retitled, but not for one of another question."""
+    source, _, key = str(row["truth_id"]).partition("-")
+    if source != "own" or row["labels"] != ",".join(map_.tags.labels):
+        return None
+    digest, _, majority = key.partition("-")
+    options = (Truth.MAJORITY,) * bool(majority)
+    file_name = row["truth"].removesuffix("".join(f", {option}" for option in options))
+    for path in sorted(atlas.analysis.glob("truth-own-*.tif")):
+        # The step follows the key, and tells it from the same key with an option.
+        if path.name.startswith(f"truth-{row['truth_id']}-{map_.grid.step:g}deg"):
+            try:
+                mask = Raster.open(path)
+                share = Raster.open(path.with_name(path.name.replace("truth", "land-fraction", 1)))
+            except InputError:
+                continue
+            if mask.grid == map_.grid:
+                return StoredTruth(digest, options, bool(majority), file_name, [], (mask, share))
+    return None

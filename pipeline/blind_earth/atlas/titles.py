@@ -1,0 +1,183 @@
+"""What sets each of some maps apart from the others, in words. Never a hash."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os.path import commonprefix
+
+from blind_earth.atlas.tags import Tags
+from blind_earth.geography.natural_earth import LAND_TRUTH
+from blind_earth.grid import GLOBE, Grid
+from blind_earth.method import Method
+from blind_earth.notation import box_text
+from blind_earth.question import Question
+from blind_earth.series import number_text
+from blind_earth.text import one_line
+
+_QUOTED = 44
+"""The letters of a prompt that a caption shows."""
+_NOT_WORDS = re.compile(r"(-[0-9a-f]{6,8})?( \(\d+\))?$")
+_NOTABLE = ("region", "labels", "wording", "system", "notation", "form", "samples", "truth")
+"""These are said of any map that departs from the default. The others only part namesakes."""
+
+Traits = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Described:
+    name: str
+    tags: Tags
+    grid: Grid
+    truth: str | None = None
+    """What it was scored against."""
+
+    @property
+    def title(self) -> str:
+        return one_line(self.tags.title) or self.name
+
+
+@dataclass(frozen=True)
+class Caption:
+    title: str
+    """No other of the maps has it."""
+    subtitle: str
+    """What else a reader should know before comparing."""
+
+
+def captions(maps: Sequence[Described]) -> list[Caption]:
+    traits = traits_of(maps)
+    titles = _told_apart([one.title for one in maps], traits)
+    said = _NOTABLE + ("step",) * (len({one.grid.step for one in maps}) > 1)
+    return [
+        Caption(title, " · ".join(own[key] for key in said if not _says(title, own[key])))
+        for title, own in zip(titles, traits, strict=True)
+    ]
+
+
+def distinct_titles(maps: Sequence[Described]) -> list[str]:
+    return [caption.title for caption in captions(maps)]
+
+
+def traits_of(maps: Sequence[Described]) -> list[Traits]:
+    """The same keys for each map, the most telling first. A default is empty."""
+    questions = [one.tags.question or Question() for one in maps]
+    prompts = {Question().prompt, *(one.prompt for one in questions)}
+    systems = {one.system or "" for one in questions}
+    return [
+        {
+            **_of_question(one.tags, question, prompts, systems),
+            **_of_grid(one.grid),
+            "truth": _of_truth(one.truth),
+            **_of_method(one.tags),
+            "name": _own_name(one),
+        }
+        for one, question in zip(maps, questions, strict=True)
+    ]
+
+
+def telling_keys(groups: Sequence[object], traits: Sequence[Traits]) -> list[str]:
+    """Those traits that, in turn, part maps which `groups` and the traits before leave together."""
+    keys: list[str] = []
+    seen: list[tuple[object, ...]] = [(group,) for group in groups]
+    for key in traits[0] if traits else ():
+        finer = [(*before, own[key]) for before, own in zip(seen, traits, strict=True)]
+        if len(set(finer)) > len(set(seen)):
+            keys, seen = [*keys, key], finer
+    return keys
+
+
+def _told_apart(titles: list[str], traits: list[Traits]) -> list[str]:
+    longer = list(titles)
+    for title in (title for title, count in Counter(titles).items() if count > 1):
+        places = [at for at, other in enumerate(titles) if other == title]
+        keys = telling_keys([title] * len(places), [traits[at] for at in places])
+        for at in places:
+            if words := ", ".join(filter(None, (traits[at][key] for key in keys))):
+                longer[at] = one_line(f"{title} ({words})")
+    return numbered(longer)
+
+
+def numbered(names: Sequence[str]) -> list[str]:
+    """A name that is taken already gets a number."""
+    taken: dict[str, None] = {}
+    for name in names:
+        free, number = name, 1
+        while free in taken:
+            number += 1
+            free = f"{name} ({number})"
+        taken[free] = None
+    return list(taken)
+
+
+def _says(title: str, words: str) -> bool:
+    return not words or bool(re.search(rf"[(·,] ?{re.escape(words)}( ·|[),]|$)", title))
+
+
+def _own_name(one: Described) -> str:
+    """Without a hash or a count, and empty if the title has said it."""
+    name = _NOT_WORDS.sub("", one.name)
+    return "" if name in (one.title, "probability") else name
+
+
+def _of_question(tags: Tags, question: Question, prompts: set[str], systems: set[str]) -> Traits:
+    is_usual = question.prompt == Question().prompt
+    is_map = tags.kind in ("drawn", "imported")
+    has_own_labels = is_map and tags.labels != Question().labels
+    return {
+        "wording": question.title or ("" if is_usual else _quoted(question.prompt, prompts)),
+        "labels": f"labels {'/'.join(tags.labels)}" * has_own_labels,
+        "system": f"system {_quoted(question.system, systems)}" if question.system else "",
+        "notation": f"{question.notation} notation" * (question.notation != Question().notation),
+        "form": "completion form" * (question.form == "completion"),
+        "samples": f"n={tags.samples}" if tags.samples else "",
+    }
+
+
+def _of_grid(grid: Grid) -> Traits:
+    is_shifted = grid.is_global and grid.bounds != GLOBE
+    return {
+        "region": "" if grid.is_global else box_text(grid.bounds),
+        "step": f"{grid.step:g}° grid",
+        "shift": "shifted grid" * is_shifted,
+    }
+
+
+def _of_truth(truth: str | None) -> str:
+    other = (truth or "").removeprefix(LAND_TRUTH).lstrip(", ")
+    return other and f"truth: {other}"
+
+
+def _of_method(tags: Tags) -> Traits:
+    method, size, step = tags.method or Method(model=""), tags.params, tags.checkpoint
+    adapter = method.adapter and re.sub("^[0-9a-f]{32,}$", "from a folder", method.adapter)
+    settings = {
+        "edition": method.edition,
+        "checkpoint": None if step is None else number_text("checkpoint", step),
+        "adapter": adapter,
+        "host": method.upstream,
+        "reasoning effort": method.reasoning_effort,
+        "max tokens": method.max_tokens,
+        "top logprobs": method.top_logprobs,
+        "request": method.request and json.dumps(method.request, ensure_ascii=False)[:_QUOTED],
+    }
+    return {
+        "model": method.model,
+        **{key: "" if value is None else f"{key} {value}" for key, value in settings.items()},
+        "params": number_text("params", size) if size else "",
+        "dtype": method.dtype or "",
+        "group": tags.group or "",
+    }
+
+
+def _quoted(text: str, others: set[str]) -> str:
+    """From its start, or from where it departs from the most alike of the others."""
+    words = text.split()
+    starts = (commonprefix([words, one.split()]) for one in others - {text})  # noqa: RUF071 (no paths)
+    shared = max(map(len, starts), default=0)
+    start = max(0, shared - 1) if len(" ".join(words[: shared + 1])) > _QUOTED else 0
+    rest = " ".join(words[start:])
+    if len(rest) > _QUOTED:
+        rest = rest[: _QUOTED + 1].rsplit(" ", 1)[0] + "…"
+    return one_line(f"“{'…' * bool(start)}{rest}”")

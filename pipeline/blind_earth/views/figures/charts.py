@@ -1,0 +1,141 @@
+"""The chart of some series: AUC and debiased accuracy, against size or checkpoint."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.transforms import ScaledTranslation
+
+from blind_earth.analysis.ranking import region_text
+from blind_earth.analysis.rows import ScoreRow
+from blind_earth.series import Against, number_text
+from blind_earth.views.colours import DISTINCT
+from blind_earth.views.figures.fonts import font_for, wrap
+from blind_earth.views.figures.style import DPI, INK, MUTED, RULE, StyledFigure, style
+from blind_earth.views.series import Series
+
+_WIDTH, _HEIGHT, _SMALL, _TEXT, _TITLE = 2240, 1000, 25, 30, 38
+"""In pixels."""
+_MEASURES = {
+    "auc": ("AUC", ("baseline_latitude_auc", "baseline_hemispheres_auc", None)),
+    "accuracy_debiased": (
+        "Debiased accuracy",
+        ("baseline_latitude_debiased", "baseline_hemispheres_debiased", "baseline_chance_debiased"),
+    ),
+}
+_BASELINES = {"Latitude alone": "--", "Hemispheres": "-.", "Chance": ":"}
+_AXIS_TITLES = {"params": "Parameters", "checkpoint": "Checkpoint"}
+_MARKERS = "osD^vP<X>"
+_LEGEND_COLUMNS = 4
+
+
+@style()
+def draw_chart(series: Sequence[Series], scores: Mapping[str, ScoreRow], title: str = "") -> Figure:
+    """All the maps must share a truth and a region."""
+    rows: list[list[Any]] = [[scores[item.raster.name] for item in one.maps] for one in series]
+    # The baselines of the finest grid, as they differ a little from grid to grid.
+    finest = min((row for line in rows for row in line), key=lambda row: row["step"])
+    legend_rows = -(-(len(series) + len(_BASELINES)) // _LEGEND_COLUMNS)
+    height = _HEIGHT + 1.6 * _TEXT * legend_rows + 2 * _TITLE * bool(title)
+    figure = StyledFigure((_WIDTH / DPI, height / DPI), dpi=DPI, layout="constrained")
+    panels = figure.subplots(1, 2)
+    for axes, (measure, (name, baselines)) in zip(panels, _MEASURES.items(), strict=True):
+        looks = zip(cycle(DISTINCT), cycle(_MARKERS))
+        handles = [
+            _line(axes, one, own, measure, shift, *look)
+            for one, own, shift, look in zip(series, rows, _shifts(series), looks, strict=False)
+        ]
+        for field, dashes in zip(baselines, _BASELINES.values(), strict=True):
+            level = finest[field] if field else 0.5
+            handles.append(axes.axhline(level, color=MUTED, ls=dashes, lw=0.7, zorder=1))
+        axes.set_title(name, loc="left", font=font_for(name, _TEXT + 3, bold=True), color=INK)
+        _dress(axes, series[0].against, sorted({n for one in series for n in one.numbers}))
+    panels[1].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    panels[1].yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+
+    names = [one.title for one in series] + list(_BASELINES)
+    wrapped = [wrap(name, _WIDTH / _LEGEND_COLUMNS - 4 * _TEXT, _TEXT, 2) for name in names]
+    scope = f"{finest['truth']}, over {region_text(finest['region'])}"
+    if len({row["step"] for line in rows for row in line}) > 1:
+        scope += f". The baselines are those of the {finest['step']:g}° grid"
+    note = wrap(f"By area, with 95% intervals. Truth: {scope}.", _WIDTH - 80, _TEXT, 2)
+    # Named afterwards, as matplotlib 3.9 skips labels that begin with an underscore.
+    legend = figure.legend(
+        handles,
+        [""] * len(handles),
+        loc="outside lower center",
+        ncols=_LEGEND_COLUMNS,
+        frameon=False,
+        prop=font_for("", _TEXT),
+    )
+    for text, lines in zip(legend.get_texts(), wrapped, strict=True):
+        text.set(text="\n".join(lines), font=font_for("".join(lines), _TEXT), color=INK)
+    legend.set_title("\n".join(note), font_for("".join(note), _TEXT))
+    legend.get_title().set_color(MUTED)
+    if heading := wrap(title, _WIDTH - 80, _TITLE, bold=True):
+        figure.suptitle(heading[0], font=font_for(title, _TITLE, bold=True), color=INK)
+    return figure
+
+
+def _shifts(series: Sequence[Series]) -> list[float]:
+    """In points. Series that share a number stand a little apart, so that all intervals show."""
+    uses = Counter(number for one in series for number in set(one.numbers))
+    sharing = [one for one in series if any(uses[number] > 1 for number in one.numbers)]
+    gap, middle = min(2, 10 / max(len(sharing), 1)), (len(sharing) - 1) / 2
+    return [gap * (sharing.index(one) - middle) if one in sharing else 0 for one in series]
+
+
+def _line(
+    axes: Axes, series: Series, rows: list[Any], measure: str, shift: float, colour: str, mark: str
+) -> Any:
+    value, low, high = (
+        np.array([row[measure + end] for row in rows], float) for end in ("", "_low", "_high")
+    )
+    numbers, is_long = series.numbers, len(rows) > 12
+    if is_long:
+        axes.fill_between(numbers, low, high, color=colour, alpha=0.18, linewidth=0)
+        shifted = []
+    else:
+        shifted = axes.plot([numbers] * 2, [low, high], color=colour, alpha=0.5, linewidth=1)
+    size, width = 2 if is_long else 4, 1.2 * (len(rows) > 1)
+    (line,) = axes.plot(numbers, value, color=colour, marker=mark, markersize=size, lw=width)
+    moved = ScaledTranslation(shift / 72, 0, axes.figure.dpi_scale_trans)
+    for one in [*shifted, line] if shifted else ():
+        one.set_transform(axes.transData + moved)
+    for number, height, words in zip(numbers, value, series.departures, strict=True):
+        for text in wrap(words, _WIDTH / 6, _SMALL):
+            side = "right" if number == numbers[-1] else "left"
+            offset, font = (4 if side == "left" else -4, -8), font_for(text, _SMALL)
+            label = axes.annotate(text, (number, height), offset, textcoords="offset points")
+            label.set(ha=side, font=font, color=colour, in_layout=False)
+    return line
+
+
+def _dress(axes: Axes, against: Against, numbers: list[float]) -> None:
+    positive = [number for number in numbers if number > 0]
+    # Sizes grow by factors, and so do some schedules of checkpoints.
+    is_crowded = len(positive) > 2 and np.median(numbers) < numbers[-1] / 8
+    if against == "params" or (is_crowded and numbers[0] > 0):
+        axes.set_xscale("log")
+        decades = np.log10(numbers[-1] / numbers[0])
+        places = (1,) if decades > 2.2 else (1, 2, 5)
+        axes.xaxis.set_major_locator(LogLocator(subs=places))
+        if len(numbers) <= 6 and (np.diff(np.log10(numbers)) >= decades / 8).all():
+            axes.set_xticks(numbers)
+    elif is_crowded:
+        axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive[0])), linscale=0.5)
+        axes.set_xlim(-positive[0] / 4, numbers[-1] * 1.5)
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=numbers[-1] >= 5, min_n_ticks=1))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda at, _: number_text(against, at)))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_ylim(top=min(axes.get_ylim()[1], 1.005))
+    axes.set_xlabel(_AXIS_TITLES[against], font=font_for("", _TEXT), color=INK)
+    axes.tick_params(color=RULE, labelcolor=INK, labelsize=font_for("", _TEXT).get_size())
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[:].set_color(RULE)

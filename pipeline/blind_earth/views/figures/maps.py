@@ -1,0 +1,122 @@
+"""One raster on its axes, with the coastline and the graticule."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.image import AxesImage
+from matplotlib.patches import Polygon
+from numpy.typing import NDArray
+from PIL import Image
+
+from blind_earth.grid import Floats
+from blind_earth.views.coast import Bounds, coast_within, is_region
+from blind_earth.views.colours import Scale
+from blind_earth.views.figures.style import MUTED, NO_VALUE, PIXEL
+from blind_earth.views.projections import EQUIRECTANGULAR, Projection
+from blind_earth.views.surface import Surface
+
+_GRATICULE_STEPS = (30, 15, 10, 5, 2, 1, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01)
+_OVERSAMPLING = 2
+"""A projected map has this many pixels to each of the figure's, for a PDF that is enlarged."""
+
+
+class _CellImage(AxesImage):
+    """Enlarged as bytes, which is several times as fast as matplotlib's way through floats."""
+
+    def make_image(self, renderer: Any, magnification: float = 1, unsampled: bool = False) -> Any:
+        box = self.get_window_extent(renderer)
+        left, bottom, width, height = np.rint(box.bounds).astype(int).tolist()
+        # A user may have zoomed in, or turned an axis round.
+        fits = width * height > 0 and np.allclose(box.size, self.axes.bbox.size)
+        if unsampled or magnification != 1 or not fits:
+            return super().make_image(renderer, magnification, unsampled)
+        cells = Image.fromarray(np.asarray(self.get_array())[::-1])
+        return np.array(cells.resize((width, height), Image.Resampling.NEAREST)), left, bottom, None
+
+
+@dataclass(frozen=True)
+class MapStyle:
+    coastline: bool = False
+    graticule: bool = False
+    projection: Projection = EQUIRECTANGULAR
+
+    def size(self, surface: Surface, width: int, height: int) -> tuple[int, int]:
+        """The pixels that a map takes, if it may have so many."""
+        rows, cols = surface.shown.shape
+        if self.projection.parallels:
+            frame = self.projection.frame(surface.raster.grid)
+            cols, rows = np.ptp(self.projection.outline(frame), axis=0)
+        zoom = min(width / cols, height / rows)
+        # Whole pixels make all cells alike, unless that would leave the map much smaller.
+        if not self.projection.parallels and zoom >= 1 and math.floor(zoom) / zoom > 0.85:
+            zoom = math.floor(zoom)
+        return max(1, round(cols * zoom)), max(1, round(rows * zoom))
+
+    def draw(self, axes: Axes, surface: Surface, scale: Scale, size: tuple[int, int]) -> None:
+        projection, grid = self.projection, surface.raster.grid
+        frame, cells = projection.frame(grid), scale.paint(surface.shown)
+        outline = projection.outline(frame)
+        (left, bottom), (right, top) = outline.min(axis=0), outline.max(axis=0)
+        # The background's edge is the frame, since spines would cover the outer cells.
+        edge = Polygon(outline, linewidth=2 * PIXEL, zorder=-1, clip_on=False, **NO_VALUE)
+        if cells[..., 3].all():
+            edge.set_hatch("")
+        axes.add_artist(edge)
+        if projection.parallels:
+            extent = (left, right, bottom, top)
+            cells = self._projected(cells, surface, extent, size)
+        else:
+            # The last block of a thinned map may overhang, and is cut off by the limits.
+            down, across = np.multiply(cells.shape[:2], grid.step * surface.stride)
+            extent = (left, left + across, top - down, top)
+        image = _CellImage(axes, extent=extent, interpolation="none")
+        image.set_data(cells)
+        axes.add_image(image).set_clip_path(edge if projection.parallels else axes.patch)
+        axes.set(xlim=(left, right), ylim=(bottom, top))
+
+        def trace(lines: list[Floats], colour: str, pixels: float, alpha: float = 1) -> None:
+            paths = [projection.forward(line, frame) for line in lines]
+            pen = LineCollection(paths, colors=colour, linewidths=pixels * PIXEL, alpha=alpha)
+            pen.set_snap(False)
+            axes.add_collection(pen, autolim=False)
+
+        if self.graticule:
+            # Dark on light, so that it shows on any colour.
+            trace(_graticule(frame), "white", 1.8, 0.3)
+            trace(_graticule(frame), MUTED, 0.8, 0.6)
+        if self.coastline:
+            trace(coast_within(frame, is_region(frame)), scale.coast, 1.6 if size[0] > 800 else 1.2)
+
+    def _projected(
+        self, cells: NDArray[np.uint8], surface: Surface, extent: Bounds, size: tuple[int, int]
+    ) -> NDArray[np.uint8]:
+        """Each pixel takes the cell that holds its centre."""
+        grid, (left, right, bottom, top) = surface.raster.grid, extent
+        across, down = ((np.arange(n * _OVERSAMPLING) + 0.5) / n / _OVERSAMPLING for n in size)
+        x, y = left + across * (right - left), top - down * (top - bottom)
+        lats, lons = self.projection.inverse(x, y, self.projection.frame(grid))
+        step = grid.step * surface.stride
+        eastward = (lons - grid.west) % 360 if grid.is_global else lons - grid.west
+        rows = ((grid.north - lats) // step).astype(int).clip(0, cells.shape[0] - 1)
+        cols = (eastward // step).astype(int).clip(0, cells.shape[1] - 1)
+        return np.asarray(cells.view(np.uint32)[rows[:, None], cols].view(np.uint8))
+
+
+def graticule_step(frame: Bounds) -> float:
+    """In degrees: the widest that still cuts the frame into a few parts."""
+    longer = max(frame[2] - frame[0], frame[3] - frame[1])
+    return next((step for step in _GRATICULE_STEPS if longer / step >= 4), _GRATICULE_STEPS[-1])
+
+
+def _graticule(frame: Bounds) -> list[Floats]:
+    (west, south, east, north), step = frame, graticule_step(frame)
+    lons, lats = (
+        np.arange(math.floor(low / step) + 1, math.ceil(high / step)) * step
+        for low, high in ((west, east), (south, north))
+    )
+    meridians = [np.linspace((lon, south), (lon, north), 61) for lon in lons]
+    return meridians + [np.array([(west, lat), (east, lat)]) for lat in lats]

@@ -1,0 +1,77 @@
+"""The gallery's tables of scores: one for each set of maps that can be ranked together."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from blind_earth.analysis.ranking import contests, in_order_of_auc, region_text
+from blind_earth.analysis.rows import ScoreRow, baselines_in
+from blind_earth.text import one_line
+
+_MAIN = (
+    ("auc", "AUC", ".3f"),
+    ("accuracy_debiased", "Debiased", ".1%"),
+    ("accuracy", "Accuracy", ".1%"),
+)
+
+
+def score_tables(scores: Mapping[str, ScoreRow], items: Sequence[Mapping[str, Any]]) -> list[Any]:
+    """`items` are the payload's, whose places the rows link to."""
+    links = {
+        item["id"]: {"index": index, "title": item["title"]}
+        for index, item in enumerate(items)
+        if item["id"] in scores
+    }
+    return [_table(in_order_of_auc(one), links) for one in contests(scores[name] for name in links)]
+
+
+def _table(rows: list[ScoreRow], links: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    first = rows[0]
+    label = one_line(first["labels"].partition(",")[0])
+    more = [("land_share", f"Says {label}", ".1%"), ("brier", "Brier", ".3f")]
+    more += [("coverage", "Coverage", ".1%")] * any(row["coverage"] < 1 - 1e-9 for row in rows)
+    more += [("inferred_share", "Inferred", ".1%")] * any(row["inferred"] for row in rows)
+    # Baselines differ a little with the cells, so they are those of the most complete map.
+    fullest = max(rows, key=lambda row: (not row["unranked"], row["answered"]))
+    grid = f", on the {fullest['step']:g}° grid" * (len({row["step"] for row in rows}) > 1)
+    return {
+        "caption": one_line(
+            f"{label} against {first['truth']}, over {region_text(first['region'])}"
+        ),
+        "main": [heading for _, heading, _ in _MAIN],
+        "more": [heading for _, heading, _ in more],
+        "rows": [
+            {
+                **links[row["name"]],
+                "rank": row["rank_auc"],
+                "main": _figures(row, _MAIN),
+                "verdicts": [
+                    row["verdict_shape"] or "score it again for this",
+                    row["verdict_lean"] or "",
+                ],
+                "more": _figures({**row, "inferred_share": row["inferred"] / row["cells"]}, more),
+            }
+            for row in rows
+        ],
+        "baseline_note": f"a baseline{grid}",
+        "baselines": {
+            one_line(name): [
+                _text(value, form) for value, (*_, form) in zip(values, _MAIN, strict=True)
+            ]
+            for name, values in baselines_in(fullest).items()
+        },
+    }
+
+
+def _figures(row: Mapping[str, Any], columns: Sequence[tuple[str, str, str]]) -> list[Any]:
+    return [
+        {
+            "value": row[key],
+            "text": _text(row[key], form),
+            "interval": [_text(row.get(f"{key}_{end}"), form) for end in ("low", "high")],
+        }
+        for key, _, form in columns
+    ]
+
+
+def _text(value: float | None, form: str) -> str:
+    return "" if value is None else format(value, form)
