@@ -3,6 +3,7 @@
 #
 #     blind-earth draw --experiment data/experiments/parent-and-fine-tune.yaml
 #     blind-earth compare atlas/maps/llama-70b.tif atlas/maps/hermes-70b.tif
+#     blind-earth figure llama-70b hermes-70b --difference --view debiased -o hermes.pdf
 #
 # Each model is asked at its cheapest OpenRouter host that gives logprobs. Hosts run models at
 # different precisions, so for a strict comparison give both entries the same `upstream`.

@@ -1,4 +1,4 @@
-# Three sizes of one family, on your own machine. The largest needs about 8 GB of memory.
+# Three sizes of one family, on your own machine.
 version: 1
 out: ../../atlas
 grid: {step: 4}

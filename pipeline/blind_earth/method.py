@@ -82,6 +82,8 @@ class Pins(BaseModel):
     """With its form and examples settled."""
     revision: str | None = None
     dtype: str | None = None
+    params: int | None = None
+    """The model's size, if it could be counted."""
     upstream: str | None = None
     request: dict[str, JsonValue] | None = None
     """A hosted model's frozen request, less the prompt."""

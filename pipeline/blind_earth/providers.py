@@ -7,7 +7,7 @@ from typing import Any, Literal
 Fields = dict[str, Any]
 """Part of a request's or a reply's JSON."""
 
-LOCAL_SETTINGS = ("device", "dtype", "adapter")
+LOCAL_SETTINGS = ("device", "dtype", "adapter", "revisions")
 HOSTED_SETTINGS = (
     "base_url",
     "api_key_env",

@@ -38,7 +38,7 @@ class WorkerPool:
     def __exit__(self, *exception: object) -> None:
         with self._stack:
             if not self.is_ours:
-                self._end_dispatcher()
+                self.release()
 
     @property
     def client(self) -> Client:
@@ -106,12 +106,13 @@ class WorkerPool:
         """Give the workers to a model. The model before it is released first."""
         if self._dispatcher and self._dispatcher.model is model and not self._dispatcher.stopped:
             return self._dispatcher
-        self._end_dispatcher()
+        self.release()
         self._dispatcher = Dispatcher(self, model, model.divide(method, pins, limits, self))
         self._dispatcher.begin()
         return self._dispatcher
 
-    def _end_dispatcher(self) -> None:
+    def release(self) -> None:
+        """Have the workers let go of their model."""
         if dispatcher := self._dispatcher:
             self._dispatcher = None
             dispatcher.end()

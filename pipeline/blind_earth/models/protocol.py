@@ -100,6 +100,10 @@ class Model(ABC):
         """Where it is to run: what the user should know before so many cells are asked."""
         return []
 
+    def count_params(self, method: Method, pins: Pins) -> int | None:
+        """On the driver, for pins that lack it: the model's size, if that can be found here."""
+        return None
+
     @abstractmethod
     def quote(self, method: Method, pins: Pins | None, samples: int) -> list[Quote]:
         """On the driver, with no key: one quote per mode that may still be chosen."""
@@ -131,6 +135,14 @@ class Model(ABC):
     @abstractmethod
     def release(self) -> None:
         """On a worker: free the weights or close the client."""
+
+    def files_to_fetch(self, pins: Pins) -> list[str]:
+        """On a worker: the paths of the weights that asking would download to its machine."""
+        return []
+
+    def delete_fetched(self, paths: list[str]) -> int:
+        """On the same worker, after `release`: delete those files. Returns the bytes freed."""
+        return 0
 
 
 class RecordableModel(Model):

@@ -13,6 +13,7 @@ from blind_earth.atlas.ledger import Ledger
 from blind_earth.atlas.naming import check_replaceable
 from blind_earth.atlas.tags import Tags
 from blind_earth.grid import Floats, Integers
+from blind_earth.method import Pins
 from blind_earth.survey.adaptive import Check
 from blind_earth.survey.plan import MapPlan
 
@@ -68,7 +69,7 @@ def write_map(plan: MapPlan, ledger: Ledger) -> Summary:
     def tags() -> Tags:
         if there and _answered(there.tags.cells) > _answered(summary.cells):
             raise _WouldLoseAnswersError
-        return _tags(plan, ledger, summary)
+        return _tags(plan, ledger, summary, there.tags if there else None)
 
     windows = _windows(plan, ledger, summary)
     try:
@@ -106,7 +107,14 @@ def _windows(plan: MapPlan, ledger: Ledger, summary: Summary) -> Iterator[tuple[
         yield rows, bands
 
 
-def _tags(plan: MapPlan, ledger: Ledger, summary: Summary) -> Tags:
+def _params(plan: MapPlan, pins: Pins | None, before: Tags | None) -> int | None:
+    if known := plan.settings.params or (pins and pins.params) or (before and before.params):
+        return known
+    # The pins of format version 1 lack it. Counting takes seconds, so only a series gets that.
+    return plan.model.count_params(plan.method, pins) if pins and plan.settings.group else None
+
+
+def _tags(plan: MapPlan, ledger: Ledger, summary: Summary, before: Tags | None) -> Tags:
     entry, spent = ledger.enter(plan.method), ledger.spent(plan.method_id)
     lat, lon = next(iter(plan.grid.points([0])))
     sampled = entry.pins is not None and entry.pins.mode == "sample"
@@ -115,6 +123,8 @@ def _tags(plan: MapPlan, ledger: Ledger, summary: Summary) -> Tags:
         title=plan.title,
         group=plan.settings.group,
         note=plan.settings.note,
+        params=_params(plan, entry.pins, before),
+        checkpoint=plan.settings.checkpoint,
         position=plan.position,
         labels=plan.question.labels,
         cells=summary.cells,

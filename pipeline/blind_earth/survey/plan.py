@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from blind_earth.models.registry import ModelOpener, open_model
 from blind_earth.question import Question
 from blind_earth.spending import Spending
 from blind_earth.survey.adaptive import MAX_CELLS, Refinement
+from blind_earth.survey.revisions import entries_of
 from blind_earth.survey.tiles import by_rows
 
 
@@ -133,7 +135,7 @@ def make_plan(experiment: Experiment, ledger: Ledger, opener: ModelOpener = open
     maps: dict[str, MapPlan] = {}
     entries = ledger.entries()
     stored = [entry.method for entry in entries]
-    for settings in experiment.models:
+    for settings in chain.from_iterable(map(entries_of, experiment.models)):
         model = opener(settings, experiment.trust_remote_code)
         for question in experiment.questions:
             new = _plan_map(experiment, settings, model, question, len(maps), stored)

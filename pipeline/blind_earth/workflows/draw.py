@@ -18,6 +18,7 @@ from blind_earth.models.registry import ModelOpener, open_model
 from blind_earth.progress import Progress
 from blind_earth.question import Question
 from blind_earth.survey import runner
+from blind_earth.survey.downloads import dropping_weights
 from blind_earth.survey.estimate import check_affordable
 from blind_earth.survey.plan import MapPlan
 from blind_earth.survey.run import MapRun, Run
@@ -99,17 +100,28 @@ def _draw_maps(run: Run, run_stage: RunStage) -> None:
             if len(run.maps) > 1:
                 run.progress.warn(f"{name} stopped: {error}")
 
+    for plan in run.plan.maps:
+        if (listed := plan.settings.revisions) and plan.settings.checkpoint is None:
+            run.progress.warn_once(
+                f"The revision {listed[0].revision} has no number, so charts will leave it out. "
+                f"List it as {{revision: {listed[0].revision}, checkpoint: NUMBER}}."
+            )
     for plan in run.plan.pending:
         attempt(runner.preflight, plan.name)
     # Again, now that the mode and the real token counts are known.
     check_affordable(run.plan)
     if len(billed := [plan.name for plan in run.plan.pending if plan.model.traits.billed]) > 1:
         run_stage(runner.sketch, run, billed)
-    for name, one in run.maps.items():
-        if one.error:
-            runner.write(run, one)
-        else:
-            attempt(runner.draw, name)
+    for _, group in groupby(run.maps.values(), lambda one: one.plan.settings.id):
+        maps = list(group)
+        with dropping_weights(
+            run, [one.plan for one in maps if one.plan.lacking and not one.error]
+        ):
+            for one in maps:
+                if one.error:
+                    runner.write(run, one)
+                else:
+                    attempt(runner.draw, one.plan.name)
 
 
 def _drawn(one: MapRun, ledger: Ledger) -> DrawnMap:

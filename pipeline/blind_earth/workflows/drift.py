@@ -6,6 +6,7 @@ from blind_earth.analysis.outputs.drift import write_difference, write_verdicts
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.errors import InputError, ModelError
 from blind_earth.survey import editions, runner
+from blind_earth.survey.downloads import dropping_weights
 from blind_earth.survey.run import MapRun, Run
 from blind_earth.workflows.stages import RunStage
 
@@ -39,7 +40,8 @@ def check_drift(run: Run, map_name: str) -> Drift:
     points, repeat_id = plan.grid.points(cells), repeat.plan.method_id
     if ledger.read(repeat_id, points).lacking(plan.settings.samples).any():
         try:
-            runner.ask(run, repeat, [[cells]])
+            with dropping_weights(run, [plan]):
+                runner.ask(run, repeat, [[cells]])
         finally:
             one.asked += repeat.asked
     again = plan.question.answer_kind.bands(ledger.read(repeat_id, points))

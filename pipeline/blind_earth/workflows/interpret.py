@@ -69,7 +69,8 @@ def interpret(
 
 def plan(subject: Subject, experiment: Experiment, layers: str | None) -> tuple[Plan, WorkerPool]:
     """Plan, and refuse bad input. It writes nothing and starts nothing."""
-    if len(experiment.models) * len(experiment.questions) != 1:
+    models = sum(len(one.revisions or [one]) for one in experiment.models)
+    if models * len(experiment.questions) != 1:
         raise InputError("Looking inside takes one model and one question. Remove the others.")
     settings = experiment.models[0]
     recording.recordable(open_model(settings), settings.id)

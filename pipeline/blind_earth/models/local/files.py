@@ -31,6 +31,10 @@ class WeightFiles:
     """Those of them that are not here yet."""
 
     @property
+    def to_fetch(self) -> list[Path]:
+        return [path for path in self.paths if not path.is_file()]
+
+    @property
     def size(self) -> int:
         here = sum(path.stat().st_size for path in self.paths if path.is_file())
         return here + (self.download.size if self.download else 0)

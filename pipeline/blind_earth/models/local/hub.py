@@ -166,6 +166,18 @@ class Repository:
             ) from None
 
 
+def delete(paths: list[str]) -> int:
+    """Take files out of the cache, and return the bytes freed. What other revisions share stays."""
+    from huggingface_hub import scan_cache_dir
+
+    wanted = {Path(path).parent.resolve() / Path(path).name for path in paths}
+    cache = scan_cache_dir()
+    files = [file for repo in cache.repos for one in repo.revisions for file in one.files]
+    deletion = cache.delete_files(*(file for file in files if file.file_path in wanted))
+    deletion.execute()
+    return deletion.expected_freed_size
+
+
 def _http_status(error: BaseException | None) -> int | None:
     while error is not None:
         if (response := getattr(error, "response", None)) is not None:

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from pydantic import JsonValue
 
 from blind_earth.answers.records import Answers
-from blind_earth.errors import InputError, ModelError, require_extra
+from blind_earth.errors import BlindEarthError, InputError, ModelError, require_extra
 from blind_earth.experiment import Limits, ModelSettings
 from blind_earth.grid import Integers, Points
 from blind_earth.method import Method, Pins
 from blind_earth.models.context import Stopped, TaskContext
-from blind_earth.models.local import machine, memory, resident
+from blind_earth.models.local import hub, machine, memory, resident
 from blind_earth.models.local.advice import advise, merges_adapter
 from blind_earth.models.local.checkpoint import Checkpoint, configure_libraries
 from blind_earth.models.local.files import ModelFiles
@@ -78,6 +78,13 @@ class LocalModel(RecordableModel):
             return [str(error)]
         return list(advise(self._model, method, pins, cells, self.settings.device))
 
+    def count_params(self, method: Method, pins: Pins) -> int | None:
+        try:
+            self.check()
+            return memory.count_parameters(self.checkpoint(method, pins).skeleton())
+        except BlindEarthError:
+            return None
+
     def quote(self, method: Method, pins: Pins | None, samples: int) -> list[Quote]:
         return [Quote("logprobs")]
 
@@ -100,7 +107,8 @@ class LocalModel(RecordableModel):
         # A template or a label that cannot work is refused before any weights are fetched.
         find_labels(Prompts(tokenizer, question))
         arithmetic = "whole" if checkpoint.why_unmappable() else "mixed"
-        is_large = memory.count_parameters(checkpoint.skeleton()) > memory.SMALL_PARAMETERS
+        params = memory.count_parameters(checkpoint.skeleton())
+        is_large = params > memory.SMALL_PARAMETERS
         details: dict[str, JsonValue] = {
             "template_date": TEMPLATE_DATE if question.form == "chat" else None,
             "adapter_revision": checkpoint.adapter_commit,
@@ -118,6 +126,7 @@ class LocalModel(RecordableModel):
             question=question,
             revision=checkpoint.commit,
             dtype=checkpoint.dtype,
+            params=params,
             details={key: value for key, value in details.items() if value},
             notes=tuple(note for note, applies in notes.items() if applies),
         )
@@ -175,6 +184,15 @@ class LocalModel(RecordableModel):
 
     def release(self) -> None:
         resident.release()
+
+    def files_to_fetch(self, pins: Pins) -> list[str]:
+        found = [self._model.find_weights(pins.revision)]
+        if self._adapter and (commit := pins.details.get("adapter_revision")):
+            found.append(self._adapter.find_weights(str(commit)))
+        return [str(path) for files in found for path in files.to_fetch]
+
+    def delete_fetched(self, paths: list[str]) -> int:
+        return hub.delete(paths)
 
     def checkpoint(self, method: Method, pins: Pins | None) -> Checkpoint:
         """On a worker: the files that were pinned, or those that the names stand for now."""

@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,27 +11,8 @@ from blind_earth.errors import InputError, ModelError
 from blind_earth.models.context import Signal
 from blind_earth.models.local import machine
 from blind_earth.models.local.files import ModelFiles
-from tests.support.hub import Hub
 from tests.support.plain import Asked, Plain, close, identified
 from tests.support.tiny import tiny_model
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch, llama):
-    """An empty cache, and a hub on loopback."""
-    from huggingface_hub import constants
-
-    with Hub() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        server.hold(llama)
-        monkeypatch.setattr(constants, "ENDPOINT", server.url)
-        template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        monkeypatch.setattr(constants, "DOWNLOAD_CHUNK_SIZE", 50_000)
-        yield server
-        server.shutdown()
 
 
 def test_a_download_is_reported_as_it_goes_and_takes_one_format(hub, llama):
