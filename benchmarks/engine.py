@@ -57,7 +57,8 @@ class Rivals:
         checkpoint = local_model(name).checkpoint(method, pins)
         self.name = name
         self.prompts = Prompts(checkpoint.tokenizer(), pins.question)
-        self.labels = find_labels(self.prompts)
+        paths = find_labels(self.prompts)
+        self.labels = [[path[0] for path in paths if paths[path] == label] for label in (0, 1)]
         folder = checkpoint.model.fetch_weights(checkpoint.commit, TaskContext())[0].parent
         self.network = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
         torch.set_num_threads(cores())
@@ -68,7 +69,7 @@ class Rivals:
         found = []
         for prompt in prompts:
             logits = self.network(torch.tensor([prompt]), use_cache=False, logits_to_keep=1).logits
-            first, second = (logits[0, -1, label.first].logsumexp(0) for label in self.labels)
+            first, second = (logits[0, -1, label].logsumexp(0) for label in self.labels)
             found.append(float(first - second))
         return found
 
@@ -83,7 +84,8 @@ class Rivals:
         """
         prompts = [prompt for number in rows for prompt in self.prompts.tokens(row(number))]
         shared = shared_length(min(prompts), max(prompts))
-        tokens_per_cell = (len(Tree.grow(prompts).tokens) - shared) / len(prompts)
+        nodes = {node for path in Tree().add(prompts) for node in path}
+        tokens_per_cell = (len(nodes) - shared) / len(prompts)
         per_layer = sum(2 * outputs * inputs for outputs, inputs in self.layer_shapes())
         per_token = per_layer * len(self.network.model.layers)
         return tokens_per_cell * per_token + 2 * self.network.lm_head.weight.numel()

@@ -17,7 +17,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from blind_earth.answers.kind import LabelTokens
 from blind_earth.models.local.machine import cores
 
 ROOT = Path(__file__).parents[1]
@@ -48,17 +47,17 @@ class Server:
     url: str
     slots: int
 
-    def ask(self, prompts: list[list[int]], labels: list[LabelTokens]) -> list[float]:
-        """The log-odds for each prompt, with every slot kept busy."""
+    def ask(self, prompts: list[list[int]], labels: list[list[int]]) -> list[float]:
+        """The log-odds for each prompt, with every slot kept busy. A label is a list of tokens."""
         with ThreadPoolExecutor(2 * self.slots) as pool:
             return list(pool.map(lambda prompt: self._ask(prompt, labels), prompts))
 
-    def _ask(self, prompt: list[int], labels: list[LabelTokens]) -> float:
+    def _ask(self, prompt: list[int], labels: list[list[int]]) -> float:
         body = {"prompt": prompt, "n_predict": 1, "n_probs": TOP, "temperature": 0}
         with DIRECT.open(f"{self.url}/completion", json.dumps(body).encode(), 120) as reply:
             top = json.load(reply)["completion_probabilities"][0]["top_logprobs"]
         first, second = (
-            sum(math.exp(entry["logprob"]) for entry in top if entry["id"] in label.first)
+            sum(math.exp(entry["logprob"]) for entry in top if entry["id"] in label)
             for label in labels
         )
         return math.log(first / second)

@@ -3,6 +3,7 @@
 Run it as `python data/natural-earth/build.py FOLDER`. README.md says where to get the folder.
 """
 
+import json
 import sys
 from pathlib import Path
 
@@ -25,6 +26,43 @@ OCEANS = {
     "Pacific Ocean": "pacific|philippine|tasman|china|alaska|okhotsk|coral|japan",
     "Southern Ocean": "southern|weddell|ross",
     INLAND: "caspian",
+}
+# The names that people use, where Natural Earth's `admin` is a formal one.
+COUNTRY_NAMES = {
+    "Cabo Verde": "Cape Verde",
+    "eSwatini": "Eswatini",
+    "Federated States of Micronesia": "Micronesia",
+    "Hong Kong S.A.R.": "Hong Kong",
+    "Macao S.A.R": "Macau",
+    "Republic of Serbia": "Serbia",
+    "South Georgia and the Islands": "South Georgia",
+    "The Bahamas": "Bahamas",
+    "United Republic of Tanzania": "Tanzania",
+    "United States of America": "United States",
+    "Vatican": "Vatican City",
+}
+NO_COUNTRIES = ("Ashmore and Cartier Islands", "Indian Ocean Territories", "Siachen Glacier")
+MORE_NAMES = {
+    "Democratic Republic of the Congo": [
+        "DRC",
+        "Congo (Kinshasa)",
+        "DR Congo",
+        "Congo-Kinshasa",
+        "Democratic Republic of Congo",
+    ],
+    "Bosnia and Herzegovina": ["Bosnia"],
+    "France": ["French Guiana"],
+    "Norway": ["Svalbard"],
+    "Ivory Coast": ["Cote d'Ivoire", "Côte d’Ivoire"],
+    "Netherlands": ["Holland"],
+    "North Macedonia": ["Macedonia"],
+    "Republic of the Congo": ["Congo-Brazzaville", "Congo (Brazzaville)", "Republic of Congo"],
+    "Eswatini": ["Swaziland"],
+    "Turkey": ["Türkiye"],
+    "United Arab Emirates": ["UAE"],
+    "United Kingdom": ["UK", "U.K.", "Britain", "Great Britain", "England", "Scotland", "Wales"],
+    "United States": ["USA", "US", "U.S.", "U.S.A."],
+    "Vietnam": ["Viet Nam"],
 }
 
 
@@ -82,6 +120,28 @@ def oceans(folder, land):
     return zones(numbers, list(OCEANS))
 
 
+def countries(folder):
+    """Those that the 1:50m map has too, with the borders of the 1:10m map."""
+    frame = read(folder, "10m_admin_0_countries")
+    large = frame.adm0_a3.isin(read(folder, "50m_admin_0_countries").adm0_a3)
+    frame = frame[large & ~frame.admin.isin(NO_COUNTRIES)]
+    frame = frame.assign(label=frame.admin.replace(COUNTRY_NAMES)).sort_values("label")
+    facts = {}
+    for row in frame.itertuples():
+        names = [row.admin, row.name_long, row.name_en, row.name_ciawf]
+        names = [
+            name for name in names if isinstance(name, str) and not {",", ".", "/"} & set(name)
+        ]
+        others = set(names + MORE_NAMES.get(row.label, [])) - {row.label}
+        # Antarctica has no colour there, and two of China's neighbours have China's.
+        colour = max(1, int(row.mapcolor13)) + (row.label in ("Hong Kong", "Macau"))
+        facts[row.label] = {"also": sorted(others), "colour": colour}
+    lines = (f"{json.dumps(name)}: {json.dumps(one)}" for name, one in facts.items())
+    (PACK / "countries.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    shapes = shapely.set_precision(frame.simplify(0.005).to_numpy(), 2**-12)
+    return gpd.GeoDataFrame({"name": frame.label.to_numpy()}, geometry=shapes, crs=4326)
+
+
 def texas(folder):
     states = read(folder, "10m_admin_1_states_provinces_lakes")
     outline = states.loc[states.iso_3166_2 == "US-TX", ["name", "geometry"]]
@@ -101,6 +161,7 @@ def main(folder):
     save(parts(read(folder, "50m_coastline")), "coastlines-50m")
     save(continents(folder), "continents")
     save(oceans(folder, land), "oceans")
+    save(countries(folder), "countries")
     texas(folder)
 
 

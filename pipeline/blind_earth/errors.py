@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
 
+_LISTED = 40
+
 
 class BlindEarthError(Exception):
     """The root of all our errors."""
@@ -38,7 +40,8 @@ def nearest(word: str, valid: Iterable[str]) -> str:
     folded = {choice.lower(): choice for choice in choices}
     if close := get_close_matches(word.lower(), folded, n=1):
         return f"Did you mean {folded[close[0]]!r}?"
-    return f"Use one of: {', '.join(choices)}."
+    more = f" and {len(choices) - _LISTED} more" if len(choices) > _LISTED else ""
+    return f"Use one of: {', '.join(choices[:_LISTED])}{more}."
 
 
 def require_extra(purpose: str, *packages: str) -> None:

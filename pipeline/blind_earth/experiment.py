@@ -59,6 +59,11 @@ Text = Annotated[str, BeforeValidator(lambda v: v.isoformat() if isinstance(v, d
 class GridSettings(Settings):
     step: float = Field(DEFAULT_STEP, description="A cell's size in degrees.")
     bbox: Bbox = Field(GLOBE, description="West, south, east, north.")
+    region: str | None = Field(
+        None,
+        min_length=1,
+        description="Ask only in land, a continent, an ocean, a country or a polygon file.",
+    )
 
 
 class Revision(Settings):
@@ -197,6 +202,7 @@ class Limits(Settings):
 class AnalysisSettings(Settings):
     score: bool = Field(False, description="Score the maps against the truth.")
     truth: UserPath | None = Field(None, description="Polygons to use in place of Natural Earth.")
+    truth_column: str | None = Field(None, description="The column of `truth` that holds labels.")
     natural_earth: bool = Field(
         False, description="Use Natural Earth also for maps last scored against other polygons."
     )
@@ -261,13 +267,17 @@ class Experiment(Settings):
                 "Give only one of them."
             )
         for model in self.models:
-            step = self.grid_of(model).step
+            # A region has a box of its own, in which a finer step fits than on the globe.
+            step = self.step_of(model) if self.grid.region else self.grid_of(model).step
             for question in self.questions:
                 question.check_step(step)
         return self
 
     def grid_of(self, model: ModelSettings) -> Grid:
-        return Grid.from_bbox(self.grid.bbox, self.grid.step if model.step is None else model.step)
+        return Grid.from_bbox(self.grid.bbox, self.step_of(model))
+
+    def step_of(self, model: ModelSettings) -> float:
+        return self.grid.step if model.step is None else model.step
 
 
 def explain(error: ValidationError) -> str:

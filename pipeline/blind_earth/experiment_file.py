@@ -31,6 +31,10 @@ def read_fields(path: Path) -> dict[str, Any]:
     fields["out"] = _beside(folder, fields.get("out") or "atlas")
     if isinstance(analysis := fields.get("analysis"), dict) and analysis.get("truth"):
         analysis["truth"] = _beside(folder, analysis["truth"])
+    if isinstance(grid := fields.get("grid"), dict) and isinstance(grid.get("region"), str):
+        # The names of places have no ending.
+        is_file = Path(grid["region"]).suffix[1:].isalnum()
+        grid["region"] = str(_beside(folder, grid["region"])) if is_file else grid["region"]
     if (models := fields.get("models")) is not None:
         entries = models if isinstance(models, list) else [models]
         fields["models"] = [_with_folders(folder, entry) for entry in entries]

@@ -1,4 +1,4 @@
-"""What a model is asked: a prompt template, a notation and two labels."""
+"""What a model is asked: a prompt template, a notation and its labels."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from blind_earth.answers.kind import AnswerKind
+from blind_earth.answers.labels import listed
 from blind_earth.answers.registry import answer_kind
+from blind_earth.built_in_questions import fields_of
 from blind_earth.errors import InputError, nearest
 from blind_earth.notation import NOTATIONS
 from blind_earth.settings import Settings
@@ -48,12 +50,15 @@ DEFAULT_EXAMPLES = tuple(
 
 
 class Question(Settings):
-    """A question with two answers. The first label is what lies inside the truth's polygons."""
+    """A question and its answers. Of two labels, the first is what lies inside the truth."""
 
+    use: str | None = Field(
+        None, exclude=True, description="A built-in question, which the other keys then change."
+    )
     prompt: str = Field(
         DEFAULT_PROMPT, description="The template, with {coordinates}, or {lat} and {lon}."
     )
-    labels: tuple[str, str] = Field(DEFAULT_LABELS, description="The two answers.")
+    labels: tuple[str, ...] = Field(DEFAULT_LABELS, description="The answers, from 2 to 300.")
     notation: str = Field("hemisphere", description=f"One of {', '.join(NOTATIONS)}.")
     system: str | None = Field(None, description="A system prompt.")
     form: Form | None = Field(
@@ -62,7 +67,24 @@ class Question(Settings):
     examples: tuple[Example, ...] | None = Field(
         None, description="Solved cases for the completion form. Land and Water have their own."
     )
+    heading: str | None = Field(
+        None, description="Makes the completion form a short list under this line, with no prompt."
+    )
     title: str | None = Field(None, description="Tells this wording from others in a sweep.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_built_in(cls, given: Any) -> Any:
+        given = {"use": given} if isinstance(given, str) else given
+        if not isinstance(given, dict) or given.get("use") is None:
+            return given
+        own = {key: value for key, value in given.items() if value is not None}
+        fields = fields_of(str(own.pop("use")))
+        # The list would show neither the user's prompt nor, with other labels, right examples.
+        for changed, dropped in (("prompt", "heading"), ("labels", "examples")):
+            if changed in own:
+                fields.pop(dropped, None)
+        return fields | own
 
     @field_validator("labels", mode="before")
     @classmethod
@@ -93,7 +115,7 @@ class Question(Settings):
             if example.label not in self.labels:
                 raise InputError(
                     f"An example has the label {example.label!r}. "
-                    f"Use {' or '.join(map(repr, self.labels))}."
+                    f"{nearest(example.label, self.labels)}"
                 )
         if self.form == "completion":
             self.in_form("completion")
@@ -106,12 +128,12 @@ class Question(Settings):
     def in_form(self, form: Form) -> Question:
         """This question with its form settled, and the examples that the form shows."""
         if form == "chat":
-            return self.model_copy(update={"form": form, "examples": None})
+            return self.model_copy(update={"form": form, "examples": None, "heading": None})
         examples = self.examples
         if examples is None:
             if set(self.labels) != set(DEFAULT_LABELS):
                 raise InputError(
-                    f"The labels {', '.join(self.labels)} have no examples, which the completion "
+                    f"The labels {listed(self.labels)} have no examples, which the completion "
                     "form needs. List some under the question's `examples` in an experiment file, "
                     "each with lat, lon and label."
                 )
@@ -130,12 +152,26 @@ class Question(Settings):
 
     def completion(self, lat: float, lon: float) -> str:
         """The completion form, which the model continues with a space and a label."""
+        cue, gap = (":", "\n") if self.heading else ("\nAnswer:", "\n\n")
         cases = [
-            f"{self.render(case.lat, case.lon)}\nAnswer: {case.label}"
+            f"{self._case(case.lat, case.lon)}{cue} {case.label}"
             for case in self.in_form("completion").examples or ()
         ]
-        system = [self.system] if self.system else []
-        return "\n\n".join([*system, *cases, f"{self.render(lat, lon)}\nAnswer:"])
+        opening = filter(None, [self.system, self.heading])
+        return gap.join([*opening, *cases, f"{self._case(lat, lon)}{cue}"])
+
+    def _case(self, lat: float, lon: float) -> str:
+        written = NOTATIONS[self.notation].write(lat, lon)
+        return written["coordinates"] if self.heading else self.render(lat, lon)
+
+    def asked_at(self, lat: float, lon: float) -> str:
+        """`template` for one point."""
+        return self._case(lat, lon) if self.form == "completion" else self.render(lat, lon)
+
+    @property
+    def template(self) -> str:
+        """The last part of `text` that holds the coordinates."""
+        return "{coordinates}" if self.heading and self.form == "completion" else self.prompt
 
     def text(self, lat: float, lon: float) -> str:
         """What to show a person as the prompt: the completion, or the user's message."""

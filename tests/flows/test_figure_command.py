@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,6 +14,8 @@ from blind_earth.experiment import AnalysisSettings
 from blind_earth.question import Question
 from blind_earth.views.colours import LAND, RAMPS, WATER
 from blind_earth.views.figures.style import render
+from blind_earth.views.label_colours import label_colours
+from tests.support.geographer import WORLD, knowing, label_at, paint_answers
 from tests.support.painted import COARSE, HOSTILE, lattice, noise, north_east, paint_map
 from tests.support.truths import truth_mask
 
@@ -128,6 +131,46 @@ def test_every_view_keeps_the_maps_cautions(cli, atlas, view):
     fill = ", filled from the nearest answer" * (view == "debiased")
     assert any(text.partition(";")[0] == f"Partial: 89% not asked{fill}" for text in svg_texts())
     assert "89% not asked" in cli("figure", "stopped", "--view", view, "-o", "-").out
+
+
+def test_many_labels_have_their_colours_and_names_and_are_paler_where_unsure(cli, atlas):
+    guess = knowing(WORLD)
+    guess[:, 9:] = 0.2 * guess[:, 9:] + 0.8 / 12
+    paint_answers(atlas, "world", guess)
+    figure, colour = (
+        blind_earth.plot("world"),
+        dict(zip(WORLD.labels, label_colours(WORLD.labels), strict=True)),
+    )
+    north, south = (one.expected for one in colours(figure, 0, (-135, 5), (-135, -45)))
+    assert north == getrgb(colour["Pacific Ocean"]) and sum(south) > sum(north) + 200
+    written = {
+        text.get_text().replace("\n", " "): text.get_position() for text in figure.axes[0].texts
+    }
+    assert len(written) > 8
+    assert all(
+        label_at(WORLD, lat, lon) == name
+        for name, (lon, lat) in written.items()
+        if name in ("Asia", "Africa", "Indian Ocean")
+    )
+    assert "Africa" in "".join(cli("figure", "world", "-o", "-").out.splitlines()[:18])
+
+
+def test_one_labels_probability_and_a_row_for_each_view(cli, atlas):
+    paint_answers(atlas, "world", knowing(WORLD))
+    ends = colours(blind_earth.plot("world", label="australia"), 0, (135, -25), (15, 25))
+    assert ends == [getrgb(RAMPS["sequential"][end]) for end in (-1, 0)]
+    whole = cli("figure", "atlas", "--label", "Asia", "-o", "f.svg")
+    assert whole.status == 0 and "Left out, as it has no P(Asia)" in whole.err
+    assert "'Asia'" in cli("figure", "world", "--label", "Asai", "-o", "f.svg").err
+    assert cli("figure", "world", "--view", "log-odds", "-o", "f.svg").status == 2
+    cli("figure", "world", "--view", "answer,debiased", "--with-truth", "--scores", "-o", "f.svg")
+    counts = Counter(svg_texts())
+    assert [counts[text] for text in ("As answered", "Debiased", "Truth", "100.0% right")] == [
+        1,
+        1,
+        2,
+        2,
+    ]
 
 
 def test_ties_at_the_cut_are_named(cli):

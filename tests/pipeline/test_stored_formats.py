@@ -14,6 +14,7 @@ from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.inspection import describe_cells
 from blind_earth.method import Method
 from blind_earth.question import Question
+from tests.support.geographer import saying
 from tests.support.programs import ROOT
 
 FULL = {
@@ -49,11 +50,15 @@ def test_fingerprints_are_pinned(fields, fingerprint):
     assert Method(**fields).fingerprint.startswith(fingerprint)
 
 
-@pytest.mark.parametrize("stored", sorted((ROOT / "tests/stored").iterdir()), ids=lambda p: p.name)
-def test_a_stored_atlas_opens_and_is_reused(stored, tmp_path):
-    folder = shutil.copytree(stored, tmp_path / "copy")
+def restored(name, tmp_path):
+    folder = shutil.copytree(ROOT / "tests/stored" / name, tmp_path / "copy")
     with closing(sqlite3.connect(folder / "atlas/answers.sqlite")) as db:
         db.executescript((folder / "answers.sql").read_text(encoding="utf-8"))
+    return folder
+
+
+def test_format_1_opens_and_is_reused(tmp_path):
+    folder = restored("format-1", tmp_path)
     before = blind_earth.open_atlas(folder / "atlas").compute()
     assert before.probability.notnull().all()
 
@@ -62,3 +67,23 @@ def test_a_stored_atlas_opens_and_is_reused(stored, tmp_path):
     assert [(one.asked, one.done) for one in drawing.maps] == [(0, 8)] * 3
     assert blind_earth.open_atlas(folder / "atlas").compute().equals(before)
     assert describe_cells([Raster.open(drawing.maps[1].path)], 45, 45)[0]["replies"]
+    assert {Raster.open(one.path).tags.format for one in drawing.maps} == {1}
+
+
+def test_a_ledger_of_format_1_gains_many_labels_and_keeps_its_answers(tmp_path, draw, server):
+    folder = restored("format-1", tmp_path)
+    server.handler = saying(lambda *_: "Asia")
+    assert draw("--question", "continent-or-ocean", "--out", folder / "atlas").status == 0
+    assert [one.asked for one in blind_earth.draw(folder / "experiment.yaml").maps] == [0] * 3
+
+
+def test_format_2_opens_and_is_reused(tmp_path):
+    folder = restored("format-2", tmp_path)
+    before = {path: blind_earth.open_map(path) for path in (folder / "atlas/maps").iterdir()}
+
+    drawing = blind_earth.draw(folder / "experiment.yaml")
+
+    assert [(one.asked, one.done) for one in drawing.maps] == [(0, 3)] * 6
+    assert {one.path for one in drawing.maps} == before.keys()
+    for path, old in before.items():
+        assert blind_earth.open_map(path).drop_vars("tags").equals(old.drop_vars("tags"))

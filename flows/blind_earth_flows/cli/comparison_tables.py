@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from blind_earth.analysis.compare import Comparison
+from blind_earth.analysis.comparison import Comparison
 from blind_earth.analysis.rows import Row
 from blind_earth.analysis.sweeps import gaps
 from blind_earth_flows.cli.number_text import NONE, decimal, percent, span
@@ -13,6 +13,7 @@ _MEASURES = {
     "auc": ("AUC", "has the better shape"),
     "accuracy_debiased": ("Debiased accuracy, in points", "is right more often without the lean"),
     "accuracy": ("Accuracy, in points", "is right more often as answered"),
+    "accuracy_top3": ("First three, in points", "has the truth among them more often"),
 }
 
 
@@ -54,17 +55,20 @@ def print_pair(found: Comparison) -> None:
     first, second = found.titles
     say(f"{first} and {second}, on {pair['cells']:,} cells of {found.grid}, by area")
     say(f"Agreement         {percent(pair['agreement'])}")
-    say(f"Rank correlation  {decimal(pair['rank_correlation'])}")
+    if not (has_many := len(found.truth.labels) > 2):
+        say(f"Rank correlation  {decimal(pair['rank_correlation'])}")
     say(f"P differs by      {decimal(pair['mean_absolute_difference'])} on average")
     say()
     say(f"The first minus the second, against {found.truth.description}")
     table = []
     for measure, (name, better) in _MEASURES.items():
+        if measure == ("auc" if has_many else "accuracy_top3"):
+            continue
         key = f"{measure}_difference"
         value, low, high = (pair[key + end] for end in ("", "_low", "_high"))
         points = key.startswith("accuracy")
         shown = NONE if value is None else f"{100 * value:+z.1f}" if points else f"{value:+z.3f}"
-        verdict = "no clear difference"
+        verdict = "" if value is None else "no clear difference"
         if low is not None and (low > 0 or high < 0):
             verdict = f"{first if low > 0 else second} {better}"
         bounds = span(pair, f"{key}_low", f"{key}_high", as_percent=points)
@@ -78,7 +82,7 @@ def print_similarity(found: Comparison) -> None:
     for heading, field, show in (
         ("Rank correlation", "rank_correlation", decimal),
         ("Agreement", "agreement", percent),
-    ):
+    )[len(found.truth.labels) > 2 :]:
         table = [
             [number, name, *(NONE if math.isnan(value) else show(value) for value in line)]
             for number, name, line in zip(numbers, found.titles, found.table(field), strict=True)

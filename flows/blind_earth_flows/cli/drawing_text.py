@@ -16,7 +16,7 @@ from blind_earth_flows.console import complain, say
 
 
 def show_drawing(drawing: Drawing, details: bool = False) -> None:
-    debiased = {row["name"] for row in drawing.scores if row["auc"] is not None}
+    debiased = {row["name"] for row in drawing.scores if row["accuracy_debiased"] is not None}
     for one in drawing.maps:
         if one.path:
             _show_map(one, one.name in debiased)
@@ -41,7 +41,9 @@ def _show_map(drawn: DrawnMap, debiased: bool) -> None:
     if debiased and (atlas := Atlas.holding(item.raster.path)):
         layer = Item.of(Raster.open(layer_path(atlas, drawn.name, "debiased")))
         show_picture(replace(layer.as_layer_of(item), title=item.title), DEBIASED)
-    unusual = {s: n for s, n in drawn.cells.items() if n and s not in ("measured", "not_asked")}
+    unusual = {
+        s: n for s, n in drawn.cells.items() if n and s not in ("measured", "not_asked", "outside")
+    }
     facts = [f"{drawn.done:,} of {drawn.size:,} cells", f"{drawn.asked:,} asked in this run"]
     facts += [f"{count:,} {status}" for status, count in unusual.items()]
     if drawn.cost != 0:

@@ -19,6 +19,7 @@ def run(
     *maps: Path,
     output: Annotated[Path, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)],
     view: str = "probability",
+    label: str | None = None,
     columns: int | None = None,
     with_truth: bool = False,
     difference: bool = False,
@@ -35,7 +36,9 @@ def run(
     Args:
         maps: Maps by path or name, or an atlas. Default: atlas.
         output: The file to write: .png, .svg or .pdf. With -, the maps are shown in the terminal.
-        view: probability, debiased, log-odds, stretched, error, outcomes, mass or status.
+        view: probability, debiased, log-odds, stretched, error, outcomes, land, mass or status.
+            Several, with commas between them, make a row each.
+        label: For maps with many labels: show this one's probability.
         columns: How many panels stand in a row.
         with_truth: Add a panel of the truth.
         difference: For two maps, a parent and its fine-tune: add the second minus the first.
@@ -63,12 +66,12 @@ def run(
         if look:
             named = ", ".join(f"--{name.replace('_', '-')}" for name in look)
             raise InputError(f"The terminal cannot show {named}. Give -o a file, such as a.png.")
-        return _show(given, view, flags)
+        return _show(given, view, label, flags)
     _check_output(output)
     from blind_earth.views.plot import plot
 
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        figure = plot(*given, view=view, **look, **asdict(flags))
+        figure = plot(*given, view=view, label=label, **look, **asdict(flags))
     for warning in caught:
         complain(f"Warning: {warning.message}")
     with replacing(output) as scratch:
@@ -83,10 +86,9 @@ def _check_output(path: Path) -> None:
         raise InputError(f"{path} is a folder, or lies under a file. Give -o another path.")
 
 
-def _show(maps: list[Path], view_name: str, flags: TruthFlags) -> None:
+def _show(maps: list[Path], view: str, label: str | None, flags: TruthFlags) -> None:
     from blind_earth.analysis.truth import chosen_truth
-    from blind_earth.views.definitions import view_named
     from blind_earth_flows.cli.map_text import show_maps
 
     options = asdict(flags)
-    show_maps(maps, view_named(view_name), chosen_truth(options.pop("truth"), **options))
+    show_maps(maps, view, label, chosen_truth(options.pop("truth"), **options))

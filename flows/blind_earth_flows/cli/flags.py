@@ -29,6 +29,8 @@ class CommonFlags:
     """A cell's size in degrees; 2 if not given."""
     bbox: Annotated[str | None, _MAPS, Parameter(allow_leading_hyphen=True)] = None
     """W,S,E,N; the globe if not given. A west above the east crosses the antimeridian."""
+    region: Annotated[str | None, _MAPS] = None
+    """Ask only in: land, a continent, an ocean, a country, or a file of polygons."""
     out: Annotated[Path | None, _MAPS] = None
     """The atlas folder; atlas if not given."""
     name: Annotated[str | None, _MAPS] = None
@@ -41,15 +43,19 @@ class CommonFlags:
     """Ask it all anew under this label. `draw` compares it with the edition before."""
     truth: Annotated[Path | None, _MAPS] = None
     """Polygons to score against, in place of Natural Earth's land."""
+    truth_column: Annotated[str | None, _MAPS] = None
+    """The column of those polygons that holds their labels."""
     no_report: Annotated[bool, _MAPS] = False
     """Skip the pictures, QGIS project and gallery."""
 
+    question: Annotated[str | None, _QUESTION] = None
+    """A built-in question: land (the default), continent-or-ocean, continent or country."""
     prompt: Annotated[str | None, _QUESTION] = None
     """The prompt, with {coordinates}, or {lat} and {lon}."""
     system: Annotated[str | None, _QUESTION] = None
     """A system prompt."""
     labels: Annotated[str | None, _QUESTION] = None
-    """The two answers, as A,B. The map shows the probability of the first."""
+    """The answers, as A,B or up to 300. A map of two shows the probability of the first."""
     notation: Annotated[str | None, _QUESTION] = None
     """hemisphere, signed, dms, words or longitude-first."""
     form: Annotated[Form | None, _QUESTION] = None
@@ -82,15 +88,17 @@ class CommonFlags:
         fields |= self._given("out", "edition", "adaptive", "workers", "scheduler", "drop_weights")
         fields |= self._given("trust_remote_code") | ({"report": False} if self.no_report else {})
         for section, names in (
-            ("grid", ("step", "bbox")),
+            ("grid", ("step", "bbox", "region")),
             ("limits", ("budget", "max_requests", "concurrency", "rpm")),
-            ("analysis", ("score", "truth")),
+            ("analysis", ("score", "truth", "truth_column")),
         ):
             fields[section] = _merged(fields.get(section), self._given(*names))
         wording = self._given("prompt", "system", "labels", "notation", "form")
-        questions = fields.get("questions")
+        questions = self.question or fields.get("questions")
         questions = questions if isinstance(questions, list) else [questions]
-        fields["questions"] = [_merged(one, wording) for one in questions]
+        fields["questions"] = [
+            _merged({"use": one} if isinstance(one, str) else one, wording) for one in questions
+        ]
         fields["models"] = self._models(models, fields.get("models"))
         experiment = Experiment(**fields)
         if self.experiment and not self._given("trust_endpoints", "base_url"):
@@ -182,6 +190,8 @@ class InterpretFlags(CommonFlags):
 class TruthFlags:
     truth: Path | None = None
     """Polygons to use in place of Natural Earth. The first label is what lies inside them."""
+    truth_column: str | None = None
+    """The column of those polygons that holds their labels, for a map with more than two."""
     lakes_as_water: bool = False
     """Count lakes as water."""
     ice_as_land: bool = False

@@ -22,6 +22,7 @@ def run(
     lon_column: str | None = None,
     value_column: str | None = None,
     labels: str | None = None,
+    question: str | None = None,
     model: str | None = None,
     step: float | None = None,
     bbox: str | None = None,
@@ -42,7 +43,8 @@ def run(
         lat_column: The column of latitudes, if its name is unusual.
         lon_column: The column of longitudes, if its name is unusual.
         value_column: The column of probabilities or answers. For a GeoTIFF, the band.
-        labels: The two answers, if not Land,Water. Probabilities are of the first.
+        labels: The answers, if not Land,Water. Of two, probabilities are those of the first.
+        question: Take the labels of a built-in question: continent-or-ocean, continent or country.
         model: Whose rows to take, where the column `model` names several.
         step: The cell size in degrees, for points too sparse to show it.
         bbox: West,south,east,north of the whole grid, for points that cover only part of it.
@@ -57,6 +59,7 @@ def run(
         lon_column=lon_column,
         value_column=value_column,
         labels=labels,
+        question=question,
         model=model,
         step=step,
         bbox=bbox,

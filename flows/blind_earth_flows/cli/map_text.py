@@ -7,7 +7,7 @@ from pathlib import Path
 from blind_earth.analysis.truth import Truth
 from blind_earth.views.contents import Item
 from blind_earth.views.definitions import PLAIN, View
-from blind_earth.views.selection import Selection
+from blind_earth.views.selection import selected
 from blind_earth.views.terminal import terminal_picture
 from blind_earth_flows.console import out, say
 
@@ -18,8 +18,10 @@ def show_picture(item: Item, view: View = PLAIN) -> None:
     out.print(terminal_picture(item, min(out.width, PICTURE_WIDTH), bool(out.color_system), view))
 
 
-def show_maps(paths: Sequence[Path], view: View, truth: Truth | None = None) -> None:
-    contents = Selection.of(paths, truth, view, with_scores=False).contents
-    for item in contents.maps:
-        show_picture(replace(view.source_or_refuse(contents, item), title=item.title), view)
-        say()
+def show_maps(paths: Sequence[Path], view: str, label: str | None, truth: Truth | None) -> None:
+    selection, views = selected(paths, truth, view, label, with_scores=False)
+    contents = selection.contents
+    for one in views:
+        for item in selection.having(one):
+            show_picture(replace(one.source_or_refuse(contents, item), title=item.title), one)
+            say()

@@ -20,3 +20,10 @@ def span(row: Mapping[str, Any], low: str, high: str, *, as_percent: bool) -> st
     if as_percent:
         return f"{100 * row[low]:z.1f} to {100 * row[high]:z.1f}"
     return f"{decimal(row[low])} to {decimal(row[high])}"
+
+
+def interval(row: Mapping[str, Any], key: str) -> str:
+    """The 95% interval of one of a map's measures."""
+    if key == "distance_km" and row[f"{key}_low"] is not None:
+        return f"{row[f'{key}_low']:,.0f} to {row[f'{key}_high']:,.0f}"
+    return span(row, f"{key}_low", f"{key}_high", as_percent=key != "auc")

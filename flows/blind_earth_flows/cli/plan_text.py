@@ -34,16 +34,20 @@ def _show_map(plan: MapPlan, ledger: Ledger, experiment: Experiment) -> None:
     say(plan.name)
     line("Model", plan.method.model)
     line("Grid", plan.grid)
+    if plan.region:
+        line("Region", plan.region.name)
     if plan.question.system:
         line("System", plan.question.system)
     line("Prompt", plan.question.text(*next(iter(plan.grid.points([0])))))
+    for doubt in plan.doubts:
+        line("Note", doubt)
     if plan.error:
         line("Problem", plan.error)
         say()
         return
-    left = plan.grid.size - plan.known if plan.lacking else 0
+    left = plan.size - plan.known if plan.lacking else 0
     most = "at most " if plan.adaptive and left else ""
-    line("Cells", f"{plan.grid.size:,} in all, {plan.known:,} known, {most}{left:,} to ask")
+    line("Cells", f"{plan.size:,} in all, {plan.known:,} known, {most}{left:,} to ask")
     options = estimates(plan, experiment.limits)
     for estimate in options:
         line("Cost", f"{'if ' if len(options) > 1 else ''}{estimate}")

@@ -5,12 +5,22 @@ from pathlib import Path
 from typing import Any
 
 from blind_earth.analysis.binary.places import key_of
+from blind_earth.analysis.label_truth import NO_TRUTH
 from blind_earth.analysis.ranking import contests, in_order_of_auc, region_text
-from blind_earth.analysis.rows import ScoreRow, baselines_in
+from blind_earth.analysis.rows import (
+    MEASURES,
+    ScoreRow,
+    baselines_in,
+    has_many_labels,
+    measure_text,
+    measures_in,
+    two_labels,
+)
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.titles import Described, distinct_titles
 from blind_earth.geography.natural_earth import names
-from blind_earth_flows.cli.number_text import NONE, decimal, percent, span
+from blind_earth_flows.cli.label_tables import print_labels
+from blind_earth_flows.cli.number_text import NONE, decimal, interval, percent
 from blind_earth_flows.console import say, say_table
 
 _ARTEFACTS = {
@@ -37,11 +47,14 @@ def print_scores(rows: Sequence[ScoreRow], files: Mapping[str, Path], details: b
         if details:
             _print_figures(group)
             _print_baselines(group)
-            _print_places(group)
-            _print_fields("Artefacts", group, _ARTEFACTS, decimal)
+            if has_many_labels(group[0]):
+                print_labels(group)
+            else:
+                _print_places(group)
+                _print_fields("Artefacts", group, _ARTEFACTS, decimal)
         _print_notes(group)
     if not details:
-        say("Add --details for the intervals, the baselines and the scores by place.")
+        say("Add --details for the intervals, the baselines and the scores by place or label.")
 
 
 def _titled(rows: Sequence[ScoreRow], files: Mapping[str, Path]) -> list[ScoreRow]:
@@ -56,58 +69,62 @@ def _titled(rows: Sequence[ScoreRow], files: Mapping[str, Path]) -> list[ScoreRo
 
 
 def _print_ranking(rows: Sequence[ScoreRow]) -> None:
-    region = region_text(rows[0]["region"])
-    say(f"Against {rows[0]['truth']}, over {region}, by area, best AUC first")
+    region, measures = region_text(rows[0]["region"]), measures_in(rows[0])
+    order = "debiased accuracy" if has_many_labels(rows[0]) else "AUC"
+    against = f"Against {rows[0]['truth']}, over {region}, by area, best {order} first"
+    say("Without a truth" if rows[0]["truth"] == NO_TRUTH else against)
     table = [
         [
             row["title"],
             str(row["rank_auc"] or NONE),
-            decimal(row["auc"]),
-            percent(row["accuracy_debiased"]),
-            percent(row["accuracy"]),
+            *_texts(row, measures),
             row["verdict_shape"] or "",
             row["verdict_lean"] or "",
         ]
         for row in rows
     ]
-    say_table(["Map", "#", "AUC", "Debiased", "Accuracy", "Shape", "Lean"], table, left=[0, 5, 6])
+    header = ["Map", "#", *_headings(measures), "Shape", "Lean"]
+    say_table(header, table, left=[0, len(header) - 2, len(header) - 1])
 
 
-def _print_figures(rows: Sequence[ScoreRow]) -> None:
-    share = f"Says {rows[0]['labels'].partition(',')[0]}"
+def _print_figures(rows: Sequence[Mapping[str, Any]]) -> None:
+    measures, more = measures_in(rows[0]), {"Coverage": ("coverage", percent)}
+    if not has_many_labels(rows[0]):
+        says = f"Says {two_labels(rows[0])[0]}"
+        more = {"Brier": ("brier", decimal), says: ("land_share", percent), **more}
     table = [
         [
             row["title"],
-            span(row, "auc_low", "auc_high", as_percent=False),
-            span(row, "accuracy_debiased_low", "accuracy_debiased_high", as_percent=True),
-            span(row, "accuracy_low", "accuracy_high", as_percent=True),
-            decimal(row["brier"]),
-            percent(row["land_share"]),
-            percent(row["coverage"]),
+            *(interval(row, key) for key in measures),
+            *(show(row.get(key)) for key, show in more.values()),
             row["name"],
         ]
         for row in rows
     ]
-    header = ["95% intervals", "AUC", "Debiased", "Accuracy", "Brier", share, "Coverage", "Name"]
+    header = ["95% intervals", *_headings(measures), *more, "Name"]
     say()
-    say_table(header, table, left=[0, 7])
+    say_table(header, table, left=[0, len(header) - 1])
 
 
 def _print_baselines(rows: Sequence[ScoreRow]) -> None:
     """Baselines are of a map's own cells, so maps on the same cells share a table."""
+    measures = measures_in(rows[0])
     sharing: dict[tuple[tuple[str, ...], ...], list[str]] = {}
-    for row in (row for row in rows if row["answered"]):
-        baselines = baselines_in(row).items()
-        lines = ((name, decimal(auc), *map(percent, shares)) for name, (auc, *shares) in baselines)
+    for row in (row for row in rows if row["accuracy"] is not None):
+        lines = ((name, *_texts(own, measures)) for name, own in baselines_in(row).items())
         sharing.setdefault(tuple(lines), []).append(row["title"])
     for table, titles in sharing.items():
         whose = f" for {titles[0]}" + f" and {len(titles) - 1} more" * (len(titles) > 1)
         say()
-        say_table(
-            ["Baselines" + whose * (len(sharing) > 1), "AUC", "Debiased", "Accuracy"],
-            table,
-            left=[0],
-        )
+        say_table(["Baselines" + whose * (len(sharing) > 1), *_headings(measures)], table, left=[0])
+
+
+def _headings(measures: Sequence[str]) -> list[str]:
+    return [MEASURES[key][0] for key in measures]
+
+
+def _texts(row: Mapping[str, Any], measures: Sequence[str]) -> list[str]:
+    return [measure_text(key, row[key]) or NONE for key in measures]
 
 
 def _print_places(rows: Sequence[ScoreRow]) -> None:

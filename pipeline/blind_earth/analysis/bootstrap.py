@@ -77,6 +77,13 @@ class Bootstrap:
         resampled = self._total(values * self.weights) / self._total(self.weights)
         return Estimate(mean(values, self.weights), resampled)
 
+    def mean_within(self, values: Values, cells: Mask) -> Estimate:
+        """NaN in a resample that draws none of the cells."""
+        weights = self.weights * cells
+        with np.errstate(invalid="ignore"):
+            resampled = self._total(values * weights) / self._total(weights)
+        return Estimate(mean(values[cells], self.weights[cells]), resampled)
+
     def auc(self, places: Integers, truth: Mask) -> Estimate:
         """From the scores' `levels`."""
         value = auc_of_levels(*by_class(places, truth, self.weights))

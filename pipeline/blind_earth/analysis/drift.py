@@ -7,13 +7,11 @@ import numpy as np
 from scipy.special import bdtr
 
 from blind_earth.answers.records import Status
-from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.geotiff import Bands, Raster
 from blind_earth.grid import Floats, Integers
 
 NEGLIGIBLE = 0.01
-"""In log-odds: at most a quarter of a point of probability."""
-CERTAIN = 10.0
-"""Log-odds are clipped here, as changes beyond it move no probability that matters."""
+"""In log-odds, that is at most a quarter of a point of probability."""
 FALSE_ALARMS = 0.001
 _SHUFFLES = 9999
 _READ = (Status.MEASURED, Status.BOUNDED)
@@ -23,7 +21,7 @@ Verdict = Literal["first edition", "unchanged", "drifted", "moved", "gone", "inc
 
 @dataclass(frozen=True)
 class Drift:
-    """One map against its edition before. Change and noise are mean absolute log-odds."""
+    """One map against its edition before. Change and noise are means of `AnswerKind.distance`."""
 
     name: str
     verdict: Verdict
@@ -41,25 +39,33 @@ def comparable_cells(new: Raster, old: Raster) -> Integers:
     return np.flatnonzero(read[0] & read[1])
 
 
-def judge(new: Raster, old: Raster, repeated: Integers, again: Floats) -> Drift:
-    """`again` holds the log-odds that the new edition gave when asked those cells a second time."""
+def estimates_of(raster: Raster) -> Floats:
+    bands = raster.read_bands(raster.tags.answer_kind.inferable_bands)
+    return np.stack([values.ravel() for values in bands.values()])
+
+
+def judge(new: Raster, old: Raster, repeated: Integers, again: Bands) -> Drift:
+    """`again` holds the bands that the new edition gave when asked those cells a second time."""
     drifted, detail = _neither_changed(new, old)
-    valid = ~np.isnan(again)
+    kind = new.tags.answer_kind
+    second = np.stack([again[band] for band in kind.inferable_bands])
+    valid = ~np.isnan(second[0])
     if not (drifted or valid.any()):
         return Drift(new.name, "incomplete", old.name, "No cell was answered all three times.")
     mean_change = mean_noise = flipped = None
     if valid.any():
-        now, before = (one.read("log_odds").ravel().clip(-CERTAIN, CERTAIN) for one in (new, old))
+        now, before = map(estimates_of, (new, old))
         cells, twice = comparable_cells(new, old), repeated[valid]
-        change = np.abs(now - before)
-        noise = np.abs(now[twice] - again[valid].clip(-CERTAIN, CERTAIN))
+        change = kind.distance(now, before)
+        noise = kind.distance(now[:, twice], second[:, valid])
         exact = new.tags.samples is None and noise.max() < NEGLIGIBLE
         drifted |= _exceeds(change[twice], noise) or _has_outliers(change[cells], noise, exact)
-        flipped = float(np.mean(np.sign(now[cells]) != np.sign(before[cells])))
+        flipped = float(np.mean(kind.winner(now[:, cells]) != kind.winner(before[:, cells])))
         mean_change, mean_noise = float(change[cells].mean()), float(noise.mean())
         detail = (
-            f"Log-odds changed by {mean_change:.3f} on average, against {mean_noise:.3f} when "
-            f"{len(twice)} cells were asked twice; {flipped:.1%} of labels flipped. {detail}"
+            f"{kind.distance_name} changed by {mean_change:.3f} on average, against "
+            f"{mean_noise:.3f} when {len(twice)} cells were asked twice; {flipped:.1%} of labels "
+            f"flipped. {detail}"
         ).strip()
     verdict: Verdict = "drifted" if drifted else "unchanged"
     was, host = (one.tags.pins.upstream if one.tags.pins else None for one in (old, new))

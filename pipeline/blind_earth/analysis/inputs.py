@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from blind_earth.analysis.metrics import Values
+from blind_earth.answers.choice import band_of
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.tags import Tags
@@ -28,6 +29,8 @@ class MapInput:
     load: Callable[[], tuple[Grid, dict[str, Values]]]
     """Gives the grid, and those bands of its kind of answer that it has."""
     path: Path | None = None
+    is_of_an_atlas: bool = False
+    """The user named its atlas, and not the map itself."""
 
 
 def map_inputs(given: Any) -> list[MapInput]:
@@ -86,12 +89,17 @@ def _inputs(given: Any) -> Iterator[MapInput]:
     if isinstance(given, str | os.PathLike):
         for path in map_files(Path(given)):
             raster = Raster.open(path)
-            if raster.tags.legend.ramp != "probability" and raster.tags.role != "truth":
+            is_layer_of_many = len(raster.tags.labels) > 2 and raster.tags.role
+            if is_layer_of_many or (
+                raster.tags.legend.ramp != "probability" and raster.tags.role != "truth"
+            ):
                 raise InputError(
                     f"{path} is a layer of {raster.tags.role or 'other values'}, not of "
                     "probabilities. Name a map, such as atlas/maps/NAME.tif."
                 )
-            yield MapInput(raster.name, raster.tags, partial(_from_file, raster), path)
+            yield MapInput(
+                raster.name, raster.tags, partial(_from_file, raster), path, Path(given).is_dir()
+            )
     elif isinstance(given, list | tuple):
         for one in given:
             yield from _inputs(one)
@@ -104,6 +112,10 @@ def _inputs(given: Any) -> Iterator[MapInput]:
         name = given["map"].item() if "map" in given.coords else given.attrs.get("name")
         name = str((getattr(given, "name", None) or "map") if name is None else name)
         tags = _tags(given, name)
+        if "label" in given.dims:
+            given = _one_band_a_label(given)
+        elif len(tags.labels) > 2 and "label" in given.coords:
+            raise InputError(f"{name} holds one label of many. Give the map with all its labels.")
         yield MapInput(name, tags, partial(_from_xarray, given, name, tags.answer_kind.band_names))
 
 
@@ -114,6 +126,23 @@ def _from_file(raster: Raster) -> tuple[Grid, dict[str, Values]]:
         # A layer's probabilities are its first band, under another name.
         bands[names[0]] = raster.read()
     return raster.grid, bands
+
+
+def _one_band_a_label(given: Any) -> Any:
+    dataset = given if hasattr(given, "data_vars") else given.to_dataset(name="probabilities")
+    if "probabilities" not in dataset:
+        raise InputError("A Dataset over `label` needs the variable `probabilities`. Add it.")
+    labels = dataset["label"].to_numpy().tolist()
+    stack = dataset.probabilities.transpose("label", ...)
+    bands = {
+        band_of(label): (stack.dims[1:], values)
+        for label, values in zip(labels, stack.to_numpy(), strict=True)
+    }
+    return (
+        dataset.drop_dims("label")
+        .assign_coords(stack.isel(label=0, drop=True).coords)
+        .assign(bands)
+    )
 
 
 def _from_xarray(given: Any, name: str, names: Sequence[str]) -> tuple[Grid, dict[str, Values]]:
@@ -158,4 +187,5 @@ def _tags(given: Any, name: str) -> Tags:
         return Tags.model_validate_json(written or "")
     except ValueError:
         title = given["title"].item() if "title" in given.coords else name
-        return Tags(kind="imported", title=str(title))
+        labels = {"labels": tuple(map(str, given["label"].values))} if "label" in given.dims else {}
+        return Tags(kind="imported", title=str(title), **labels)

@@ -1,12 +1,14 @@
 """A raster that the analysis made, with the tags that tell the report how to show it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from blind_earth.analysis.label_truth import LabelTruth
 from blind_earth.analysis.metrics import Values
 from blind_earth.analysis.truth import Truth
+from blind_earth.answers.choice import answer_bands
 from blind_earth.atlas.tags import Legend, Tags
 from blind_earth.geography.natural_earth import LAND_TRUTH
 from blind_earth.grid import Grid
@@ -23,10 +25,11 @@ class Layer:
     legend: Legend
     tags: dict[str, Any]
     """Any other fields of `Tags`."""
+    more_bands: dict[str, Values] = field(default_factory=dict)
 
     @property
     def bands(self) -> dict[str, Values]:
-        return {self.role: self.values}
+        return {self.role: self.values, **self.more_bands}
 
     def as_tags(self, **defaults: Any) -> Tags:
         fields = {"title": self.title, "legend": self.legend, **defaults, **self.tags}
@@ -34,9 +37,12 @@ class Layer:
 
 
 def truth_layer(truth: Truth, grid: Grid) -> Layer:
-    inside, outside = truth.labels
     title = f"{truth.description.replace(LAND_TRUTH, 'Natural Earth')} at {grid.step:g}°"
     tags = {"group": "Truth", "labels": truth.labels, "details": {"truth": truth.description}}
+    if isinstance(truth, LabelTruth):
+        numbers = truth.numbers(grid)
+        return Layer("truth", grid, np.where(numbers > 0, numbers, np.nan), title, Legend(), tags)
+    inside, outside = truth.labels
     classes = Legend(ramp="classes", label="Truth", classes={0: outside, 1: inside})
     return Layer("truth", grid, truth.mask(grid), title, classes, tags)
 
@@ -51,3 +57,18 @@ def difference_legend(label: str, values: Values, first: str, second: str) -> Le
     """For the values of the map titled `first`, minus those of `second`."""
     top, ends = legend_top(values), (HIGHER_IN + second, HIGHER_IN + first)
     return Legend(ramp="diverging", label=label, low=-top, high=top, ends=ends)
+
+
+def moved_legend(values: Values) -> Legend:
+    """For how far two maps of many labels lie apart."""
+    return Legend(ramp="sequential", label="Probability that differs", high=legend_top(values))
+
+
+def answers_layer(layer: Layer) -> Layer:
+    """From a layer of each label's probabilities, one of the likeliest label and its own."""
+    bands = answer_bands(layer.tags["labels"], layer.values)
+    return replace(
+        layer,
+        values=bands["answer"],
+        more_bands={"answer_probability": bands["answer_probability"]},
+    )

@@ -29,9 +29,10 @@ def mean(values: Values, weights: Floats | None = None) -> float:
     return float(np.average(values.astype(float, copy=False), weights=weights))
 
 
-def coverage(grid: Grid, cells: Mask) -> float:
-    """The share of the grid's area that the chosen cells take."""
-    return mean(cells.mean(axis=1), grid.row_areas)
+def coverage(grid: Grid, cells: Mask, inside: Mask | None = None) -> float:
+    """The share that the chosen cells take of the grid's area, or of a region's within it."""
+    share = mean(cells.mean(axis=1), grid.row_areas)
+    return share if inside is None or not share else min(1, share / coverage(grid, inside))
 
 
 def calls(probability: Values) -> NDArray[np.float32]:

@@ -1,8 +1,10 @@
 """Ranking scores, and only like with like."""
 
+import re
 from collections.abc import Iterable
 
 from blind_earth.analysis.rows import ScoreRow
+from blind_earth.atlas.tags import Tags
 from blind_earth.grid import Grid
 from blind_earth.notation import box_text
 
@@ -10,13 +12,16 @@ MIN_COVERAGE = 0.95
 THE_GLOBE = "the globe"
 
 
-def region_of(grid: Grid) -> str:
+def region_of(grid: Grid, tags: Tags) -> str:
+    if tags.region:
+        return tags.region
     return THE_GLOBE if grid.is_global else ",".join(f"{edge:.10g}" for edge in grid.bounds)
 
 
 def region_text(region: str) -> str:
     """A row's region, for people."""
-    return region if region == THE_GLOBE else box_text([float(edge) for edge in region.split(",")])
+    is_box = re.fullmatch(r"([-\d.e]+,){3}[-\d.e]+", region)
+    return box_text([float(edge) for edge in region.split(",")]) if is_box else region
 
 
 def is_partial(coverage: float) -> bool:
@@ -37,7 +42,9 @@ def contests(rows: Iterable[ScoreRow]) -> list[list[ScoreRow]]:
     """The rows that can be set against each other: one truth, one region and one subject."""
     found: dict[tuple[str, str, str], list[ScoreRow]] = {}
     for row in rows:
-        found.setdefault((row["truth_id"], row["region"], row["subject"]), []).append(row)
+        found.setdefault(
+            (row["truth_id"], row["region_id"] or row["region"], row["subject"]), []
+        ).append(row)
     return [found[key] for key in sorted(found, key=lambda key: (-len(found[key]), key))]
 
 
@@ -48,7 +55,7 @@ def ranked(rows: Iterable[ScoreRow]) -> list[ScoreRow]:
         merits, aucs = sorted(map(_by_accuracy, contest)), sorted(map(_by_auc, contest))
         for row in sorted(contest, key=lambda row: (_by_accuracy(row), row["name"])):
             rank = None if row["unranked"] else merits.index(_by_accuracy(row)) + 1
-            rank_auc = rank and row["auc"] is not None and aucs.index(_by_auc(row)) + 1
+            rank_auc = rank and shape_of(row) is not None and aucs.index(_by_auc(row)) + 1
             result.append({**row, "rank": rank, "rank_auc": rank_auc or None})
     return result
 
@@ -58,8 +65,13 @@ def in_order_of_auc(contest: Iterable[ScoreRow]) -> list[ScoreRow]:
     return sorted(contest, key=lambda row: (_by_auc(row), _by_accuracy(row), row["name"]))
 
 
+def shape_of(row: ScoreRow) -> float | None:
+    """Its AUC. Many labels have none, and their debiased accuracy takes its place."""
+    return row["accuracy_debiased"] if row["auc"] is None else row["auc"]
+
+
 def _by_auc(row: ScoreRow) -> tuple[bool, float]:
-    return row["unranked"] is not None, -round(row["auc"] or 0, 12)
+    return row["unranked"] is not None, -round(shape_of(row) or 0, 12)
 
 
 def _by_accuracy(row: ScoreRow) -> tuple[bool, float, float]:

@@ -1,9 +1,20 @@
 """The rows of the analysis's tables. They are plain dicts, as JSON and pandas take them."""
 
 import math
+import re
+from collections.abc import Mapping
 from typing import Any, TypedDict
 
 Row = dict[str, Any]
+
+MEASURES = {
+    "auc": ("AUC", ".3f"),
+    "accuracy_debiased": ("Debiased", ".1%"),
+    "accuracy": ("Accuracy", ".1%"),
+    "accuracy_top3": ("First three", ".1%"),
+    "distance_km": ("Km off", ",.0f"),
+}
+"""With their headings and formats."""
 
 
 class ScoreRow(TypedDict):
@@ -74,6 +85,25 @@ class ScoreRow(TypedDict):
     params: int | None
     checkpoint: int | float | None
     cost: float | None
+    region_id: str | None
+    accuracy_top3: float | None
+    accuracy_top3_low: float | None
+    accuracy_top3_high: float | None
+    distance_km: float | None
+    distance_km_low: float | None
+    distance_km_high: float | None
+    distance_km_median: float | None
+    baseline_commonest: float | None
+    commonest_label: str | None
+    baseline_commonest_top3: float | None
+    baseline_hemispheres_top3: float | None
+    baseline_latitude_top3: float | None
+    baseline_commonest_distance_km: float | None
+    baseline_hemispheres_distance_km: float | None
+    baseline_latitude_distance_km: float | None
+    by_label: dict[str, Row] | None
+    confusions: list[Row] | None
+    as_land_or_water: Row | None
     # A row also holds `accuracy_PLACE` for each of Natural Earth's continents and oceans.
 
 
@@ -81,25 +111,53 @@ _FIELDS = list(ScoreRow.__annotations__)
 LAST_FIELDS = _FIELDS[_FIELDS.index("map_sha256") :]
 
 
-def baselines_in(row: ScoreRow) -> dict[str, tuple[float | None, float | None, float | None]]:
-    """Each baseline's AUC, debiased accuracy and accuracy, on the map's own cells."""
+def has_many_labels(row: Mapping[str, Any]) -> bool:
+    return row["by_label"] is not None
+
+
+def two_labels(row: Mapping[str, Any]) -> tuple[str, str]:
+    """A comma within a label has a space after it."""
+    first, *rest = re.split(",(?! )", row["labels"], maxsplit=1)
+    return first, "".join(rest)
+
+
+def measures_in(row: Mapping[str, Any]) -> list[str]:
+    """Those that tables for people show, beginning with the one that they are ordered by."""
+    if not has_many_labels(row):
+        return ["auc", "accuracy_debiased", "accuracy"]
+    return [
+        "accuracy_debiased",
+        "accuracy",
+        "accuracy_top3",
+        *["distance_km"] * (row["distance_km"] is not None),
+    ]
+
+
+def baselines_in(row: Mapping[str, Any]) -> dict[str, dict[str, float | None]]:
+    """Each baseline's measures, on the map's own cells."""
+
+    def of(baseline: str) -> dict[str, float | None]:
+        endings = {key: key.removeprefix("accuracy").lstrip("_") for key in MEASURES}
+        return {
+            key: row.get(f"baseline_{baseline}_{end}".rstrip("_")) for key, end in endings.items()
+        }
+
+    least = of("commonest") | {"accuracy_debiased": row["baseline_chance_debiased"]}
+    if not has_many_labels(row):
+        least |= {
+            "auc": None if row["auc"] is None else 0.5,
+            "accuracy": row["baseline_always_water"],
+        }
+    always = row["commonest_label"] or two_labels(row)[1]
     return {
-        "Latitude alone": (
-            row["baseline_latitude_auc"],
-            row["baseline_latitude_debiased"],
-            row["baseline_latitude"],
-        ),
-        "Hemispheres": (
-            row["baseline_hemispheres_auc"],
-            row["baseline_hemispheres_debiased"],
-            row["baseline_hemispheres"],
-        ),
-        f"Always {row['labels'].partition(',')[2]}": (
-            None if row["auc"] is None else 0.5,
-            row["baseline_chance_debiased"],
-            row["baseline_always_water"],
-        ),
+        "Latitude alone": of("latitude"),
+        "Hemispheres": of("hemispheres"),
+        f"Always {always}": least,
     }
+
+
+def measure_text(key: str, value: float | None) -> str:
+    return "" if value is None else format(value, MEASURES[key][1])
 
 
 def without_nan(row: Row) -> Row:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from blind_earth.analysis.binary import scorer as binary_scorer
+from blind_earth.analysis.choice import scorer as choice_scorer
 from blind_earth.analysis.inputs import MapInput, map_inputs
 from blind_earth.analysis.layers import Layer
 from blind_earth.analysis.ranking import ranked
@@ -14,6 +15,7 @@ from blind_earth.analysis.rows import LAST_FIELDS, Row, ScoreRow, without_nan
 from blind_earth.analysis.stored import truths_of
 from blind_earth.analysis.truth import Truth, chosen_truth
 from blind_earth.answers.binary import Binary
+from blind_earth.answers.choice import Choice
 from blind_earth.answers.kind import AnswerKind
 from blind_earth.digests import file_digest
 from blind_earth.errors import InputError
@@ -32,7 +34,7 @@ class Scorer(Protocol):
         """Where the map is right and where it is wrong, and the map without its lean."""
 
 
-SCORERS: dict[type[AnswerKind], Scorer] = {Binary: binary_scorer}
+SCORERS: dict[type[AnswerKind], Scorer] = {Binary: binary_scorer, Choice: choice_scorer}
 
 
 def score(
@@ -43,6 +45,7 @@ def score(
     ice_as_land: bool = False,
     majority: bool = False,
     natural_earth: bool = False,
+    truth_column: str | None = None,
 ) -> pd.Series[Any] | pd.DataFrame:
     """Score maps against Natural Earth, or against the polygons in the file `truth`.
 
@@ -54,6 +57,8 @@ def score(
     maps
         A path, a Dataset from `open_map` or `open_atlas`, a DataArray of probabilities over
         `lat` and `lon`, or a list of these.
+    truth_column
+        The column of `truth` that holds labels, for maps with more than two.
     lakes_as_water, ice_as_land
         Natural Earth's land otherwise covers lakes, and leaves out ice shelves.
     majority
@@ -75,6 +80,7 @@ def score(
         ice_as_land=ice_as_land,
         majority=majority,
         natural_earth=natural_earth,
+        truth_column=truth_column,
     )
     given = map_inputs(maps)
     rows = ranked(map(score_input, given, truths_of(given, chosen)))
@@ -105,6 +111,7 @@ def score_input(given: MapInput, truth: Truth) -> ScoreRow:
         "edition": method and method.edition,
         **{key: getattr(tags, key) for key in ("group", "params", "checkpoint", "cost")},
     }
+    row |= {key: None for key in ScoreRow.__annotations__ if key not in row}
     # Programs may count on the place of each column, so new ones go last.
     last = {key: row.pop(key, None) for key in LAST_FIELDS}
     return cast(ScoreRow, without_nan(row | last))

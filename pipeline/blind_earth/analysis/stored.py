@@ -1,7 +1,8 @@
 """What earlier scoring left in an atlas: its tables, and the truths of the user's own."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blind_earth.analysis.inputs import MapInput
+from blind_earth.analysis.label_truth import LabelTruth, check_fits, fitted, without_truth
 from blind_earth.analysis.metrics import Mask
 from blind_earth.analysis.rows import ScoreRow
 from blind_earth.analysis.truth import Truth
@@ -51,20 +53,24 @@ class StoredTruth(Truth):
         return self.rasters[1].read()
 
 
-def truths_of(maps: Iterable[MapInput], chosen: Truth | None) -> list[Truth]:
-    """With none chosen, a map keeps a truth of the user's own that it was last scored against."""
-    if chosen:
-        return [chosen for _ in maps]
+def truths_of(maps: Sequence[MapInput], chosen: Truth | None) -> list[Truth]:
+    """Where none is chosen that fits its labels, a map keeps its own, or has Natural Earth's."""
+    if chosen and not chosen.is_natural_earth:
+        check_fits(chosen, [given.tags.labels for given in maps])
     tables: dict[Atlas, dict[str, ScoreRow]] = {}
     truths = []
     for given in maps:
+        labels = given.tags.labels
+        if chosen and (truth := fitted(chosen, labels)):
+            truths.append(truth)
+            continue
         own = None
         if given.path and (atlas := Atlas.holding(given.path)):
             if atlas not in tables:
                 tables[atlas] = {row["name"]: row for row in stored_scores(atlas)}
             row = tables[atlas].get(given.path.stem)
             own = row and _own_truth(atlas, row, Raster.open(given.path))
-        truths.append(own or Truth.natural_earth())
+        truths.append(own or fitted(Truth.land(), labels) or without_truth(labels))
     return truths
 
 
@@ -73,6 +79,8 @@ def _own_truth(atlas: Atlas, row: ScoreRow, map_: Raster) -> Truth | None:
     source, _, key = str(row["truth_id"]).partition("-")
     if source != "own" or row["labels"] != ",".join(map_.tags.labels):
         return None
+    if len(map_.tags.labels) > 2:
+        return _own_label_truth(atlas, row, map_)
     digest, _, majority = key.partition("-")
     options = (Truth.MAJORITY,) * bool(majority)
     file_name = row["truth"].removesuffix("".join(f", {option}" for option in options))
@@ -87,3 +95,20 @@ def _own_truth(atlas: Atlas, row: ScoreRow, map_: Raster) -> Truth | None:
             if mask.grid == map_.grid:
                 return StoredTruth(digest, options, bool(majority), file_name, [], (mask, share))
     return None
+
+
+def _own_label_truth(atlas: Atlas, row: ScoreRow, map_: Raster) -> Truth | None:
+    key = row["truth_id"]
+    for path in atlas.analysis.glob("truth-own-*.tif"):
+        with suppress(InputError):
+            if (
+                path.name.startswith(f"truth-{key}-")
+                and (kept := Raster.open(path)).grid == map_.grid
+            ):
+                break
+    else:
+        return None
+    numbers = np.nan_to_num(kept.read()).astype(np.uint16)
+    return LabelTruth(
+        key, (), False, None, [], kept.tags.labels, key, row["truth"], lambda _: numbers
+    )

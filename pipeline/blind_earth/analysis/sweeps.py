@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from blind_earth.analysis.binary.alignment import align
+from blind_earth.analysis.alignment import Aligned
 from blind_earth.analysis.binary.maps import BinaryMap
-from blind_earth.analysis.inputs import map_inputs
-from blind_earth.analysis.layers import Layer, legend_top
-from blind_earth.analysis.metrics import areas, calls, coverage, mean
+from blind_earth.analysis.binary.pairs import align
+from blind_earth.analysis.choice import pairs as choice_pairs
+from blind_earth.analysis.inputs import MapInput, map_inputs
+from blind_earth.analysis.layers import Layer, answers_layer, legend_top
+from blind_earth.analysis.metrics import Values, areas, coverage, mean
 from blind_earth.analysis.rows import Row, ScoreRow, without_nan
 from blind_earth.atlas.tags import Legend
 from blind_earth.digests import file_digest
@@ -28,29 +31,32 @@ def analyse_sweep(
     Only cells that every wording answered count, since a mean of fewer would be another thing.
     `scores` may hold the rows of other maps too.
     """
-    read = [BinaryMap.read(given) for given in map_inputs(list(maps))]
-    aligned, notes = align(read, land_first=True)
+    given = map_inputs(list(maps))
+    aligned, each, notes = _aligned(given)
     answering = [one for one in aligned if one.known.any()]
     notes += [f"{one.map.name} has no answers." for one in aligned if one not in answering]
     grid, labels = aligned[0].grid, aligned[0].map.labels
-    total = np.zeros(grid.shape)
-    low, high = (np.full(grid.shape, start, np.float32) for start in (1, 0))
-    for one in answering:
-        probability = one.probability
-        total += probability
-        low, high = np.minimum(low, probability), np.maximum(high, probability)
-    known = ~np.isnan(total) & (len(answering) > 1)
-    spread, weights = high - low, areas(grid, known)
+    total, changed = np.zeros(each[0].shape), np.zeros(grid.shape, bool)
+    low, high = (np.full(total.shape, start, np.float32) for start in (1, 0))
+    winner, first = given[0].tags.answer_kind.winner, None
+    for values in (values for one, values in zip(aligned, each, strict=True) if one in answering):
+        total += values
+        low, high = np.minimum(low, values), np.maximum(high, values)
+        first = winner(values) if first is None else first
+        changed |= winner(values) != first
+    known = ~np.isnan(total[0]) & (len(answering) > 1)
+    spread, weights = (high - low).max(axis=0), areas(grid, known)
     count, note = len(answering), " ".join(notes) or None
     layers = []
     if known.any():
         of = [one.map.name for one in answering]
         tags = {"group": "Sweeps", "of": of, "labels": labels, "note": note}
         titles = [f"{title}: {words} {count} wordings" for words in ("mean of", "spread over")]
-        averaged = Legend(label=f"Mean P({labels[0]})")
+        averaged = Legend(label="Answer" if len(labels) > 2 else f"Mean P({labels[0]})")
+        middle = Layer("sweep_mean", grid, total / count, titles[0], averaged, tags)
         ranging = Legend(ramp="sequential", label="Highest P minus lowest", high=legend_top(spread))
         layers = [
-            Layer("sweep_mean", grid, total / count, titles[0], averaged, tags),
+            answers_layer(middle) if len(labels) > 2 else replace(middle, values=middle.values[0]),
             Layer("sweep_spread", grid, spread, titles[1], ranging, tags),
         ]
     names = [path.stem for path in maps]
@@ -58,15 +64,26 @@ def analyse_sweep(
         "name": name,
         "title": title,
         "wordings": count,
-        "coverage": coverage(grid, known),
+        "coverage": coverage(
+            grid, known, aligned[0].map.inside if aligned[0].map.grid == grid else None
+        ),
         "mean_spread": mean(spread[known], weights),
-        "changed_share": mean(calls(low[known]) != calls(high[known]), weights),
+        "changed_share": mean(changed[known], weights),
         **_spread_of_scores([row for row in scores or () if row["name"] in names]),
         "notes": note,
         "maps": names,
         "map_sha256": [file_digest(path) for path in maps],
     }
     return without_nan(row), layers
+
+
+def _aligned(given: Sequence[MapInput]) -> tuple[list[Aligned[Any]], list[Values], list[str]]:
+    """With each map's probabilities along a first axis. Of two labels, those are the first's."""
+    if len(given[0].tags.labels) > 2:
+        many, notes = choice_pairs.align(given)
+        return many, [one.where_known(one.map.probabilities) for one in many], notes
+    two, notes = align([BinaryMap.read(one) for one in given], land_first=True)
+    return two, [one.where_known(one.map.probability)[None] for one in two], notes
 
 
 def gaps(rows: Sequence[Row], measure: str) -> list[Row]:

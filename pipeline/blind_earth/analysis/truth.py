@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import compress
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import shapely
@@ -18,7 +19,8 @@ from blind_earth.analysis.metrics import Mask
 from blind_earth.errors import InputError
 from blind_earth.experiment import AnalysisSettings
 from blind_earth.geography import natural_earth
-from blind_earth.geography.polygons import read_polygons
+from blind_earth.geography.natural_earth import Shapes
+from blind_earth.geography.polygons import read_named_polygons, read_polygons
 from blind_earth.geography.rasterize import ValuedShapes, at_centres, covered_share
 from blind_earth.grid import Grid
 
@@ -34,12 +36,21 @@ class Truth:
     majority: bool
     file_name: str | None = field(compare=False)
     shapes: ValuedShapes = field(compare=False, repr=False)
+    named: Mapping[str, Shapes] | None = field(
+        default=None, compare=False, repr=False, kw_only=True
+    )
+    """A user's polygons by their labels, if a column of those was named."""
 
     MAJORITY: ClassVar[str] = "majority of each cell"
+    OPTIONS: ClassVar[tuple[str, ...]] = ("lakes as water", "ice shelves as land", MAJORITY)
 
     @classmethod
-    def natural_earth(cls) -> Truth:
-        return cls.of(AnalysisSettings())
+    def land(cls, options: tuple[str, ...] = ()) -> Truth:
+        """Natural Earth's."""
+        lakes, ice, majority = (option in options for option in cls.OPTIONS)
+        layers = [("land", 1), *[("ice-shelves", 1)] * ice, *[("lakes", 0)] * lakes]
+        shapes = [(natural_earth.shapes(layer), value) for layer, value in layers]
+        return cls(None, options, majority, None, shapes)
 
     @classmethod
     def chosen(cls, settings: AnalysisSettings) -> Truth | None:
@@ -50,12 +61,13 @@ class Truth:
     @classmethod
     def of(cls, settings: AnalysisSettings) -> Truth:
         lakes, ice, majority = settings.lakes_as_water, settings.ice_as_land, settings.majority
-        words = ("lakes as water", "ice shelves as land", cls.MAJORITY)
-        options = tuple(compress(words, (lakes, ice, majority)))
+        options = tuple(compress(cls.OPTIONS, (lakes, ice, majority)))
         if settings.truth is None:
-            layers = [("land", 1), *[("ice-shelves", 1)] * ice, *[("lakes", 0)] * lakes]
-            shapes = [(natural_earth.shapes(layer), value) for layer, value in layers]
-            return cls(None, options, majority, None, shapes)
+            if settings.truth_column:
+                raise InputError(
+                    f"The column {settings.truth_column!r} needs a file. Name it with --truth."
+                )
+            return cls.land(options)
         if settings.natural_earth:
             raise InputError(
                 f"Both Natural Earth and {settings.truth} are given as the truth. Leave one out."
@@ -65,15 +77,19 @@ class Truth:
                 "Lakes as water and ice shelves as land change Natural Earth's land, and the "
                 f"truth {settings.truth} replaces that. Leave out one or the other."
             )
-        polygons, digest = _own_polygons(settings.truth, _stamp(settings.truth))
-        return cls(digest, options, majority, settings.truth.name, [(polygons, 1)])
+        path, column = settings.truth, settings.truth_column
+        if column:
+            named, digest = _own_named_polygons(path, column, _stamp(path))
+            return cls(digest, options, majority, f"{column} in {path.name}", [], named=named)
+        polygons, digest = _own_polygons(path, _stamp(path))
+        return cls(digest, options, majority, path.name, [(polygons, 1)])
 
     @property
     def is_natural_earth(self) -> bool:
         return self.polygons is None
 
     @property
-    def labels(self) -> tuple[str, str]:
+    def labels(self) -> tuple[str, ...]:
         return ("Land", "Water") if self.is_natural_earth else ("Inside", "Outside")
 
     @property
@@ -100,15 +116,9 @@ class Truth:
         return fraction
 
 
-def chosen_truth(path: str | os.PathLike[str] | None, **options: bool) -> Truth | None:
+def chosen_truth(path: str | os.PathLike[str] | None, **options: Any) -> Truth | None:
     """From the keywords of our public functions."""
     return Truth.chosen(AnalysisSettings(truth=None if path is None else Path(path), **options))
-
-
-def check_truth(settings: AnalysisSettings) -> None:
-    """Raise InputError now if the truth could not be used later."""
-    if settings.truth is not None:
-        Truth.of(settings)
 
 
 def _stamp(path: Path) -> tuple[object, ...]:
@@ -126,3 +136,11 @@ def _stamp(path: Path) -> tuple[object, ...]:
 def _own_polygons(path: Path, stamp: object) -> tuple[natural_earth.Shapes, str]:
     polygons = read_polygons(path)
     return polygons, hashlib.sha256(b"".join(shapely.to_wkb(polygons))).hexdigest()
+
+
+@lru_cache(maxsize=2)
+def _own_named_polygons(path: Path, column: str, stamp: object) -> tuple[dict[str, Shapes], str]:
+    named, digest = read_named_polygons(path, column), hashlib.sha256()
+    for name, polygons in named.items():
+        digest.update(b"\0".join([name.encode(), *shapely.to_wkb(polygons), b""]))
+    return named, digest.hexdigest()

@@ -1,7 +1,7 @@
 """Answers to a question with two labels. Their map holds the probability of the first."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from blind_earth.answers.kind import (
     ColourKey,
     Estimates,
-    LabelTokens,
     Reading,
+    Spelling,
+    TokenPaths,
     TopList,
     UnreadableError,
 )
@@ -28,6 +29,8 @@ LOG_FLOOR = math.log(1e-30)
 UNSURE = 0.1
 """An answer this close to one half is unsure."""
 LOW_MASS = 0.5
+CERTAIN = 10.0
+"""Beyond these log-odds, a change moves no probability that matters."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Binary:
 
     labels: tuple[str, str]
 
+    distance_name: ClassVar[str] = "Log-odds"
+    prunes: ClassVar[bool] = False
     band_names: ClassVar[tuple[str, ...]] = BANDS
     inferable_bands: ClassVar[tuple[str, ...]] = ("probability", "log_odds")
 
@@ -47,20 +52,17 @@ class Binary:
                 "and space are ignored, and neither may be empty or begin the other. Change one."
             )
 
-    def label_tokens(
-        self, vocabulary: Sequence[str], spellings: Sequence[list[int]]
-    ) -> list[LabelTokens]:
-        found, words = [], [fold(text) for text in vocabulary]
-        for label, own in zip(self.labels, spellings, strict=True):
-            word, piece = fold(label), words[own[0]]
-            equal = {token for token, text in enumerate(words) if text == word}
+    def token_paths(self, spelling: Spelling) -> TokenPaths:
+        paths: TokenPaths = {}
+        words = [fold(text) for text in spelling.vocabulary]
+        for place, label in enumerate(self.labels):
+            word, own = fold(label), spelling.expected(label)
+            piece, equal = words[own[0]], {at for at, text in enumerate(words) if text == word}
             # One character is too little here, as the whole word can be followed instead.
             telling = len(piece) > 1 and identifies(piece, label, self.labels)
-            if telling or len(own) == 1 or own[0] in equal:
-                found.append(LabelTokens(sorted(equal | {own[0]}), []))
-            else:
-                found.append(LabelTokens(sorted(equal), own))
-        return found
+            path = tuple(own[:1] if telling or own[0] in equal else own)
+            paths |= dict.fromkeys([*((token,) for token in sorted(equal)), path], place)
+        return paths
 
     def read_top_list(self, top: TopList, answer: str) -> Reading:
         found = [self._listed_logprob(top, label) for label in self.labels]
@@ -91,13 +93,16 @@ class Binary:
     def _spelt_logprob(self, top: TopList, index: int) -> float | None:
         """Of the very tokens with which the model wrote a label."""
         text, total = b"", 0.0
-        for token, value in top.written:
+        for token, value, _ in top.written:
             if value is None:
                 return None
             text, total = text + token, total + value
             if read_label(text.decode(errors="ignore"), self.labels) == index:
                 return total
         return None
+
+    def read_text(self, answer: str) -> int:
+        return read_label(answer, self.labels)
 
     def bands(self, answers: Answers) -> dict[str, Floats]:
         first, second, neither = answers.counts.T
@@ -127,6 +132,9 @@ class Binary:
 
     def winner(self, estimates: Estimates) -> NDArray[Any]:
         return np.asarray(np.sign(estimates[0] - 0.5))
+
+    def distance(self, one: Estimates, other: Estimates) -> NDArray[Any]:
+        return np.asarray(np.abs(one[1].clip(-CERTAIN, CERTAIN) - other[1].clip(-CERTAIN, CERTAIN)))
 
     def inferred_bands(self, estimates: Estimates, sampled: bool) -> dict[str, Floats]:
         probability, log_odds = estimates.astype(float)

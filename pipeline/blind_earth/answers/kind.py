@@ -1,8 +1,8 @@
 """What a kind of answer must provide. The rest of the pipeline counts on nothing else."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
@@ -17,6 +17,15 @@ class UnreadableError(Exception):
     """A reply's logprobs are missing, or are no probabilities."""
 
 
+class Written(NamedTuple):
+    """One token of a hosted reply."""
+
+    token: bytes
+    logprob: float | None
+    alternatives: Callable[[], list[tuple[bytes, float]]]
+    """Parses all tokens whose log-probability is known in its place, itself included."""
+
+
 @dataclass(frozen=True)
 class TopList:
     """What a hosted reply shows at the first token of its answer."""
@@ -27,8 +36,8 @@ class TopList:
     """All tokens whose log-probability is known there."""
     ceiling: float
     """The most log-probability that any other token can have."""
-    written: Iterable[tuple[bytes, float | None]]
-    """The reply's own tokens from there on, with their log-probabilities."""
+    written: Iterable[Written]
+    """The reply's own tokens from there on."""
 
 
 @dataclass(frozen=True)
@@ -37,18 +46,32 @@ class Reading:
     logprobs: tuple[float, ...] = ()
     pieced: str | None = None
     """A label whose first piece does not identify it. It is known only where the model said it."""
+    unassigned: float = 0
+    """The probability of listed tokens that begin several labels, and so count for none."""
     top: tuple[tuple[str, float], ...] = ()
     """The list that it was read from."""
     collided: bool = False
     """Two tokens shared one key in that list, so that a value was lost."""
 
 
-@dataclass(frozen=True)
-class LabelTokens:
-    """A label's probability is the sum over `first`, plus that of all of `word` in a row."""
+TokenPaths = dict[tuple[int, ...], int]
+"""Runs of tokens, each with the place of its label. One counts less those that continue it."""
 
-    first: list[int]
-    word: list[int]
+
+class Spelling(Protocol):
+    """A local model's tokenizer, at the end of the prompt."""
+
+    @property
+    def vocabulary(self) -> Sequence[str]:
+        """Each token's text."""
+
+    def expected(self, label: str) -> list[int]:
+        """A label's tokens, after a space if the question's form wants one."""
+
+    def both_ways(self, label: str) -> list[list[int]]:
+        """Its tokens with a leading space and without."""
+
+    def text(self, tokens: Sequence[int]) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -65,9 +88,16 @@ class ColourKey:
 class AnswerKind(Protocol):
     """One question's labels, with the rules for reading, storing, refining and showing them."""
 
-    band_names: ClassVar[tuple[str, ...]]
-    inferable_bands: ClassVar[tuple[str, ...]]
-    """The bands that `--adaptive` interpolates between asked cells."""
+    distance_name: ClassVar[str]
+    prunes: ClassVar[bool]
+    """Whether a local model may leave out runs of tokens that are too unlikely to matter."""
+
+    @property
+    def band_names(self) -> tuple[str, ...]: ...
+
+    @property
+    def inferable_bands(self) -> tuple[str, ...]:
+        """The bands that `--adaptive` interpolates between asked cells."""
 
     @property
     def labels(self) -> tuple[str, ...]: ...
@@ -75,13 +105,14 @@ class AnswerKind(Protocol):
     def check_labels(self) -> None:
         """Raise InputError if a reply could not tell the labels apart."""
 
-    def label_tokens(
-        self, vocabulary: Sequence[str], spellings: Sequence[list[int]]
-    ) -> list[LabelTokens]:
-        """For a local model: what counts for each label, given the tokens that spell it."""
+    def token_paths(self, spelling: Spelling) -> TokenPaths:
+        """For a local model: what counts for each label."""
 
     def read_top_list(self, top: TopList, answer: str) -> Reading:
         """For a hosted model: the labels' probabilities, given the text of its answer too."""
+
+    def read_text(self, answer: str) -> int:
+        """For a sample: the place of the label that it gives, or `len(labels)` for none."""
 
     def bands(self, answers: Answers) -> dict[str, Floats]:
         """A map's bands, with one value per point."""
@@ -94,6 +125,9 @@ class AnswerKind(Protocol):
 
     def winner(self, estimates: Estimates) -> NDArray[Any]:
         """A number that is equal where the same label wins, and NaN where there is no answer."""
+
+    def distance(self, one: Estimates, other: Estimates) -> NDArray[Any]:
+        """How far two answers lie apart, for a drift check. Under 0.01 is next to nothing."""
 
     def inferred_bands(self, estimates: Estimates, sampled: bool) -> dict[str, Floats]:
         """The inferable bands of cells that were interpolated."""

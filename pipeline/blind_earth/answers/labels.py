@@ -12,6 +12,12 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", re.sub(r"^[\sĠĊ▁]+|[\sĠĊ▁]+$", "", text)).casefold()
 
 
+def listed(labels: Sequence[str]) -> str:
+    """For a message, in which all countries would be too many."""
+    more = f" and {len(labels) - 4} more" if len(labels) > 6 else ""
+    return ", ".join(labels[:4] if more else labels) + more
+
+
 def identifies(token: str, label: str, labels: Sequence[str]) -> bool:
     """Whether a token is the label, or a first piece of it that begins none of the others."""
     piece = fold(token)
@@ -30,23 +36,27 @@ def is_formatting(token: str, labels: Sequence[str]) -> bool:
 
 def read_label(answer: str, labels: Sequence[str]) -> int:
     """The place of the label that an answer begins with, or `len(labels)` if there is none."""
-    words = [_plain(label) for label in labels]
-    said = _plain(answer)
+    words = [plain(label) for label in labels]
+    said = plain(answer)
     for start, character in enumerate(said):
         for index, word in enumerate(words):
             if said.startswith(word, start):
                 rest = said[start + len(word) :]
-                whole = not (rest and _joins(word[-1]) and _joins(rest[0]))
                 others = words[:index] + words[index + 1 :]
-                hedged = any(_hedges(rest, other) for other in others)
-                return index if whole and not hedged else len(labels)
+                hedged = any(hedges(rest, other) for other in others)
+                return index if is_whole(word, rest) and not hedged else len(labels)
         if character.isalnum():
             break
     return len(labels)
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return fold(unicodedata.normalize("NFKC", text))
+
+
+def is_whole(word: str, rest: str) -> bool:
+    """Whether a word ends before the rest of a text."""
+    return not (rest and _joins(word[-1]) and _joins(rest[0]))
 
 
 def _joins(character: str) -> bool:
@@ -57,7 +67,7 @@ def _joins(character: str) -> bool:
     return spaced and unicodedata.category(character)[0] in "LMN"
 
 
-def _hedges(rest: str, other: str) -> bool:
+def hedges(rest: str, other: str) -> bool:
     """Whether another label comes right after, as in "Land or Water" and "Land/Water"."""
     gap = r"[^\w\n.。]*"
     end = r"(?!\w)" if _joins(other[-1]) else ""

@@ -20,6 +20,7 @@ class Status(IntEnum):
     INFERRED = 3
     NEITHER = 4
     FAILED = 5
+    OUTSIDE = 6
 
     @property
     def meaning(self) -> str:
@@ -30,12 +31,19 @@ class Status(IntEnum):
             "inferred from neighbours",
             "the model said neither",
             "request failed",
+            "outside the region",
         )[self]
 
 
 def count_statuses(band: NDArray[Any]) -> dict[str, int]:
     """As a map's tags have them."""
-    return {status.name.lower(): int((band == status).sum()) for status in Status}
+    return named_counts([int((band == status).sum()) for status in Status])
+
+
+def named_counts(counts: Sequence[int]) -> dict[str, int]:
+    """Only a map with a region has `outside`, so that other maps keep the tags of format 1."""
+    pairs = zip(Status, map(int, counts), strict=True)
+    return {status.name.lower(): n for status, n in pairs if n or status != Status.OUTSIDE}
 
 
 @dataclass(frozen=True)
@@ -99,7 +107,7 @@ class Answers:
     @property
     def answered(self) -> NDArray[np.bool_]:
         """Where the model replied, if only with neither label."""
-        return ~np.isin(self.status, (Status.NOT_ASKED, Status.FAILED))
+        return ~np.isin(self.status, (Status.NOT_ASKED, Status.FAILED, Status.OUTSIDE))
 
     def lacking(self, samples: int) -> Integers:
         """How many more draws each point needs. Logprobs are whole after one."""

@@ -3,11 +3,18 @@
 from collections.abc import Sequence
 
 from blind_earth.answers.binary import Binary
+from blind_earth.answers.choice import MOST_LABELS, Choice
 from blind_earth.answers.kind import AnswerKind
+from blind_earth.answers.labels import listed
 from blind_earth.errors import InputError
 
 
 def answer_kind(labels: Sequence[str]) -> AnswerKind:
     if len(labels) == 2:
         return Binary((labels[0], labels[1]))
-    raise InputError(f"{','.join(labels)!r} is not two labels. Give them as in Land,Water.")
+    if 2 < len(labels) <= MOST_LABELS:
+        return Choice(tuple(labels))
+    raise InputError(
+        f"{listed(labels)!r} is not two labels or more, up to {MOST_LABELS}. "
+        "Give them as in Land,Water."
+    )

@@ -1,8 +1,10 @@
 """What a question's two labels are about, so that Water,Land is not scored upside down."""
 
 from blind_earth.answers.labels import fold
+from blind_earth.built_in_questions import built_in_with
+from blind_earth.digests import digest
 
-Labels = tuple[str, str]
+Labels = tuple[str, ...]
 
 LAND, WATER = "land", "water"
 
@@ -16,16 +18,37 @@ _MEANINGS = {word: meaning for meaning, words in _WORDS.items() for word in word
 
 def meanings(labels: Labels) -> Labels:
     """The labels without case, with land and water in English where we know the words."""
+    if len(labels) > 2:
+        return tuple(map(fold, labels))
     first, second = (_MEANINGS.get(fold(label), fold(label)) for label in labels)
     return (fold(labels[0]), fold(labels[1])) if first == second else (first, second)
 
 
+def subject_of(labels: Labels) -> str:
+    """Maps are ranked together only if they share it."""
+    if len(labels) == 2:
+        return meanings(labels)[0]
+    built_in = built_in_with(labels)
+    return (
+        built_in.name
+        if built_in
+        else f"{len(labels)} labels {digest(sorted(meanings(labels)))[:8]}"
+    )
+
+
+def label_set(labels: Labels) -> frozenset[str]:
+    """Maps can be compared if they share it, as all maps with two labels do."""
+    return frozenset(labels if len(labels) > 2 else ())
+
+
 def is_about_land(labels: Labels) -> bool:
     """Whether the probability is surely that of land."""
-    return meanings(labels)[0] == LAND
+    return len(labels) == 2 and meanings(labels)[0] == LAND
 
 
 def is_reversed(labels: Labels, wanted: Labels = (LAND, WATER)) -> bool:
     """Whether the first label here is the second that is wanted, or the second the first."""
+    if len(labels) + len(wanted) > 4:
+        return False
     (first, second), (wanted_first, wanted_second) = meanings(labels), meanings(wanted)
     return first == wanted_second or second == wanted_first

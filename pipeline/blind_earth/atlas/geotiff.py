@@ -30,6 +30,7 @@ _COMPRESSION = {"compress": "deflate", "predictor": "yes"}
 _LAYOUT = {"blocksize": 256, "overview_resampling": "nearest", "bigtiff": "if_safer"}
 _LARGE, _TILED = 1_000_000, {"tiled": True, "interleave": "band"}
 """Past so many cells, tiles and lighter compression write 3 times as fast, for 2% more bytes."""
+_MANY_BANDS = 32
 
 Bands = Mapping[str, NDArray[Any]]
 
@@ -63,10 +64,14 @@ class Raster:
         with _reading(self.path) as file:
             return np.asarray(file.read(index, window=window))
 
-    def read_bands(self, bands: Iterable[str]) -> dict[str, NDArray[np.float32]]:
+    def read_bands(
+        self, bands: Iterable[str], rows: range | None = None
+    ) -> dict[str, NDArray[np.float32]]:
         """Those of the bands that it has, at one opening: they share their compressed blocks."""
+        window = None if rows is None else _window(self.grid, rows)
         with _reading(self.path) as file:
-            return {b: file.read(self.bands.index(b) + 1) for b in bands if b in self.bands}
+            places = {band: self.bands.index(band) + 1 for band in bands if band in self.bands}
+            return {band: file.read(place, window=window) for band, place in places.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +92,10 @@ class UnsavedRaster(Raster):
         whole = self.values[band or self.bands[0]]
         return np.asarray(whole if rows is None else whole[rows.start : rows.stop], np.float32)
 
-    def read_bands(self, bands: Iterable[str]) -> dict[str, NDArray[np.float32]]:
-        return {band: self.read(band) for band in bands if band in self.bands}
+    def read_bands(
+        self, bands: Iterable[str], rows: range | None = None
+    ) -> dict[str, NDArray[np.float32]]:
+        return {band: self.read(band, rows) for band in bands if band in self.bands}
 
 
 def write_raster(path: Path, grid: Grid, bands: Bands, tags: Tags) -> None:
@@ -107,6 +114,8 @@ def write_windows(
     profile = {"driver": "GTiff", "dtype": "float32", "nodata": math.nan, "crs": "EPSG:4326"}
     size = {"width": grid.cols, "height": grid.rows, "count": len(names)}
     level, layout = (1, _TILED) if grid.size > _LARGE else (4, {})
+    # A block holds all bands, and must be unpacked whole to read one.
+    small = {"blocksize": 64} if len(names) > _MANY_BANDS else {}
     with replacing(path) as scratch, rasterio.Env(GDAL_CACHEMAX=64 << 20, GDAL_PAM_ENABLED="NO"):
         # The COG driver can only copy a finished raster, which must not have to fit in memory.
         plain = scratch.with_name(f"{scratch.name}.rows")
@@ -117,10 +126,11 @@ def write_windows(
                     file.write(block.reshape(-1, len(rows), grid.cols), window=_window(grid, rows))
                 file.descriptions = tuple(names)
                 # ASCII-only JSON survives GDAL's XML whatever the prompt holds.
-                text = json.dumps(tags().model_dump(mode="json", exclude_none=True))
+                fields = (given := tags()).model_dump(mode="json", exclude_none=True)
+                text = json.dumps(fields | {"format": given.needed_format})
                 file.update_tags(AREA_OR_POINT="Area", **{TAG: text})
             rasterio.shutil.copy(
-                plain, scratch, driver="COG", level=level, **_COMPRESSION, **_LAYOUT
+                plain, scratch, driver="COG", level=level, **_COMPRESSION, **_LAYOUT | small
             )
             _read_back(scratch)
         except GDAL_ERRORS as error:

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
+from blind_earth.answers.choice import band_of
 from blind_earth.answers.records import Status
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.grid import Points
+
+LIKELIEST = 5
 
 
 def describe(raster: Raster) -> dict[str, Any]:
@@ -40,9 +43,16 @@ def _describe_cell(
     facts: dict[str, Any] = {"name": raster.name, "lat": lat, "lon": lon}
     if question := raster.tags.question:
         facts |= {"system": question.system, "prompt": question.text(lat, lon)}
-    for band in raster.bands:
+    for band, values in raster.read_bands(raster.bands, range(row, row + 1)).items():
         # Through text, so that a float32 shows the digits it has and no more.
-        facts[band] = float(str(raster.read(band, range(row, row + 1))[0, col]))
+        facts[band] = float(str(values[0, col]))
+    if "answer" in facts:
+        shares = {label: facts.pop(band_of(label)) for label in raster.tags.labels}
+        likeliest = sorted((one for one in shares.items() if one[1] > 0), key=lambda one: -one[1])
+        facts |= {
+            "label": likeliest[0][0] if likeliest else None,
+            "likeliest": dict(likeliest[:LIKELIEST]),
+        }
     if "status" in facts:
         status = Status(int(facts["status"]))
         facts |= {"status": int(status), "meaning": status.meaning}

@@ -7,36 +7,18 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, astuple, dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from blind_earth.answers.records import Answers, Reply, Status
+from blind_earth.atlas.answer_tables import read_answers, store_answers
 from blind_earth.atlas.files import disk_full
-from blind_earth.atlas.schema import STORED_LABELS, connect, damaged
+from blind_earth.atlas.schema import connect, damaged
 from blind_earth.errors import AtlasBusyError
 from blind_earth.grid import Points
 from blind_earth.method import Method, Pins
 from blind_earth.spending import Spending
 
-# A failure never overwrites an answer, logprobs are never replaced, and samples add up.
-_STORE = f"""
-    INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-        status = CASE WHEN count_first + count_second > 0 THEN status ELSE excluded.status END,
-        logprob_first = excluded.logprob_first,
-        logprob_second = excluded.logprob_second,
-        count_first = count_first + excluded.count_first,
-        count_second = count_second + excluded.count_second,
-        count_neither = count_neither + excluded.count_neither
-    WHERE status = {Status.FAILED:d}
-        OR excluded.count_first + excluded.count_second + excluded.count_neither > 0
-"""
-_READ = """
-    SELECT lon, status, logprob_first, logprob_second, count_first, count_second, count_neither
-    FROM answers WHERE method = ? AND lat = ? AND lon BETWEEN ? AND ? ORDER BY lon
-"""
 _SPEND = """
     INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
         requests = requests + excluded.requests,
@@ -69,6 +51,7 @@ class Ledger(AbstractContextManager["Ledger"]):
 
     def __init__(self, path: Path, write: bool = False) -> None:
         self._path = path
+        self._label_counts: dict[int, int] = {}
         with self._explained():
             self._db = connect(path, write)
 
@@ -101,23 +84,13 @@ class Ledger(AbstractContextManager["Ledger"]):
 
     def read(self, method_id: int | None, points: Points) -> Answers:
         """What is stored at each point. None stands for a method that was never asked."""
-        answers = Answers.unasked(points, STORED_LABELS)
-        if method_id is None or not len(points):
-            return answers
-        order = np.argsort(points.lat, kind="stable")
-        for row in np.split(order, np.flatnonzero(np.diff(points.lat[order])) + 1):
-            lon = points.lon[row]
-            key = (method_id, int(points.lat[row[0]]), int(lon.min()), int(lon.max()))
-            with self._explained():
-                values = chain.from_iterable(self._db.execute(_READ, key))
-                stored = np.fromiter(values, float).reshape(-1, 7)
-            if len(stored):
-                closest = stored[np.searchsorted(stored[:, 0], lon).clip(max=len(stored) - 1)]
-                hit = closest[:, 0] == lon
-                answers.status[row[hit]] = closest[hit, 1]
-                answers.logprobs[row[hit]] = closest[hit, 2:4]
-                answers.counts[row[hit]] = closest[hit, 4:]
-        return answers
+        if method_id is None:
+            return Answers.unasked(points, 2)
+        if method_id not in self._label_counts:
+            (entry,) = self._entries("WHERE id = ?", str(method_id))
+            self._label_counts[method_id] = len(entry.method.question.labels)
+        with self._explained():
+            return read_answers(self._db, method_id, points, self._label_counts[method_id])
 
     def replies(self, method_id: int, point: Points) -> list[Reply]:
         """All that was received at one point, oldest first."""
@@ -132,18 +105,15 @@ class Ledger(AbstractContextManager["Ledger"]):
         ]
 
     def store(self, method_id: int, answers: Answers) -> None:
-        asked = np.flatnonzero(answers.status != Status.NOT_ASKED)
-        if not len(asked):
+        if (answers.status == Status.NOT_ASKED).all():
             return
         lat, lon = answers.points.lat, answers.points.lon
-        columns: list[Any] = [lat, lon, answers.status, *answers.logprobs.T, *answers.counts.T]
-        rows = zip([method_id] * len(asked), *(c[asked].tolist() for c in columns), strict=True)
         replies = [
             (method_id, int(lat[index]), int(lon[index]), _compact(replies))
             for index, replies in answers.replies.items()
         ]
         with self.transaction():
-            self._db.executemany(_STORE, rows)
+            store_answers(self._db, method_id, answers)
             self._db.executemany("INSERT INTO replies VALUES (?, ?, ?, ?)", replies)
             self._db.execute("UPDATE methods SET updated = ? WHERE id = ?", (_now(), method_id))
 

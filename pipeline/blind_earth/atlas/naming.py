@@ -5,9 +5,11 @@ from typing import Any
 
 from blind_earth.atlas.files import slug
 from blind_earth.atlas.geotiff import Raster
+from blind_earth.built_in_questions import built_in_with
 from blind_earth.digests import digest
 from blind_earth.errors import InputError
 from blind_earth.experiment import DEFAULT_STEP
+from blind_earth.geography.regions import Region
 from blind_earth.grid import GLOBE, Grid
 from blind_earth.method import Method
 from blind_earth.question import Question
@@ -15,30 +17,36 @@ from blind_earth.question import Question
 _LONGEST = 120
 
 
-def default_name(method: Method, grid: Grid) -> str:
+def default_name(method: Method, grid: Grid, region: Region | None = None) -> str:
     """The model and what departs from the defaults, with a hash of all that words do not tell."""
     shown = method.shareable().model
     provider, _, model = shown.partition(":")
     owner, _, rest = model.rpartition("/") if model.count("/") == 1 else ("", "", model)
     notation = method.question.notation
+    built_in = built_in_with(method.question.labels)
+    is_usual_region = region is None or (built_in and region.key == built_in.region)
     words = [
         "" if provider == "hf" else provider,
         "" if slug(rest).startswith(slug(owner)) else owner,
         rest,
+        built_in.name if built_in else "",
+        region.name.partition(" within ")[0] if region and not is_usual_region else "",
         "" if grid.step == DEFAULT_STEP else f"{grid.step:g}deg",
         "" if notation == Question().notation else notation,
         method.edition or "",
     ]
     name = slug(" ".join(words))
-    told = Method(model=shown, question=Question(notation=notation), edition=method.edition)
+    question = Question(use=built_in.name if built_in else None, notation=notation)
+    told = Method(model=shown, question=question, edition=method.edition)
     if (
         told.asked() != method.asked()
-        or grid.bounds != GLOBE
+        or (region.key != region.name if region else grid.bounds != GLOBE)
         or slug(method.edition or "") != (method.edition or "")
         or len(name.encode()) > _LONGEST
     ):
         short = name.encode()[:_LONGEST].decode(errors="ignore")
-        name = f"{short}-{digest([method.asked(), grid.bounds, grid.shape])[:6]}"
+        identity = [method.asked(), grid.bounds, grid.shape, *([region.key] if region else [])]
+        name = f"{short}-{digest(identity)[:6]}"
     return name
 
 
@@ -55,8 +63,10 @@ def default_title(method: Method) -> str:
     return name.rpartition("/")[2] + at + revision or method.model
 
 
-def check_replaceable(path: Path, method: Method, grid: Grid) -> Raster | None:
-    """Refuse to draw over any map but one of the same method and grid, which is returned."""
+def check_replaceable(
+    path: Path, method: Method, grid: Grid, region: Region | None = None
+) -> Raster | None:
+    """Refuse to draw over any map but one of the same method and cells, which is returned."""
     # Compared without case, as atlases get copied to systems that ignore it.
     twins = [p for p in path.parent.glob("*.tif") if p.name.casefold() == path.name.casefold()]
     if not twins:
@@ -66,6 +76,8 @@ def check_replaceable(path: Path, method: Method, grid: Grid) -> Raster | None:
         cause = f"it was {there.tags.kind}, not drawn"
     elif there.tags.fingerprint != method.fingerprint or there.grid != grid:
         cause = differences(there.tags.method, there.grid, method.shareable(), grid)
+    elif there.tags.region_id != (region.key if region else None):
+        cause = f"it has another region ({there.tags.region or 'none'})"
     elif twins[0].name != path.name:
         cause = "the names differ only in case"
     else:
@@ -83,7 +95,7 @@ def differences(old: Method, old_grid: Grid, new: Method, new_grid: Grid) -> str
         for key in {**before, **after}
         if before.get(key) != after.get(key)
     ]
-    return "; ".join(changed) or "their addresses, paths, samples or adaptivity differ"
+    return "; ".join(changed) or "their addresses, paths, regions, samples or adaptivity differ"
 
 
 def _fields(method: Method, grid: Grid) -> dict[str, Any]:

@@ -7,8 +7,6 @@ from pathlib import Path
 from blind_earth.errors import InputError
 
 APPLICATION_ID = 0x424C4E44
-STORED_LABELS = 2
-"""The labels that a row of `answers` has columns for."""
 
 # One step per schema version, in order. A released step never changes: add another.
 STEPS = (
@@ -61,6 +59,17 @@ STEPS = (
         cost REAL NOT NULL,
         unpriced INTEGER NOT NULL
     );
+    """,
+    """
+    CREATE TABLE choices (
+        method INTEGER NOT NULL,
+        lat INTEGER NOT NULL,
+        lon INTEGER NOT NULL,
+        status INTEGER NOT NULL,
+        logprobs BLOB,
+        counts BLOB,
+        PRIMARY KEY (method, lat DESC, lon)
+    ) WITHOUT ROWID;
     """,
 )
 

@@ -9,7 +9,8 @@ from blind_earth.answers.registry import answer_kind
 from blind_earth.method import Method, Pins
 from blind_earth.question import DEFAULT_LABELS, Question
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest that can be read. A raster is written in the oldest that can hold it."""
 
 
 class Legend(BaseModel):
@@ -34,7 +35,7 @@ class Tags(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    format: int = FORMAT_VERSION
+    format: int = 1
     kind: Literal["drawn", "imported", "derived", "fitted"]
     title: str
     group: str | None = None
@@ -45,7 +46,11 @@ class Tags(BaseModel):
     """How far it had been trained."""
     position: int = 0
     """The place in its experiment, or in its group of layers."""
-    labels: tuple[str, str] = DEFAULT_LABELS
+    labels: tuple[str, ...] = DEFAULT_LABELS
+    region: str | None = None
+    """The name of the outline within which cells were asked."""
+    region_id: str | None = None
+    """Tells it from another outline of that name."""
     cells: dict[str, int] = {}
     """How many cells have each status, by the status's name in lower case."""
     created: str | None = None
@@ -76,6 +81,11 @@ class Tags(BaseModel):
     featured: bool = True
     """False keeps a layer out of the QGIS project and the pictures."""
     details: dict[str, JsonValue] = {}
+
+    @property
+    def needed_format(self) -> int:
+        """A release that reads only format 1 would misread more labels, or a region."""
+        return 2 if len(self.labels) > 2 or self.region else 1
 
     @property
     def answer_kind(self) -> AnswerKind:

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from os.path import commonprefix
 
+from blind_earth.answers.labels import listed
 from blind_earth.atlas.tags import Tags
-from blind_earth.geography.natural_earth import LAND_TRUTH
+from blind_earth.built_in_questions import built_in_with
+from blind_earth.geography.natural_earth import NATURAL_EARTH
 from blind_earth.grid import GLOBE, Grid
 from blind_earth.method import Method
 from blind_earth.notation import box_text
@@ -50,6 +52,10 @@ def captions(maps: Sequence[Described]) -> list[Caption]:
     traits = traits_of(maps)
     titles = _told_apart([one.title for one in maps], traits)
     said = _NOTABLE + ("step",) * (len({one.grid.step for one in maps}) > 1)
+    if len({one.tags.labels for one in maps}) == 1 and len(maps[0].tags.labels) > 2:
+        # Their legend has the labels, and the form matters only where it differs.
+        is_alike = len({own["form"] for own in traits}) == 1
+        said = tuple(key for key in said if key != "labels" and not (key == "form" and is_alike))
     return [
         Caption(title, " · ".join(own[key] for key in said if not _says(title, own[key])))
         for title, own in zip(titles, traits, strict=True)
@@ -68,7 +74,7 @@ def traits_of(maps: Sequence[Described]) -> list[Traits]:
     return [
         {
             **_of_question(one.tags, question, prompts, systems),
-            **_of_grid(one.grid),
+            **_of_grid(one.grid, one.tags.region),
             "truth": _of_truth(one.truth),
             **_of_method(one.tags),
             "name": _own_name(one),
@@ -122,12 +128,18 @@ def _own_name(one: Described) -> str:
 
 
 def _of_question(tags: Tags, question: Question, prompts: set[str], systems: set[str]) -> Traits:
-    is_usual = question.prompt == Question().prompt
+    built_in = built_in_with(tags.labels)
+    is_usual = question.prompt in (Question().prompt, built_in and built_in.prompt)
+    labels = (
+        built_in.name.replace("-", " ")
+        if built_in
+        else f"labels {listed(tags.labels).replace(', ', '/')}"
+    )
     is_map = tags.kind in ("drawn", "imported")
     has_own_labels = is_map and tags.labels != Question().labels
     return {
         "wording": question.title or ("" if is_usual else _quoted(question.prompt, prompts)),
-        "labels": f"labels {'/'.join(tags.labels)}" * has_own_labels,
+        "labels": labels * has_own_labels,
         "system": f"system {_quoted(question.system, systems)}" if question.system else "",
         "notation": f"{question.notation} notation" * (question.notation != Question().notation),
         "form": "completion form" * (question.form == "completion"),
@@ -135,18 +147,19 @@ def _of_question(tags: Tags, question: Question, prompts: set[str], systems: set
     }
 
 
-def _of_grid(grid: Grid) -> Traits:
+def _of_grid(grid: Grid, region: str | None) -> Traits:
     is_shifted = grid.is_global and grid.bounds != GLOBE
     return {
-        "region": "" if grid.is_global else box_text(grid.bounds),
+        "region": f"{region} only" if region else "" if grid.is_global else box_text(grid.bounds),
         "step": f"{grid.step:g}° grid",
         "shift": "shifted grid" * is_shifted,
     }
 
 
 def _of_truth(truth: str | None) -> str:
-    other = (truth or "").removeprefix(LAND_TRUTH).lstrip(", ")
-    return other and f"truth: {other}"
+    is_usual = (truth or "").startswith(NATURAL_EARTH)
+    other = (truth or "").partition(", ")[2] if is_usual else truth or ""
+    return "" if other in ("", "no truth") else f"truth: {other}"
 
 
 def _of_method(tags: Tags) -> Traits:

@@ -1,7 +1,6 @@
 """The Natural Earth pack that ships with the package. All of it is in EPSG:4326."""
 
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,10 @@ import pyarrow.parquet
 import shapely
 from numpy.typing import NDArray
 
-LAND_TRUTH = "Natural Earth 1:10m land"
+from blind_earth.pack import pack_file
+
+NATURAL_EARTH = "Natural Earth"
+LAND_TRUTH = f"{NATURAL_EARTH} 1:10m land"
 
 Shapes = NDArray[np.object_]
 
@@ -22,13 +24,10 @@ def shapes(layer: str) -> Shapes:
 
 @cache
 def names(layer: str) -> tuple[str, ...]:
-    """The names of the zones in `continents` or `oceans`, in the order of their shapes."""
+    """The names in `continents`, `oceans` or `countries`, in the order of their shapes."""
     return tuple(_column(layer, "name"))
 
 
 def _column(layer: str, name: str) -> list[Any]:
-    package = Path(__file__).parents[1]
-    in_wheel = package / "natural-earth"
-    folder = in_wheel if in_wheel.is_dir() else package.parents[1] / "data" / "natural-earth"
-    with pyarrow.parquet.ParquetFile(folder / f"{layer}.parquet") as file:
+    with pyarrow.parquet.ParquetFile(pack_file(f"{layer}.parquet")) as file:
         return list(file.read([name], use_threads=False)[name].to_pylist())

@@ -1,4 +1,4 @@
-"""Reading a user's own truth: any polygons that geopandas reads, in any CRS."""
+"""Reading a user's own truth or region: any polygons that geopandas reads, in any CRS."""
 
 from pathlib import Path
 from typing import Any
@@ -7,39 +7,60 @@ import numpy as np
 import shapely
 from rasterio.warp import transform_geom
 
-from blind_earth.errors import InputError
+from blind_earth.errors import InputError, nearest
 from blind_earth.geography.gdal import GDAL_ERRORS
 from blind_earth.geography.natural_earth import Shapes
 
 
-def read_polygons(path: Path) -> Shapes:
+def read_polygons(path: Path, role: str = "truth") -> Shapes:
     """Valid polygons in degrees of longitude and latitude."""
-    frames = _read_layers(path)
+    return _checked(path, role, _only_layer(path, role, False))
+
+
+def read_named_polygons(path: Path, column: str) -> dict[str, Shapes]:
+    """The same, by their values in a column."""
+    frame = _only_layer(path, "truth", True)
+    columns = [str(name) for name in frame.columns if name != frame.geometry.name]
+    if column not in columns:
+        fix = (
+            nearest(column, columns) if columns else "It has none: add one with each area's label."
+        )
+        raise InputError(f"The truth {path} has no column {column!r}. {fix}")
+    # Whole numbers come as floats if their column has a gap.
+    texts = frame[column].map(lambda v: f"{v:.15g}" if isinstance(v, float) else str(v), "ignore")
+    groups = frame.groupby(texts, sort=False)
+    filled = ((name, rows) for name, rows in groups if len(_polygons(rows.geometry.to_numpy())))
+    return {str(name): _checked(path, "truth", rows) for name, rows in filled}
+
+
+def _only_layer(path: Path, role: str, with_columns: bool) -> Any:
+    frames = _read_layers(path, role, None if with_columns else [])
     layers = {name: _polygons(frame.geometry.to_numpy()) for name, frame in frames.items()}
     filled = [name for name, polygons in layers.items() if len(polygons)]
     if not filled:
-        raise InputError(
-            f"The truth {path} holds no polygons. Give areas, not points or lines: "
-            "the first label is what lies inside them."
-        )
+        raise InputError(f"The {role} {path} holds no polygons. Give areas, not points or lines.")
     if len(filled) > 1:
         raise InputError(
-            f"The truth {path} has several layers of polygons: {', '.join(filled)}. "
+            f"The {role} {path} has several layers of polygons: {', '.join(filled)}. "
             "Save the one that you mean to a file of its own."
         )
-    polygons, crs = layers[filled[0]], frames[filled[0]].crs
+    return frames[filled[0]]
+
+
+def _checked(path: Path, role: str, frame: Any) -> Shapes:
+    polygons, crs = _polygons(frame.geometry.to_numpy()), frame.crs
     if crs is not None and not crs.equals("EPSG:4326", ignore_axis_order=True):
-        polygons = _in_degrees(path, polygons, crs)
+        polygons = _in_degrees(path, role, polygons, crs)
     west, south, east, north = shapely.total_bounds(polygons)
     if not (west >= -360.01 and east <= 360.01 and south >= -90.01 and north <= 90.01):
         raise InputError(
-            f"The truth {path} spans {west:g},{south:g},{east:g},{north:g}, which is not "
+            f"The {role} {path} spans {west:g},{south:g},{east:g},{north:g}, which is not "
             "longitude and latitude. Its CRS is missing or wrong: set it, as with a .prj file."
         )
     return polygons
 
 
-def _read_layers(path: Path) -> dict[str, Any]:
+def _read_layers(path: Path, role: str, columns: list[str] | None) -> dict[str, Any]:
     import geopandas
     from pyogrio.errors import DataLayerError, DataSourceError
 
@@ -50,13 +71,15 @@ def _read_layers(path: Path) -> dict[str, Any]:
             return {path.stem: geopandas.read_feather(path)}
         layers = geopandas.list_layers(path.absolute()).dropna(subset="geometry_type")
         return {
-            name: geopandas.read_file(path.absolute(), layer=name, columns=[], on_invalid="fix")
+            name: geopandas.read_file(
+                path.absolute(), layer=name, columns=columns, on_invalid="fix"
+            )
             for name in layers.name
         }
     except (DataSourceError, DataLayerError, OSError, ValueError) as error:
         raise InputError(
-            f"The truth {path} cannot be read as polygons. Give GeoJSON, a GeoPackage, GeoParquet, "
-            "or a shapefile with its .shx and .prj beside it."
+            f"The {role} {path} cannot be read as polygons. Give GeoJSON, a GeoPackage, "
+            "GeoParquet, or a shapefile with its .shx and .prj beside it."
         ) from error
 
 
@@ -67,7 +90,7 @@ def _polygons(geometries: Shapes) -> Shapes:
     return np.asarray(parts[is_area & ~shapely.is_empty(parts)])
 
 
-def _in_degrees(path: Path, polygons: Shapes, crs: Any) -> Shapes:
+def _in_degrees(path: Path, role: str, polygons: Shapes, crs: Any) -> Shapes:
     # A straight edge in one CRS is a curve in another.
     west, south, east, north = shapely.total_bounds(polygons)
     dense = shapely.segmentize(polygons, max(east - west, north - south) / 1000)
@@ -76,7 +99,7 @@ def _in_degrees(path: Path, polygons: Shapes, crs: Any) -> Shapes:
         moved = transform_geom(crs.to_wkt(), "EPSG:4326", list(dense))
     except (*GDAL_ERRORS, ValueError) as error:
         raise InputError(
-            f"The truth {path} cannot be brought from its CRS, {crs.name}, to longitude and "
+            f"The {role} {path} cannot be brought from its CRS, {crs.name}, to longitude and "
             "latitude. Check that CRS, or save the file in EPSG:4326."
         ) from error
     return _polygons(np.array([shapely.geometry.shape(one) for one in moved]))

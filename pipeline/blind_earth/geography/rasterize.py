@@ -21,9 +21,9 @@ NUDGE = 1e-7
 """Degrees. Polygons are cut at the antimeridian and the poles, where a centre may lie exactly."""
 
 
-def at_centres(shapes: ValuedShapes, grid: Grid) -> NDArray[np.uint8]:
+def at_centres(shapes: ValuedShapes, grid: Grid) -> NDArray[Any]:
     """The value at each cell's centre: 0 outside every polygon."""
-    values = np.empty(grid.shape, np.uint8)
+    values = np.empty(grid.shape, _dtype(shapes))
     for rows, cols in _tiles(grid, TILE_PIXELS):
         values[rows, cols] = _rasterize_tile(shapes, grid, rows, cols, 1)
     return values
@@ -43,6 +43,15 @@ def covered_share(shapes: ValuedShapes, grid: Grid) -> NDArray[np.float32]:
     return np.minimum(share, 1, out=share)
 
 
+def numbered_shapes(shapes: Shapes) -> ValuedShapes:
+    """Each with its place, from 1."""
+    return [(shapely.get_parts(shape), number) for number, shape in enumerate(shapes, 1)]
+
+
+def _dtype(shapes: ValuedShapes) -> Any:
+    return np.min_scalar_type(max((value for _, value in shapes), default=0))
+
+
 def _tiles(grid: Grid, side: int) -> Iterator[tuple[slice, slice]]:
     # A row on the north pole is a tile of its own, as it is nudged the other way.
     polar = {1} if grid.lats[0] >= 90 else set()
@@ -54,12 +63,13 @@ def _tiles(grid: Grid, side: int) -> Iterator[tuple[slice, slice]]:
 
 def _rasterize_tile(
     shapes: ValuedShapes, grid: Grid, rows: slice, cols: slice, fine: int
-) -> NDArray[np.uint8]:
+) -> NDArray[Any]:
     west, east = (grid.west + col * grid.step + NUDGE for col in (cols.start, cols.stop))
     north, south = (grid.north - row * grid.step for row in (rows.start, rows.stop))
     nudge = -NUDGE if (north + south) / 2 > 90 - NUDGE else NUDGE
     size = grid.step / fine
-    pixels = np.zeros(((rows.stop - rows.start) * fine, (cols.stop - cols.start) * fine), np.uint8)
+    shape = (rows.stop - rows.start) * fine, (cols.stop - cols.start) * fine
+    pixels = np.zeros(shape, _dtype(shapes))
     outlines = [
         (outline, value)
         for polygons, value in shapes

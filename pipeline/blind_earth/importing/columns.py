@@ -42,8 +42,13 @@ def is_header(cells: Sequence[str], options: Options) -> bool:
     )
 
 
-def find_roles(columns: Sequence[str], options: Options) -> dict[str, int]:
-    """The position of the column that fills each role, for the roles that are filled."""
+def find_roles(
+    columns: Sequence[str], options: Options, has_labels: bool = False
+) -> dict[str, int]:
+    """The position of the column that fills each role, for the roles that are filled.
+
+    With `has_labels`, many labels have columns of their own, so no other need hold the answers.
+    """
     chosen = {"lat": options.lat_column, "lon": options.lon_column, "value": options.value_column}
     roles = {role: _chosen(columns, name, role) for role, name in chosen.items() if name}
     usual = {role: _usual(columns, names) for role, names in NAMES.items()}
@@ -59,7 +64,7 @@ def find_roles(columns: Sequence[str], options: Options) -> dict[str, int]:
     if "value" not in roles or column_key(columns[roles["value"]]) != "pland":
         roles.pop("p_water", None)
     lacking = [role for role in chosen if role not in roles]
-    if "answer" in roles and "value" in lacking:
+    if ("answer" in roles or has_labels) and "value" in lacking:
         lacking.remove("value")
     if lacking:
         wanted = {"lat": "latitude", "lon": "longitude", "value": "probability or answer"}

@@ -29,7 +29,18 @@ def read_geotiff(path: Path, options: Options) -> MapContent:
         if getattr(options, name) is not None:
             raise InputError(f"--{name.replace('_', '-')} is for tables, not GeoTIFFs. Remove it.")
     with open_geotiff(path, "It is a damaged GeoTIFF. Write or download it again.") as file:
+        if TAG in file.tags() and file.descriptions[0] == "answer" and not options.value_column:
+            return _our_own(path, options)
+        if len(options.labels or ()) > 2:
+            raise InputError("A GeoTIFF with many labels must be Blind Earth's own. Give a table.")
         return _read(file, path, options.value_column)
+
+
+def _our_own(path: Path, options: Options) -> MapContent:
+    raster = Raster.open(path)
+    if options.labels not in (None, raster.tags.labels):
+        raise InputError("It has labels of its own. Leave out --labels and --question.")
+    return MapContent(raster.grid, raster.read_bands(raster.bands), "all bands", [], raster.tags)
 
 
 def _read(file: Any, path: Path, chosen: str | None) -> MapContent:
@@ -62,7 +73,9 @@ def _read(file: Any, path: Path, chosen: str | None) -> MapContent:
     bands["status"][:] = Status.NOT_ASKED
     for name, values in source.items():
         bands[name][np.ix_(rows, cols[distinct])] = values[:, distinct]
-    return MapContent(grid, bands, f"band {band}", notes, Raster.open(path).tags if ours else None)
+    tags = Raster.open(path).tags if ours else None
+    tags = tags if tags and len(tags.labels) == 2 else None
+    return MapContent(grid, bands, f"band {band}", notes, tags)
 
 
 def _centres(file: Any) -> tuple[Floats, Floats]:

@@ -7,25 +7,39 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from blind_earth.answers.choice import check_size
 from blind_earth.answers.records import Status
 from blind_earth.errors import InputError
 from blind_earth.grid import GLOBE, Grid, Integers
 from blind_earth.grid_fitting import NEARLY_ALL, fit_grid, widened
 from blind_earth.importing.cells import column_key
 from blind_earth.importing.columns import find_roles, is_header
+from blind_earth.importing.many_labels import label_columns, with_answers
 from blind_earth.importing.options import MapContent, Options
 from blind_earth.importing.rows import ROUNDING, ParsedRows, parse_rows
 from blind_earth.importing.tables import open_table
 
+_PLACE_ROLES = ("lat", "lon", "status", "model")
+
 
 def read_table(path: Path, options: Options) -> MapContent:
-    headers, table = _read_columns(path, options)
+    headers, table, by_label = _read_columns(path, options)
     notes = []
     if options.labels is None and _is_of_water(options.value_column):
         options = options.model_copy(update={"labels": ("Water", "Land")})
         notes.append(f"{options.value_column} was read as P(Water). If it is not, give --labels.")
-    parsed = parse_rows(table, headers, options)
-    del table  # The text of a fine grid takes hundreds of megabytes.
+    columns = [headers[role] for role in ("value", "answer") if role in headers]
+    if options.labels and len(options.labels) > 2:
+        role = "value" if options.value_column else "answer"
+        places = {key: name for key, name in headers.items() if key in _PLACE_ROLES}
+        parsed = parse_rows(table[list(places)], places, options)
+        parsed = with_answers(parsed, by_label, table.get(role), options.labels)
+        columns = ["the labels' columns"] * (not by_label.empty) + [headers.get(role, "")] * (
+            role in headers
+        )
+    else:
+        parsed = parse_rows(table, headers, options)
+    del table, by_label  # The text of a fine grid takes hundreds of megabytes.
     grid, rows, cols = fit_grid(
         parsed.lat, parsed.lon, lambda at: f"Row {parsed.numbers[at]}", options.step
     )
@@ -37,21 +51,30 @@ def read_table(path: Path, options: Options) -> MapContent:
             "The points cover only a band of the globe. If their run stopped early, add "
             "--bbox=-180,-90,180,90 --replace, so that coverage counts what is missing."
         )
+    check_size(grid, len(options.labels or ()))
     cells = ((rows + down) * grid.cols + cols + across)[chosen]
     bands = {}
     for name, values in parsed.bands.items():
         bands[name] = np.full(grid.shape, Status.NOT_ASKED if name == "status" else np.nan, "f4")
         bands[name].ravel()[cells] = values[chosen]
-    columns = [headers[role] for role in ("value", "answer") if role in headers]
     return MapContent(grid, bands, ", else ".join(columns), notes, labels=options.labels)
 
 
-def _read_columns(path: Path, options: Options) -> tuple[dict[str, str], pd.DataFrame]:
-    """The name and the cells of each column that we know, by its role."""
+def _read_columns(
+    path: Path, options: Options
+) -> tuple[dict[str, str], pd.DataFrame, pd.DataFrame]:
+    """The name and the cells of each column that we know, by its role. Then many labels' own."""
     table = open_table(path, partial(is_header, options=options))
-    roles = find_roles(table.header, options)
+    labels = options.labels or ()
+    own = label_columns(table.header, labels) if len(labels) > 2 else {}
+    roles = find_roles(table.header, options, bool(own))
     headers = {role: table.header[at] for role, at in roles.items()}
-    return headers, table.read(list(roles.values())).set_axis(list(roles), axis="columns")
+    positions = list(dict.fromkeys([*roles.values(), *own.values()]))
+    cells = table.read(positions).set_axis(positions, axis="columns")
+    by_role, by_label = (
+        cells[list(at.values())].set_axis(list(at), axis="columns") for at in (roles, own)
+    )
+    return headers, by_role, by_label
 
 
 def _is_of_water(column: str | None) -> bool:
@@ -70,7 +93,7 @@ def _one_row_per_cell(parsed: ParsedRows, cells: Integers, notes: list[str]) -> 
     filled[cells] = True
     if np.count_nonzero(filled) == len(cells):
         return np.ones(len(cells), bool)
-    probability = parsed.bands["probability"]
+    probability = next(iter(parsed.bands.values()))
     order = np.lexsort((parsed.lon, np.isnan(probability), cells))
     first = np.diff(cells[order], prepend=-1) != 0
     kept, repeats = order[first], order[~first]

@@ -8,7 +8,6 @@ import numpy as np
 import rasterio
 
 from blind_earth._version import __version__
-from blind_earth.answers.binary import BANDS
 from blind_earth.answers.records import count_statuses
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster, write_raster
@@ -82,14 +81,19 @@ def import_map(
         tags = base.model_copy(update=changes)
         # Compressing takes half of a fine grid's import, and nothing else needs the cores.
         with rasterio.Env(GDAL_NUM_THREADS="ALL_CPUS", COG_TMP_COMPRESSION="NONE"):
-            write_raster(path, content.grid, {band: content.bands[band] for band in BANDS}, tags)
+            write_raster(
+                path,
+                content.grid,
+                {band: content.bands[band] for band in tags.answer_kind.band_names},
+                tags,
+            )
     return Imported(path, content.grid, tags, answered, content.notes)
 
 
 def _count_answers(content: MapContent) -> int:
-    answered = int(np.isfinite(content.bands["probability"]).sum())
+    answered = int(np.isfinite(content.first_band).sum())
     if not answered:
-        fix = "Name another column with --value-column, or its two answers with --labels."
+        fix = "Name another column with --value-column, or its answers with --labels."
         raise InputError(
             " ".join([f"No cell has an answer in {content.read_from}.", *content.notes, fix])
         )
@@ -120,7 +124,7 @@ def _in_the_way(
             "Choose another --name."
         )
     same = old.grid == content.grid and np.array_equal(
-        old.read(), content.bands["probability"], equal_nan=True
+        old.read(), content.first_band, equal_nan=True
     )
     if not (same or replace):
         raise InputError(

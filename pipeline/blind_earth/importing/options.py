@@ -21,7 +21,7 @@ class Options(Settings):
     lat_column: str | None = None
     lon_column: str | None = None
     value_column: str | None = None
-    labels: tuple[str, str] | None = None
+    labels: tuple[str, ...] | None = None
     model: str | None = None
     """Whose rows to take from a table of several models."""
     step: float | None = None
@@ -30,10 +30,13 @@ class Options(Settings):
     checkpoint: CheckpointNumber | None = None
 
     @classmethod
-    def checked(cls, labels: Any = None, **given: Any) -> Self:
+    def checked(cls, labels: Any = None, question: str | None = None, **given: Any) -> Self:
         """From what a user typed."""
         try:
-            return cls(labels=None if labels is None else Question(labels=labels).labels, **given)
+            asked = Question(use=question, labels=labels)
+            return cls(
+                labels=None if labels is None and question is None else asked.labels, **given
+            )
         except ValidationError as error:
             raise InputError(explain(error)) from None
 
@@ -48,5 +51,9 @@ class MapContent:
     """What the user should know about how the source was read."""
     tags: Tags | None = None
     """If the source was one of our own maps."""
-    labels: tuple[str, str] | None = None
+    labels: tuple[str, ...] | None = None
     """If the user or a column's name told them."""
+
+    @property
+    def first_band(self) -> NDArray[Any]:
+        return next(iter(self.bands.values()))

@@ -51,7 +51,7 @@ class ParsedRows:
 
 def parse_rows(cells: pd.DataFrame, headers: dict[str, str], options: Options) -> ParsedRows:
     """The columns of `cells` are named by role, and `headers` has their names in the file."""
-    first, second = labels = options.labels or DEFAULT_LABELS
+    first, second, *_ = labels = options.labels or DEFAULT_LABELS
     parser = _RowParser(headers, labels, options.model)
     whole: dict[str, NDArray[Any]] = {}
     count = 0
@@ -98,7 +98,7 @@ def _check_models(models: dict[str, int], chosen: str | None) -> None:
 class _RowParser:
     """Parses one chunk of rows after another, and counts what the user should hear about."""
 
-    def __init__(self, headers: dict[str, str], labels: tuple[str, str], model: str | None) -> None:
+    def __init__(self, headers: dict[str, str], labels: tuple[str, ...], model: str | None) -> None:
         self.headers, self.labels, self.model = headers, labels, model
         self.models: dict[str, int] = {}
         self.text_rows: list[int] = []
@@ -153,6 +153,8 @@ class _RowParser:
 
     def _bands(self) -> dict[str, NDArray[np.float32]]:
         status = self._statuses()
+        if len(self.labels) > 2:
+            return {"status": status.astype(np.float32)}
         usable = np.isin(status, (Status.MEASURED, Status.BOUNDED, Status.INFERRED))
         probability, in_words = self._probabilities(usable)
         mass = self._share("mass", usable, slack=0.02)
@@ -193,7 +195,7 @@ class _RowParser:
     def _statuses(self) -> NDArray[Any]:
         def status(cell: Any) -> int:
             said = word(cell).removesuffix(".0").rstrip(".!")
-            if said in tuple("012345") and "samples" in self.cells:
+            if said in tuple("0123456") and "samples" in self.cells:
                 return int(said)  # Our own bands, saved as a table.
             return _STATUSES.get(said or "ok", Status.FAILED)
 

@@ -49,7 +49,14 @@ class Refinement:
     It reads only the cells that it chose, so what else the ledger holds cannot change its course.
     """
 
-    def __init__(self, grid: Grid, kind: AnswerKind, read: Callable[[Integers], Answers]) -> None:
+    def __init__(
+        self,
+        grid: Grid,
+        kind: AnswerKind,
+        read: Callable[[Integers], Answers],
+        inside: NDArray[np.bool_] | None = None,
+    ) -> None:
+        self._inside = np.ones(grid.shape, bool) if inside is None else inside
         self._grid, self._kind, self._read = grid, kind, read
         self._values = np.full((len(kind.inferable_bands), *grid.shape), np.nan, np.float32)
         self._by_cell = self._values.reshape(-1, grid.size)
@@ -115,7 +122,7 @@ class Refinement:
             _around(_around(corners, old_rows, rows, 1, pick), old_cols, cols, 2, pick)
             for pick in (np.minimum, np.maximum)
         )
-        sure = self._kind.is_sure(low, high)
+        sure = self._kind.is_sure(low, high) & self._inside[np.ix_(rows, cols)]
         numbers = self._numbers(rows, cols)
         self._by_cell[:, numbers[new & sure]] = guess[:, new & sure]
         self.inferred.ravel()[numbers[new & sure]] = True

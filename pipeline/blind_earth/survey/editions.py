@@ -16,14 +16,14 @@ REPEATED_CELLS = 200
 
 def edition_before(plan: MapPlan, ledger: Ledger, atlas: Atlas) -> Raster | None:
     """The latest earlier map of this grid and method, edition aside, that is at least half done."""
-    maps = {}
+    maps, area = {}, (plan.grid, plan.region.key if plan.region else None)
     for path in atlas.map_paths():
         try:
             raster = Raster.open(path)
         except InputError:
             continue
         missing = sum(raster.tags.cells.get(status, 0) for status in ("not_asked", "failed"))
-        if raster.grid == plan.grid and missing <= plan.grid.size / 2:
+        if (raster.grid, raster.tags.region_id) == area and missing <= plan.size / 2:
             maps[raster.tags.fingerprint] = raster
     for entry in reversed(ledger.entries()):
         is_earlier = plan.entry is None or entry.id < plan.entry.id

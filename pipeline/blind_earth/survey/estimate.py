@@ -34,7 +34,7 @@ class Estimate:
 def estimates(plan: MapPlan, limits: Limits) -> list[Estimate]:
     """One for each mode that a billed map may yet be asked in."""
     found = []
-    again = repeat_count(plan.grid.size) if plan.pins_before and plan.method.edition else 0
+    again = repeat_count(plan.size) if plan.pins_before and plan.method.edition else 0
     cells = plan.lacking and plan.lacking + again
     least_gap = 60 / (limits.rpm or math.inf)
     for quote in plan.quotes:
@@ -88,7 +88,7 @@ def check_affordable(plan: Plan) -> None:
 
 def better_step(plan: MapPlan, ledger: Ledger) -> tuple[float, int, int] | None:
     """A step within a factor of two that reuses more: with the cells reused, and all its cells."""
-    if plan.entry is None or not plan.lacking:
+    if plan.entry is None or not plan.lacking or plan.region or len(plan.question.labels) > 2:
         return None
     best, best_share = None, plan.known / plan.grid.size + 0.05
     for grid in _nearby(plan.grid):

@@ -7,7 +7,7 @@ import numpy as np
 
 from blind_earth._version import __version__
 from blind_earth.answers.kind import AnswerKind
-from blind_earth.answers.records import Status
+from blind_earth.answers.records import Status, named_counts
 from blind_earth.atlas.geotiff import Bands, write_windows
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.atlas.naming import check_replaceable
@@ -16,6 +16,8 @@ from blind_earth.grid import Floats, Integers
 from blind_earth.method import Pins
 from blind_earth.survey.adaptive import Check
 from blind_earth.survey.plan import MapPlan
+
+_WINDOW_VALUES = 1_250_000
 
 
 @dataclass
@@ -34,7 +36,7 @@ class Summary:
 
     @property
     def cells(self) -> dict[str, int]:
-        return {status.name.lower(): int(self.counts[status]) for status in Status}
+        return named_counts(self.counts.tolist())
 
     def add(self, bands: dict[str, Floats]) -> None:
         self.counts += np.bincount(bands["status"].astype(int), minlength=len(Status))
@@ -64,7 +66,7 @@ class Summary:
 
 def write_map(plan: MapPlan, ledger: Ledger) -> Summary:
     summary = Summary(plan.question.answer_kind)
-    there = check_replaceable(plan.path, plan.method, plan.grid)
+    there = check_replaceable(plan.path, plan.method, plan.grid, plan.region)
 
     def tags() -> Tags:
         if there and _answered(there.tags.cells) > _answered(summary.cells):
@@ -93,9 +95,9 @@ def _windows(plan: MapPlan, ledger: Ledger, summary: Summary) -> Iterator[tuple[
         for _ in refinement.rounds():
             pass
         summary.check = refinement.check()
-    for rows in plan.grid.windows():
+    for rows in plan.grid.windows(_WINDOW_VALUES // len(summary.kind.band_names)):
         cells = plan.grid.cells_of(rows)
-        answers = ledger.read(plan.method_id, plan.grid.points(cells))
+        answers = plan.stored(ledger, cells)
         bands = summary.kind.bands(answers)
         if refinement:
             inferred, guesses = refinement.guesses(cells)
@@ -127,6 +129,8 @@ def _tags(plan: MapPlan, ledger: Ledger, summary: Summary, before: Tags | None) 
         checkpoint=plan.settings.checkpoint,
         position=plan.position,
         labels=plan.question.labels,
+        region=plan.region.name if plan.region else None,
+        region_id=plan.region.key if plan.region else None,
         cells=summary.cells,
         created=entry.created,
         updated=entry.updated,

@@ -4,23 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
+from blind_earth.answers.records import Answers, Status
 from blind_earth.atlas import naming
 from blind_earth.atlas.files import slug
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.ledger import Ledger, StoredMethod
+from blind_earth.built_in_questions import LAND_QUESTION, built_in_with
 from blind_earth.errors import InputError, ModelError
 from blind_earth.experiment import Experiment, ModelSettings
+from blind_earth.geography.regions import Region
 from blind_earth.grid import Grid, Integers
 from blind_earth.method import Method, Pins
 from blind_earth.models.protocol import Model, Quote
 from blind_earth.models.registry import ModelOpener, open_model
-from blind_earth.question import Question
+from blind_earth.question import DEFAULT_PROMPT, Question
 from blind_earth.spending import Spending
 from blind_earth.survey.adaptive import MAX_CELLS, Refinement
+from blind_earth.survey.area import area_of
 from blind_earth.survey.revisions import entries_of
 from blind_earth.survey.tiles import by_rows
 
@@ -39,6 +47,7 @@ class MapPlan:
     adaptive: bool
     error: ModelError | InputError | None = None
     """Why it cannot be drawn."""
+    region: Region | None = None
 
     entry: StoredMethod | None = None
     pins_before: Pins | None = None
@@ -53,6 +62,39 @@ class MapPlan:
     @property
     def name(self) -> str:
         return self.path.stem
+
+    @property
+    def size(self) -> int:
+        """The cells to be asked in all."""
+        return int(self.region.mask(self.grid).sum()) if self.region else self.grid.size
+
+    @property
+    def doubts(self) -> list[str]:
+        """What may be a slip in the experiment, but does not keep the map from being drawn."""
+        found, question = [], self.method.question
+        if len(question.labels) > 2 and question.prompt == DEFAULT_PROMPT:
+            found.append(
+                "The prompt still asks for Land or Water. Give a --prompt that names your labels."
+            )
+        if (listed := self.settings.revisions) and self.settings.checkpoint is None:
+            found.append(
+                f"The revision {listed[0].revision} has no number, so charts will leave it out. "
+                f"List it as {{revision: {listed[0].revision}, checkpoint: NUMBER}}."
+            )
+        return found
+
+    def is_inside(self, cells: Integers) -> NDArray[np.bool_]:
+        if self.region is None:
+            return np.ones(len(cells), bool)
+        return np.asarray(self.region.mask(self.grid).ravel()[cells])
+
+    def stored(self, ledger: Ledger, cells: Integers) -> Answers:
+        """Outside the region there is nothing, whatever other maps have asked there."""
+        answers = ledger.read(self.method_id, self.grid.points(cells))
+        outside = ~self.is_inside(cells)
+        answers.status[outside], answers.logprobs[outside] = Status.OUTSIDE, np.nan
+        answers.counts[outside] = 0
+        return answers
 
     @property
     def pins(self) -> Pins | None:
@@ -79,7 +121,7 @@ class MapPlan:
 
     def counted(self, ledger: Ledger) -> MapPlan:
         plan = replace(self, entry=ledger.find(self.method.fingerprint))
-        known, lacking = 0, float(self.grid.size)
+        known, lacking = 0, float(self.size)
         if plan.entry:
             known, draws = plan._count(ledger, by_rows(self.grid))
             lacking = draws / self.settings.samples
@@ -99,8 +141,10 @@ class MapPlan:
         return ledger.spent(self.method_id) + ledger.spent(repeat.id if repeat else None)
 
     def refinement(self, ledger: Ledger) -> Refinement:
-        grid, kind = self.grid, self.question.answer_kind
-        return Refinement(grid, kind, lambda at: ledger.read(self.method_id, grid.points(at)))
+        inside = self.region.mask(self.grid) if self.region else None
+        return Refinement(
+            self.grid, self.question.answer_kind, partial(self.stored, ledger), inside
+        )
 
     def _is_refined(self, ledger: Ledger) -> bool:
         refinement = self.refinement(ledger)
@@ -111,7 +155,7 @@ class MapPlan:
     def _count(self, ledger: Ledger, blocks: Iterable[Integers]) -> tuple[int, int]:
         known = draws = 0
         for cells in blocks:
-            answers = ledger.read(self.method_id, self.grid.points(cells))
+            answers = self.stored(ledger, cells[self.is_inside(cells)])
             lacking = answers.lacking(self.settings.samples)
             known += int((lacking == 0).sum())
             draws += int(lacking.sum())
@@ -157,12 +201,12 @@ def make_plan(experiment: Experiment, ledger: Ledger, opener: ModelOpener = open
 
 
 def _identity(plan: MapPlan) -> tuple[object, ...]:
-    return plan.method.fingerprint, plan.grid, plan.settings.samples, plan.adaptive
+    return plan.method.fingerprint, plan.grid, plan.region, plan.settings.samples, plan.adaptive
 
 
 def _checked(plan: MapPlan, ledger: Ledger) -> MapPlan:
     """With what the ledger holds and a quote, or else with the reason why it cannot be drawn."""
-    there = naming.check_replaceable(plan.path, plan.method, plan.grid)
+    there = naming.check_replaceable(plan.path, plan.method, plan.grid, plan.region)
     plan = plan.counted(ledger)
     try:
         try:
@@ -190,7 +234,7 @@ def _plan_map(
     position: int,
     stored: Sequence[Method],
 ) -> MapPlan:
-    grid = experiment.grid_of(settings)
+    grid, region = area_of(experiment, settings, question)
     is_adaptive = experiment.adaptive if settings.adaptive is None else settings.adaptive
     if is_adaptive and grid.size > MAX_CELLS:
         raise InputError(
@@ -202,7 +246,7 @@ def _plan_map(
         method = _as_stored(model.identify(method), model, stored)
     except ModelError as failure:
         error = failure
-    name = settings.name or naming.default_name(method, grid)
+    name = settings.name or naming.default_name(method, grid, region)
     if settings.name and method.edition and not settings.edition:
         # A model keeps its name over the experiment's editions, each of which is a map.
         name = f"{name}-{slug(method.edition)}"
@@ -213,7 +257,7 @@ def _plan_map(
             name = f"{name}-{naming.question_suffix(question)}"
     title = " · ".join(filter(None, [settings.title or naming.default_title(method), *departures]))
     path = Atlas(experiment.out).map_path(name)
-    return MapPlan(settings, model, method, grid, path, title, position, is_adaptive, error)
+    return MapPlan(settings, model, method, grid, path, title, position, is_adaptive, error, region)
 
 
 def _as_stored(method: Method, model: Model, stored: Sequence[Method]) -> Method:
@@ -248,6 +292,11 @@ def _method(settings: ModelSettings, question: Question, edition: str | None) ->
 def _wording(question: Question, questions: list[Question]) -> str:
     if question.title:
         return question.title
+    subjects = [getattr(built_in_with(one.labels), "name", LAND_QUESTION) for one in questions]
+    if len(set(subjects)) == len(questions) and (
+        question == Question() or built_in_with(question.labels)
+    ):
+        return subjects[questions.index(question)]
     if len({one.notation for one in questions}) == len(questions):
         return question.notation
     return f"wording {questions.index(question) + 1}"

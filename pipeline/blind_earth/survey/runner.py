@@ -108,7 +108,7 @@ def ask(run: Run, one: MapRun, rounds: Iterable[Round]) -> TileLoop:
 def write(run: Run, one: MapRun) -> None:
     """Write the map, if the ledger has anything for it."""
     plan = one.plan
-    if one.asked or (plan.entry and plan.lacking < plan.grid.size):
+    if one.asked or (plan.entry and plan.lacking < plan.size):
         one.summary = write_map(plan, run.ledger)
 
 
@@ -127,7 +127,8 @@ def _lacking(plan: MapPlan, ledger: Ledger, blocks: Round) -> Iterator[Tile]:
     """Cells that failed before come last, as they may well fail again and hold up the rest."""
     last = []
     for cells in blocks:
-        stored = ledger.read(plan.method_id, plan.grid.points(cells))
+        cells = cells[plan.is_inside(cells)]
+        stored = plan.stored(ledger, cells)
         tile = Tile(cells, stored.lacking(plan.settings.samples))
         failed = stored.status == Status.FAILED
         last.append(replace(tile[failed], failed_before=True))

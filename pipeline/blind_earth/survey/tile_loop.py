@@ -43,7 +43,7 @@ class TileLoop:
 
         If it has to stop early, it raises with every answer stored.
         """
-        self._run.progress.start(name, done, self._map.plan.grid.size)
+        self._run.progress.start(name, done, self._map.plan.size)
         try:
             with deferred_interrupts() as interrupted:
                 for blocks in rounds:

@@ -1,11 +1,13 @@
 """What the views say about a raster, in the same words everywhere."""
 
 import json
+from collections.abc import Mapping
+from typing import Any
 
-from blind_earth.analysis.rows import ScoreRow
+from blind_earth.analysis.rows import measure_text
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.series import number_text
-from blind_earth.text import printable
+from blind_earth.text import one_line, printable
 from blind_earth.views.contents import Item
 from blind_earth.views.surface import Surface
 
@@ -30,30 +32,41 @@ def with_step(item: Item) -> str:
     return " · ".join(filter(None, [step, item.subtitle.removesuffix(step).removesuffix(" · ")]))
 
 
-def score_line(row: ScoreRow) -> str:
-    figures = (
-        ("AUC {:.3f}", row["auc"]),
-        ("{:.1%} right debiased", row["accuracy_debiased"]),
-        ("{:.1%} as answered", row["accuracy"]),
-    )
-    return " · ".join(form.format(value) for form, value in figures if value is not None)
+def score_line(row: Mapping[str, Any], only: str | None = None) -> str:
+    forms = {
+        "auc": "AUC {}",
+        "accuracy_debiased": "{} right debiased",
+        "accuracy": "{} as answered",
+    }
+    if only:
+        forms = {only: "{} right"}
+    texts = {key: measure_text(key, row.get(key)) for key in forms}
+    return " · ".join(forms[key].format(text) for key, text in texts.items() if text)
 
 
 def cautions(raster: Raster, filled: bool = False) -> list[str]:
     """What a reader must know so as not to take the colours for more than they are."""
     tags = raster.tags
-    share = {status: count / raster.grid.size for status, count in tags.cells.items() if count}
-    notes = []
+    size = max(1, raster.grid.size - tags.cells.get("outside", 0))
+    share = {status: count / size for status, count in tags.cells.items() if count}
+    notes = (
+        [f"only {one_line(tags.region)} was asked: the outline is not the model's"]
+        if tags.region
+        else []
+    )
     if "not_asked" in share:
         gap = "not asked" if tags.kind == "drawn" else "missing"
         fill = ", filled from the nearest answer" if filled else ""
         notes.append(f"partial: {percent(share['not_asked'])} {gap}{fill}")
     if "failed" in share:
-        notes.append(f"{'' if notes else 'partial: '}{percent(share['failed'])} failed")
+        notes.append(
+            f"{'' if 'not_asked' in share else 'partial: '}{percent(share['failed'])} failed"
+        )
     if "inferred" in share:
         notes.append(f"{percent(share['inferred'])} inferred from neighbours")
     if "neither" in share:
-        notes.append(f"{percent(share['neither'])} answered with neither label")
+        none = "neither" if len(tags.labels) == 2 else "no"
+        notes.append(f"{percent(share['neither'])} answered with {none} label")
     if tags.kind == "fitted":
         notes.append("fitted to the truth")
     return notes
@@ -85,13 +98,14 @@ def facts(raster: Raster) -> list[tuple[str, str]]:
         "Parameters": tags.params and number_text("params", tags.params),
         "Checkpoint": tags.checkpoint is not None and number_text("checkpoint", tags.checkpoint),
         "System prompt": question and question.system,
-        "Prompt": question.prompt if question else tags.prompt,
+        "Prompt": (question.heading or question.prompt) if question else tags.prompt,
         "For example": question and tags.prompt,
         "Labels": ", ".join(tags.labels) if question else None,
         "Notation": question and question.notation,
         "Form": question and question.form,
         "Samples": tags.samples,
         "Grid": f"{raster.grid}, {raster.grid.cols:,} × {raster.grid.rows:,} cells",
+        "Region": tags.region,
         "Cells": ", ".join(counted),
         "Requests": tags.requests and f"{tags.requests:,}",
         "Tokens": tags.input_tokens and tokens,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import colorsys
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +12,7 @@ from PIL.ImageColor import getrgb
 from blind_earth.answers.records import Status
 from blind_earth.atlas.tags import Tags
 from blind_earth.text import one_line
+from blind_earth.views.label_colours import class_colour, label_colours
 
 # Evenly spaced stops. Lightness rises all the way from water to land, and the hues are blue
 # against yellow or orange, so the ramps survive colour blindness and a grey printer.
@@ -23,6 +23,9 @@ RAMPS = {
 }
 WATER, *_, LAND = RAMPS["probability"]
 COAST, DARK_COAST = "#ff6a4d", "#1b2430"
+MOST_SWATCHES = 24
+"""A legend of more labels would be too long, and their colours repeat."""
+OUTSIDE = "#bcc2ca"
 MISSED, INVENTED = "#5aa9e6", "#c8501a"
 
 _BLANK = 0.25
@@ -31,7 +34,8 @@ _ROLE_CLASSES = {
     "truth": {0: WATER, 1: LAND},
     "outcomes": {1: LAND, 2: MISSED, 3: INVENTED, 4: WATER, 5: "#9a9a9a"},
 }
-DISTINCT = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#332288")
+_PALEST, SURE = 0.3, 0.7
+"""A colour has this strength at a probability of 0, and all of it from this probability on."""
 
 
 @dataclass(frozen=True)
@@ -57,15 +61,23 @@ class Scale:
     """A value that keeps the ramp's middle when it is stretched."""
     coast: str = COAST
     """A colour that shows on these."""
+    is_answers: bool = False
+    """Whether the classes are a question's labels, whose names are written on the map."""
 
     @classmethod
     def of(cls, tags: Tags) -> Scale:
         """The fixed scale of a raster's first band."""
         legend, key = tags.legend, tags.answer_kind.colour_key()
+        if len(tags.labels) > 2 and legend.ramp == "probability":
+            named = enumerate(zip(tags.labels, label_colours(tags.labels), strict=True), 1)
+            answers = tuple(Swatch(number, *one) for number, one in named)
+            return cls(
+                legend.label or key.title, classes=answers, coast=DARK_COAST, is_answers=True
+            )
         if legend.ramp == "classes" and legend.classes:
             known = _ROLE_CLASSES.get(tags.role or "", {})
             swatches = tuple(
-                Swatch(value, name, known.get(value) or _class_colour(value))
+                Swatch(value, name, known.get(value) or class_colour(value))
                 for value, name in sorted(legend.classes.items())
             )
             coast = "#ffffff" if tags.role == "outcomes" else COAST
@@ -131,17 +143,34 @@ class Scale:
         low, high = map(one_line, self.words)
         return f"{self.number(self.low)} {low}".strip(), f"{high} {self.number(self.high)}".strip()
 
+    @property
+    def hint(self) -> str:
+        """How to read a map of many labels."""
+        repeats = " Colours repeat, and large areas are named." * (
+            len(self.classes) > MOST_SWATCHES
+        )
+        return (
+            f"The likeliest label, paler where its probability is lower.{repeats}" * self.is_answers
+        )
+
     def shares(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """How far along the ramp each value lies, from 0 to 1."""
         along = (np.asarray(values, np.float64) - self.low) / ((self.high - self.low) or 1)
         return along.clip(0, 1)
 
-    def paint(self, values: NDArray[Any]) -> NDArray[np.uint8]:
-        """RGBA for each value. Nodata is transparent."""
+    def paint(
+        self, values: NDArray[Any], sureness: NDArray[Any] | None = None
+    ) -> NDArray[np.uint8]:
+        """RGBA for each value. Nodata is transparent, and an unsure class is paler."""
         pixels = np.zeros((*values.shape, 4), np.uint8)
         if self.classes:
-            for swatch in self.classes:
+            present = set(np.unique(values).tolist())
+            for swatch in (one for one in self.classes if one.value in present):
                 pixels[values == swatch.value] = (*getrgb(swatch.colour), 255)
+            if sureness is not None:
+                pixels[..., :3] = np.rint(
+                    255 - (255 - pixels[..., :3]) * strength(sureness)[..., None]
+                )
             return pixels
         shares, places = np.nan_to_num(self.shares(values)), np.linspace(0, 1, len(self.stops))
         for channel, levels in enumerate(zip(*map(getrgb, self.stops), strict=True)):
@@ -150,20 +179,15 @@ class Scale:
         return pixels
 
 
+def strength(sureness: NDArray[Any]) -> NDArray[np.float64]:
+    """How much of its colour an answer gets, from its probability. The rest is white."""
+    return np.asarray(np.interp(np.nan_to_num(sureness), (0, SURE), (_PALEST, 1)))
+
+
 ANSWER_MASS = Scale("Answer mass", RAMPS["sequential"])
-_STATUS_COLOURS = ("#d9d7d0", "#009e73", "#56b4e9", "#f0e442", "#cc79a7", "#d55e00")
+_STATUS_COLOURS = ("#d9d7d0", "#009e73", "#56b4e9", "#f0e442", "#cc79a7", "#d55e00", OUTSIDE)
 STATUS = Scale(
     "Status",
     classes=tuple(Swatch(int(one), one.meaning, _STATUS_COLOURS[one]) for one in Status),
     coast=DARK_COAST,
 )
-
-
-def _class_colour(value: int) -> str:
-    """By value, not by place in the legend, so that a class has one colour in every layer."""
-    if 0 <= value < len(DISTINCT):
-        return DISTINCT[value]
-    # Steps of the golden ratio keep neighbouring numbers far apart in hue.
-    hue, lightness = value * 0.618034 % 1, (0.36, 0.55, 0.74)[value % 3]
-    channels = colorsys.hls_to_rgb(hue, lightness, (0.75, 0.5)[value % 2])
-    return "#" + bytes(round(255 * channel) for channel in channels).hex()

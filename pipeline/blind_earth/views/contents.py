@@ -21,7 +21,7 @@ from blind_earth.errors import InputError
 from blind_earth.text import one_line, printable
 from blind_earth.views.surface import Surface, fills, stride_for
 
-PER_MAP_ROLES = ("error", "outcomes", "debiased")
+PER_MAP_ROLES = ("error", "outcomes", "debiased", "land")
 PREVIEW_CELLS, PICTURE_CELLS = 260_000, 1800 * 900
 
 

@@ -6,9 +6,11 @@ from typing import Literal
 
 import numpy as np
 
+from blind_earth.answers.choice import band_of
 from blind_earth.atlas.tags import Tags
 from blind_earth.errors import InputError, nearest
-from blind_earth.views.colours import ANSWER_MASS, STATUS, Scale
+from blind_earth.text import one_line
+from blind_earth.views.colours import ANSWER_MASS, RAMPS, STATUS, Scale
 from blind_earth.views.contents import PREVIEW_CELLS, Contents, Item
 from blind_earth.views.surface import Surface
 
@@ -36,13 +38,15 @@ class View:
     def source(self, contents: Contents, item: Item) -> Item | None:
         """The raster that holds this view of a map, if any does."""
         found = contents.layer_of(item, self.role) if self.role else item
+        if self.stretch == "always" and len(item.raster.tags.labels) > 2:
+            return None
         return found if found and self.band in (None, *found.raster.bands) else None
 
     def source_or_refuse(self, contents: Contents, item: Item) -> Item:
         source = self.source(contents, item)
         if source is None or (self.band and np.isnan(self.read(source)[0].values).all()):
             raise InputError(
-                f"{item.title} has no {self.noun}, as its source gave none. Choose another view."
+                f"{item.title} has no {self.noun}. Choose another view, or another map."
             )
         return source
 
@@ -69,8 +73,8 @@ DEBIASED = View(
     pictures=True,
     qgis_group="Debiased",
     button="Debiased",
-    note="Debiased: one constant is added to all of a map's log-odds, so that each label gets its "
-    "true share of the area.",
+    note="Debiased: one constant is added to a label's log-odds in all cells, so that each label "
+    "gets its true share of the area.",
 )
 LOG_ODDS = View(
     "log-odds",
@@ -98,6 +102,16 @@ VIEWS = (
         button="Outcomes",
     ),
     View(
+        "land",
+        "P(Land)",
+        role="land",
+        stretch="if blank",
+        pictures=True,
+        qgis_group="Land or water",
+        button="Land or water",
+        note="P(Land) is the probability of all the continents together.",
+    ),
+    View(
         "mass",
         "answer mass",
         band="answer_mass",
@@ -109,8 +123,21 @@ VIEWS = (
 )
 
 
+def label_view(label: str) -> View:
+    """Where a map with many labels puts one of them."""
+    scale = Scale(f"P({one_line(label)})", RAMPS["sequential"])
+    return View(
+        band_of(label),
+        scale.label,
+        band=band_of(label),
+        scale=lambda _: scale,
+        stretch="if blank",
+        qgis_group="Labels",
+    )
+
+
 def view_named(name: str) -> View:
-    views = {view.name: view for view in VIEWS}
+    views = {view.name: view for view in VIEWS} | {"answer": PLAIN}
     if name not in views:
         raise InputError(f"{name!r} is no view. {nearest(name, views)}")
     return views[name]

@@ -17,10 +17,10 @@ from PIL.PngImagePlugin import PngInfo
 
 from blind_earth._version import __version__
 from blind_earth.analysis.inputs import map_inputs
-from blind_earth.analysis.ranking import why_unranked
+from blind_earth.analysis.ranking import shape_of, why_unranked
 from blind_earth.analysis.score import score_input
 from blind_earth.analysis.stored import truths_of
-from blind_earth.answers.subjects import is_about_land
+from blind_earth.answers.subjects import is_about_land, label_set
 from blind_earth.atlas.files import replacing, slug
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.titles import numbered
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SHOWS, _COASTLINE, _PLACE = (f"Blind Earth {key}" for key in ("digest", "coastline", "place"))
-_LAYOUT = 2
+_LAYOUT = 3
 """Raise it when pictures are to be drawn again although their maps are unchanged."""
 _SHEET_LIMIT = 60
 _MOST_PROCESSES, _PICTURES_PER_PROCESS = 8, 16
@@ -193,7 +193,7 @@ def _can_be_charted(contents: Contents, item: Item) -> bool:
     """A map that was never scored counts if it is surely about land."""
     raster, tags = item.raster, item.raster.tags
     if row := contents.scores.get(raster.name):
-        return not row["unranked"] and row["auc"] is not None
+        return not row["unranked"] and shape_of(row) is not None
     answered = 1 - np.isnan(item.preview.values).mean()
     return (
         raster.grid.is_global
@@ -214,16 +214,21 @@ def _chart(lines: list[Series], contents: Contents) -> Figure:
 
 
 def _truth(contents: Contents, maps: list[Item]) -> list[Item]:
-    """The truth that most maps were scored against, on the grid that most of them use."""
-    grids = [item.raster.grid for item in maps]
+    """For each question, the truth that most maps were scored against, on their commonest grid."""
     used: list[object] = list(contents.truths.values())
+    kinds = [(label_set(item.raster.tags.labels), item.raster.grid) for item in maps]
+    best: dict[frozenset[str], Item] = {}
 
     def fitness(layer: Item) -> tuple[int, int]:
-        return used.count(layer.raster.tags.details.get("truth")), grids.count(layer.raster.grid)
+        tags = layer.raster.tags
+        return used.count(tags.details.get("truth")), kinds.count(
+            (label_set(tags.labels), layer.raster.grid)
+        )
 
-    truths = [one for one in contents.layers if one.raster.tags.role == "truth"]
-    layers = [one for one in truths if one.raster.grid in grids]
-    return [max(layers, key=fitness)] if layers else []
+    truths = [one for one in contents.layers if one.raster.tags.role == "truth" and fitness(one)[1]]
+    for layer in sorted(truths, key=fitness, reverse=True):
+        best.setdefault(label_set(layer.raster.tags.labels), layer)
+    return list(best.values())
 
 
 def _remove_outdated(atlas: Atlas, wanted: set[Path]) -> None:

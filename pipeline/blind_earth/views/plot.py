@@ -7,31 +7,34 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from blind_earth.analysis.ranking import shape_of
 from blind_earth.analysis.truth import Truth, chosen_truth
 from blind_earth.errors import InputError, nearest
 from blind_earth.notation import box_text
 from blind_earth.series import Against
 from blind_earth.views.captions import score_line
 from blind_earth.views.contents import PICTURE_CELLS, Contents, Item
-from blind_earth.views.definitions import DEBIASED, LOG_ODDS, PLAIN, STRETCHED, View, view_named
+from blind_earth.views.definitions import DEBIASED, LOG_ODDS, PLAIN, STRETCHED, View
 from blind_earth.views.difference import difference_of
 from blind_earth.views.figures.charts import draw_chart
 from blind_earth.views.figures.fonts import font_warning, missing_letters
 from blind_earth.views.figures.maps import MapStyle, graticule_step
 from blind_earth.views.figures.sheets import Panel, draw_sheet
 from blind_earth.views.projections import EQUIRECTANGULAR, projection_named
-from blind_earth.views.selection import Selection
+from blind_earth.views.selection import Selection, selected
 from blind_earth.views.series import AXES, scope_of, series_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_PANELS, MOST_COLUMNS = 60, 12
+_SCORE_OF = {PLAIN: "accuracy", DEBIASED: "accuracy_debiased"}
 
 
 def plot(
     *maps: Any,
     view: str = PLAIN.name,
+    label: str | None = None,
     columns: int | None = None,
     with_truth: bool = False,
     difference: bool = False,
@@ -46,6 +49,7 @@ def plot(
     ice_as_land: bool = False,
     majority: bool = False,
     natural_earth: bool = False,
+    truth_column: str | None = None,
 ) -> Figure:
     """Draw maps side by side in the order given, or chart their scores.
 
@@ -57,14 +61,17 @@ def plot(
     maps
         Paths, names, atlases or xarray objects, as for `score`. They need not have been scored.
     view
-        probability, debiased, log-odds, stretched, error, outcomes, mass or status.
+        probability, debiased, log-odds, stretched, error, outcomes, land, mass or status.
+        Several, with commas between them, make a row each.
+    label
+        For maps with many labels: show this one's probability.
     difference
         For two maps: add a panel of the second minus the first.
     projection
         equirectangular or equal-earth.
     against
         params or checkpoint: in place of the maps, a chart with a line for each group.
-    truth, lakes_as_water, ice_as_land, majority, natural_earth
+    truth, lakes_as_water, ice_as_land, majority, natural_earth, truth_column
         As for `score`.
 
     Returns
@@ -77,14 +84,15 @@ def plot(
         ice_as_land=ice_as_land,
         majority=majority,
         natural_earth=natural_earth,
+        truth_column=truth_column,
     )
     look = MapStyle(coastline, graticule, projection_named(projection))
-    sheet = _Sheet(view_named(view), look, columns, with_truth, difference, scores)
+    sheet = _Sheet(look, columns, with_truth, difference, scores)
     if against is None:
-        figure, notes = sheet.draw(Selection.of(maps, chosen, sheet.view, scores), title or "")
+        figure, notes = sheet.draw(*selected(maps, chosen, view, label, scores), title or "")
     elif against not in AXES:
         raise InputError(f"A chart cannot be against {against!r}. {nearest(against, AXES)}")
-    elif replace(sheet, scores=False) != _Sheet():
+    elif replace(sheet, scores=False) != _Sheet() or view != PLAIN.name or label:
         raise InputError(
             f"A chart against {against} shows no map, so it takes no view, columns, truth panel, "
             "difference, projection, coastline or graticule. Leave those out."
@@ -100,7 +108,6 @@ def plot(
 
 @dataclass(frozen=True)
 class _Sheet:
-    view: View = PLAIN
     look: MapStyle = MapStyle()
     columns: int | None = None
     with_truth: bool = False
@@ -111,38 +118,50 @@ class _Sheet:
         if self.columns is not None and self.columns not in range(1, MOST_COLUMNS + 1):
             raise InputError(f"A figure has 1 to {MOST_COLUMNS} columns, not {self.columns!r}.")
 
-    def draw(self, selection: Selection, title: str) -> tuple[Figure, list[str]]:
-        contents, notes = selection.contents, list[str]()
-        if len(contents.maps) > MOST_PANELS:
-            raise InputError(
-                f"A figure shows up to {MOST_PANELS} maps, not {len(contents.maps)}. Name fewer."
-            )
-        panels = [self._panel(contents, item) for item in contents.maps]
-        if self.difference:
-            item, notes = difference_of(selection, self.view)
-            read = (STRETCHED if self.view in (STRETCHED, LOG_ODDS) else PLAIN).read
-            subtitle = " minus ".join(panel.title for panel in panels[::-1])
-            panels.append(Panel(*read(item), item.title, subtitle=subtitle))
-        for item in selection.truth_items() if self.with_truth else ():
-            region = "" if item.raster.grid.is_global else box_text(item.raster.grid.bounds)
-            subtitle = " · ".join(filter(None, [item.raster.tags.title, region]))
-            # The maps' own legend serves it too.
-            is_plain = self.view in (PLAIN, DEBIASED) and item.raster.tags.labels[0] == "Land"
-            panels.append(Panel(*PLAIN.read(item), "Truth", "", subtitle, has_legend=not is_plain))
-        foot = self._foot(selection, panels)
+    def draw(self, selection: Selection, views: list[View], title: str) -> tuple[Figure, list[str]]:
+        if (count := len(selection.inputs) * len(views)) > MOST_PANELS:
+            raise InputError(f"A figure shows up to {MOST_PANELS} maps, not {count}. Name fewer.")
+        panels, notes = list[Panel](), list[str]()
+        for view in views:
+            row, warned = self._row(selection, view, len(views) > 1)
+            notes += warned
+            heading = "As answered" if view is PLAIN else view.button or view.noun.capitalize()
+            panels += [replace(one, group=heading * (len(views) > 1)) for one in row]
         # Five in a row would be too small for a page.
-        columns = int(self.columns) if self.columns else 3 if len(panels) == 5 else None
+        usual = 3 if len(panels) == 5 else len(row) if len(views) > 1 and len(row) < 7 else None
+        columns = int(self.columns) if self.columns else usual
+        foot = self._foot(selection, views, panels)
         return draw_sheet(panels, self.look, columns, foot, title), notes
 
-    def _panel(self, contents: Contents, item: Item) -> Panel:
-        row = contents.scores.get(item.raster.name)
-        line = score_line(row) if row else ""
-        source = self.view.source_or_refuse(contents, item)
-        return Panel(*self.view.read(source, PICTURE_CELLS), item.title, "", item.subtitle, line)
+    def _row(
+        self, selection: Selection, view: View, is_one_of_several: bool
+    ) -> tuple[list[Panel], list[str]]:
+        contents, notes = selection.contents, list[str]()
+        only, maps = _SCORE_OF.get(view) if is_one_of_several else None, selection.having(view)
+        if lacking := [item.title for item in contents.maps if item not in maps]:
+            notes.append(f"Left out, as it has no {view.noun}: {', '.join(lacking)}.")
+        panels = [self._panel(contents, item, view, only) for item in maps]
+        if self.difference:
+            item, unlike = difference_of(selection, view)
+            notes += unlike
+            read = (STRETCHED if view in (STRETCHED, LOG_ODDS) else PLAIN).read
+            word = " minus " if item.raster.tags.legend.ramp == "diverging" else " against "
+            subtitle = word.join(panel.title for panel in panels[::-1])
+            panels.append(Panel(*read(item), item.title, subtitle=subtitle))
+        if self.with_truth:
+            panels += [_truth_panel(selection, item, view) for item in selection.truth_items()]
+        return panels, notes
 
-    def _foot(self, selection: Selection, panels: list[Panel]) -> list[str]:
-        look, notes = self.look, [self.view.note]
-        if used := set(selection.contents.truths.values()):
+    def _panel(self, contents: Contents, item: Item, view: View, only: str | None) -> Panel:
+        row = contents.scores.get(item.raster.name)
+        line = score_line(row, only) if row else ""
+        source = view.source_or_refuse(contents, item)
+        return Panel(*view.read(source, PICTURE_CELLS), item.title, "", item.subtitle, line)
+
+    def _foot(self, selection: Selection, views: list[View], panels: list[Panel]) -> list[str]:
+        look, notes = self.look, [view.note for view in views]
+        shown = {truth.description for truth in selection.truths if self.with_truth}
+        if used := shown | set(selection.contents.truths.values()):
             notes += ["Scores are by area."] * self.scores
             notes += [f"Truth: {used.pop()}."] if len(used) == 1 else []
         notes += [f"{look.projection.title} projection."] * (look.projection != EQUIRECTANGULAR)
@@ -153,10 +172,20 @@ class _Sheet:
         return notes
 
 
+def _truth_panel(selection: Selection, item: Item, view: View) -> Panel:
+    grid, tags = item.raster.grid, item.raster.tags
+    has_many = len(tags.labels) > 2
+    # The foot names a truth that all the maps share, and that of many labels has a long name.
+    source = "" if has_many and len(set(selection.truths)) == 1 else tags.title
+    subtitle = " · ".join(filter(None, [source, "" if grid.is_global else box_text(grid.bounds)]))
+    shares_legend = view in (PLAIN, DEBIASED) and (has_many or tags.labels[0] == "Land")
+    return Panel(*PLAIN.read(item), "Truth", "", subtitle, has_legend=not shares_legend)
+
+
 def _chart(
     maps: Any, chosen: Truth | None, against: Against, title: str
 ) -> tuple[Figure, list[str]]:
-    contents = Selection.of(maps, chosen, PLAIN, with_scores=True).contents
+    contents = Selection.of(maps, chosen, [PLAIN], with_scores=True).contents
     left_out: dict[str, list[str]] = {}
     usable = []
     for item in contents.maps:
@@ -164,7 +193,9 @@ def _chart(
         if row[against] is None:
             reason = f"it has no `{against}`, which an experiment's model or `import` can be given"
         else:
-            reason = row["unranked"] or ("its truth has one answer" if row["auc"] is None else "")
+            reason = row["unranked"] or (
+                "its truth has one answer" if shape_of(row) is None else ""
+            )
         if reason:
             left_out.setdefault(reason, []).append(item.title)
         else:

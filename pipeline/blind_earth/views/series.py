@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from blind_earth.analysis.ranking import region_of
-from blind_earth.answers.subjects import LAND, is_about_land, meanings
+from blind_earth.answers.subjects import LAND, is_about_land, subject_of
 from blind_earth.atlas.titles import Described, numbered, telling_keys, traits_of
 from blind_earth.geography.natural_earth import LAND_TRUTH
 from blind_earth.series import Against
@@ -79,5 +79,5 @@ def scope_of(contents: Contents, item: Item) -> tuple[str, ...]:
     """Maps share a chart only if they share this, as their baselines differ otherwise."""
     truth = contents.described(item).truth or LAND_TRUTH
     row, labels = contents.scores.get(item.raster.name), item.raster.tags.labels
-    subject = row["subject"] if row else LAND if is_about_land(labels) else meanings(labels)[0]
-    return truth, region_of(item.raster.grid), subject
+    subject = row["subject"] if row else LAND if is_about_land(labels) else subject_of(labels)
+    return truth, region_of(item.raster.grid, item.raster.tags), subject

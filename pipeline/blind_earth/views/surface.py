@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL.ImageColor import getrgb
 
 from blind_earth.answers.records import Status
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.grid import Grid, Integers
+from blind_earth.views.colours import OUTSIDE, Scale
 
 Values = NDArray[np.float32]
 
@@ -32,6 +35,7 @@ class Surface:
     """The same, with unasked cells taken from the nearest answer."""
     origin: Raster
     """The map that says how the cells were answered. For a map, that is itself."""
+    band: str | None = None
 
     @classmethod
     def read(
@@ -41,7 +45,29 @@ class Surface:
         values, origin = read_thinned(raster, band, stride), origin or raster
         is_filled = not band and raster.tags.legend.ramp == "probability" and fills(origin)
         shown = _filled(raster, origin, stride, values) if is_filled else values
-        return cls(raster, stride, values, shown, origin)
+        return cls(raster, stride, values, shown, origin, band)
+
+    @cached_property
+    def sureness(self) -> Values | None:
+        """The probability of each answer, where the values are the numbers of many labels."""
+        has_it = self.band is None and "answer_probability" in self.raster.bands
+        return read_thinned(self.raster, "answer_probability", self.stride) if has_it else None
+
+    @cached_property
+    def outside(self) -> NDArray[np.bool_]:
+        """The cells beyond the map's region."""
+        if not (self.origin.tags.region and "status" in self.origin.bands):
+            return np.zeros(self.values.shape, bool)
+        return np.asarray(read_thinned(self.origin, "status", self.stride) == Status.OUTSIDE)
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool((np.isnan(self.shown) & ~self.outside).any())
+
+    def painted(self, scale: Scale) -> NDArray[np.uint8]:
+        pixels = scale.paint(self.shown, self.sureness)
+        pixels[self.outside] = (*getrgb(OUTSIDE), 255)
+        return pixels
 
     @property
     def filled(self) -> bool:
@@ -83,7 +109,7 @@ def _filled(raster: Raster, origin: Raster, stride: int, values: Values) -> Valu
     answers, answered = np.full_like(values, np.nan), np.zeros(values.shape, bool)
     for window in raster.grid.windows(_BLOCK_ROWS * raster.grid.cols):
         status = origin.read("status", window)
-        row, col = np.nonzero((status != Status.NOT_ASKED) & (status != Status.FAILED))
+        row, col = np.nonzero(~np.isin(status, (Status.NOT_ASKED, Status.FAILED, Status.OUTSIDE)))
         block = (row + window.start) // stride, col // stride
         answers[block], answered[block] = raster.read(None, window)[row, col], True
     if not answered.any():

@@ -1,18 +1,20 @@
 """Drawing an experiment: plan, preflight, draw, check drift, score, report."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from blind_earth.analysis.outputs.sweeps import write_sweep, write_sweep_table
 from blind_earth.analysis.rows import Row, ScoreRow
+from blind_earth.answers.subjects import label_set
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.atlas.naming import default_name, default_title
+from blind_earth.digests import digest
 from blind_earth.errors import InputError, ModelError, StoppedError
-from blind_earth.experiment import Experiment
+from blind_earth.experiment import Experiment, ModelSettings
 from blind_earth.experiment_file import load_experiment
 from blind_earth.models.registry import ModelOpener, open_model
 from blind_earth.progress import Progress
@@ -81,14 +83,25 @@ def draw_experiment(
 def sweep(atlas: Atlas, plans: Sequence[MapPlan], scores: Sequence[ScoreRow]) -> list[Row]:
     """Set each model's maps of several wordings against each other."""
     rows = []
-    for settings, group in groupby(plans, key=lambda one: one.settings):
-        if len(maps := list(group)) > 1:
+    for settings, maps in _wordings(plans):
+        if len(maps) > 1:
             unworded = maps[0].method.model_copy(update={"question": Question(form=settings.form)})
-            name = settings.name or default_name(unworded, maps[0].grid)
+            name = settings.name or default_name(unworded, maps[0].grid, maps[0].region)
+            if len(labels := maps[0].question.labels) > 2:
+                name += f"-{digest(sorted(labels))[:6]}"
             title = settings.title or default_title(unworded)
             rows.append(write_sweep(atlas, title, name, [one.path for one in maps], scores))
     write_sweep_table(atlas, rows)
     return rows
+
+
+def _wordings(plans: Sequence[MapPlan]) -> Iterator[tuple[ModelSettings, list[MapPlan]]]:
+    """Each model's maps that ask the same thing: any with two labels, or the same many labels."""
+    for settings, group in groupby(plans, key=lambda one: one.settings):
+        alike: dict[frozenset[str], list[MapPlan]] = {}
+        for one in group:
+            alike.setdefault(label_set(one.question.labels), []).append(one)
+        yield from ((settings, maps) for maps in alike.values())
 
 
 def _draw_maps(run: Run, run_stage: RunStage) -> None:
@@ -100,12 +113,8 @@ def _draw_maps(run: Run, run_stage: RunStage) -> None:
             if len(run.maps) > 1:
                 run.progress.warn(f"{name} stopped: {error}")
 
-    for plan in run.plan.maps:
-        if (listed := plan.settings.revisions) and plan.settings.checkpoint is None:
-            run.progress.warn_once(
-                f"The revision {listed[0].revision} has no number, so charts will leave it out. "
-                f"List it as {{revision: {listed[0].revision}, checkpoint: NUMBER}}."
-            )
+    for doubt in (doubt for plan in run.plan.maps for doubt in plan.doubts):
+        run.progress.warn_once(doubt)
     for plan in run.plan.pending:
         attempt(runner.preflight, plan.name)
     # Again, now that the mode and the real token counts are known.
@@ -131,7 +140,7 @@ def _drawn(one: MapRun, ledger: Ledger) -> DrawnMap:
         title=plan.title,
         model=plan.method.model,
         path=plan.path if summary else None,
-        size=plan.grid.size,
+        size=plan.size,
         cells=summary.cells if summary else {},
         asked=one.asked,
         cost=plan.spending(ledger).known_cost,

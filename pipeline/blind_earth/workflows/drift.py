@@ -45,6 +45,6 @@ def check_drift(run: Run, map_name: str) -> Drift:
         finally:
             one.asked += repeat.asked
     again = plan.question.answer_kind.bands(ledger.read(repeat_id, points))
-    verdict = drift.judge(new, old, cells, again["log_odds"])
+    verdict = drift.judge(new, old, cells, again)
     write_difference(run.atlas, new, old, verdict)
     return verdict

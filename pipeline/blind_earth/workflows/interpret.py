@@ -72,6 +72,8 @@ def plan(subject: Subject, experiment: Experiment, layers: str | None) -> tuple[
     models = sum(len(one.revisions or [one]) for one in experiment.models)
     if models * len(experiment.questions) != 1:
         raise InputError("Looking inside takes one model and one question. Remove the others.")
+    if experiment.grid.region or len(experiment.questions[0].labels) > 2:
+        raise InputError("Looking inside takes two labels, and a box in place of a region.")
     settings = experiment.models[0]
     recording.recordable(open_model(settings), settings.id)
     if experiment.adaptive or settings.adaptive:

@@ -28,7 +28,7 @@ class DrawnMap:
 
     @property
     def done(self) -> int:
-        missing = ("not_asked", "failed")
+        missing = ("not_asked", "failed", "outside")
         return sum(count for status, count in self.cells.items() if status not in missing)
 
 

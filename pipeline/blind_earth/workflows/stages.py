@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ParamSpec, Protocol, TypeVar
 
+from blind_earth.analysis.label_truth import check_fits
 from blind_earth.analysis.outputs.scores import score_atlas
 from blind_earth.analysis.rows import ScoreRow
-from blind_earth.analysis.truth import check_truth
+from blind_earth.analysis.truth import Truth
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.dotenv_file import read_dotenv
@@ -37,7 +38,9 @@ def plan(
     """Plan, and refuse bad input. It writes nothing and starts nothing."""
     with Ledger(Atlas(experiment.out).ledger) as ledger:
         planned = make_plan(experiment, ledger, opener)
-    check_truth(experiment.analysis)
+    truth = Truth.of(experiment.analysis)
+    if experiment.analysis.score or experiment.analysis.truth:
+        check_fits(truth, [question.labels for question in experiment.questions])
     check_affordable(planned)
     names = {name for one in planned.maps for name in one.model.traits.keys}
     keys = read_dotenv([Path.cwd(), *key_folders], names)

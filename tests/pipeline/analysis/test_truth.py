@@ -8,7 +8,7 @@ from exactextract import exact_extract
 from exactextract.raster import NumPyRasterSource
 
 from blind_earth import InputError
-from blind_earth.analysis.truth import Truth, check_truth
+from blind_earth.analysis.truth import Truth
 from blind_earth.experiment import AnalysisSettings
 from blind_earth.geography import natural_earth, rasterize
 from blind_earth.grid import Grid, Points
@@ -152,4 +152,4 @@ def test_unusable_truths(tmp_path):
         (AnalysisSettings(truth=TEXAS, ice_as_land=True), "one or the other"),
     ]:
         with pytest.raises(InputError, match=cause):
-            check_truth(settings)
+            Truth.of(settings)

@@ -16,7 +16,9 @@ from blind_earth.experiment import AnalysisSettings
 from blind_earth.grid import Grid
 from blind_earth.question import Question
 from blind_earth.views.colours import INVENTED, LAND, RAMPS, WATER
+from blind_earth.views.label_colours import label_colours
 from blind_earth.views.report import build_report
+from tests.support.geographer import WORLD, knowing, paint_answers
 from tests.support.painted import COARSE, HOSTILE, north_east, paint_map
 from tests.support.programs import ROOT, needs
 from tests.support.truths import box_file
@@ -40,9 +42,12 @@ def moved(tmp_path_factory):
     shifted = Grid(-185, 90, 10, 18, 36)
     for name, grid in (("small", COARSE), ("large", shifted)):
         paint_map(atlas, name, 0.9 + north_east(grid) / 20, grid, kind="imported", group="Ladder")
+    unsure = knowing(WORLD)
+    unsure[:, 9:] = 0.2 * unsure[:, 9:] + 0.8 / 12
+    paint_answers(atlas, "world", unsure, kind="imported", group="Many", position=1)
     west = box_file(atlas.root.parent / "west.json", -180, -90, 0, 90)
     score_atlas(atlas, AnalysisSettings(truth=west), ["a"])
-    score_atlas(atlas, AnalysisSettings(), ["small", "large"])
+    score_atlas(atlas, AnalysisSettings(), ["small", "large", "world"])
     build_report(atlas)
     return Atlas(Path(shutil.move(atlas.root, tmp_path_factory.mktemp("moved") / "mon atlas é")))
 
@@ -90,7 +95,17 @@ def test_it_opens_on_the_world_with_every_layer_in_place(opened):
 def test_coastlines_are_on_top_and_only_the_models_are_on(opened):
     coast, *groups = opened["tree"]
     assert 0.01 < coast["cover"] < 0.1
-    off = ["Truth", "Mistakes", "Status", "Answer mass", "Outcomes", "Errors", "Log-odds"]
+    off = [
+        "Truth",
+        "Labels",
+        "Mistakes",
+        "Status",
+        "Answer mass",
+        "Land or water",
+        "Outcomes",
+        "Errors",
+        "Log-odds",
+    ]
     off += ["Debiased", "Models, stretched"]
     expected = [*((name, False) for name in off), ("Models", True)]
     assert [(node["name"], node["on"]) for node in groups] == expected
@@ -104,7 +119,7 @@ def test_a_click_flips_between_models(opened):
 
 @pytest.mark.parametrize("way", ["colours", "alone"])
 def test_colours_at_known_places_in_the_project_and_dragged_in_alone(opened, way):
-    first, _, fiji, _ = group(opened, "Models")
+    first, _, fiji, *_ = group(opened, "Models")
     assert_colours(first[way], LAND, WATER, None, None)
     assert_colours(fiji[way], None, None, None, LAND)
     assert_colours(group(opened, "Errors")[0][way], RAMPS["diverging"][-1], RAMPS["diverging"][0])
@@ -113,7 +128,7 @@ def test_colours_at_known_places_in_the_project_and_dragged_in_alone(opened, way
 
 def test_the_users_groups_are_kept_in_every_view(opened):
     for view, noun in (("Models", ""), ("Debiased", ": debiased view"), ("Status", ": status")):
-        ladder = group(opened, view)[-1]
+        ladder = group(opened, view)[-2]
         assert ladder["name"] == "Ladder"
         names = {layer["name"].partition(" (")[0] for layer in ladder["layers"]}
         assert names == {f"small{noun}", f"large{noun}"}
@@ -123,19 +138,37 @@ def test_the_other_views_are_ready(opened):
     assert_colours(group(opened, "Log-odds")[0]["colours"], LAND, WATER)
     assert_colours(group(opened, "Status")[0]["colours"], "#009e73", "#009e73", "#d9d7d0")
     assert_colours(group(opened, "Answer mass")[0]["colours"], *RAMPS["sequential"][3::-2])
-    asia, atlantic, *_ = leaves(group(opened, "Debiased"))[-1]["colours"]
+    asia, atlantic, *_ = leaves(group(opened, "Debiased")[-2:-1])[-1]["colours"]
     assert sum(getrgb(atlantic)) < 450 < sum(getrgb(asia))
 
 
 def test_a_theme_shows_one_map_with_its_mistakes(opened):
     themes = opened["themes"]
-    assert len(themes) == 5
+    assert len(themes) == 6
     for name in ("small", "large"):
         assert themes[name]["layers"][1:] == [f"{name}: mistakes", name]
     assert themes["fiji"]["layers"][1:] == ["fiji"]
     asia, atlantic, *_ = themes["small"]["colours"]
-    assert asia == group(opened, "Models")[-1]["layers"][-1]["colours"][0]
+    assert asia == group(opened, "Models")[-2]["layers"][-1]["colours"][0]
     assert_colours([atlantic], INVENTED)
+
+
+def test_many_labels_have_colours_names_paleness_and_a_layer_each(opened):
+    theme, colour = (
+        opened["themes"]["world"],
+        dict(zip(WORLD.labels, label_colours(WORLD.labels), strict=True)),
+    )
+    assert theme["layers"][1:] == ["world: mistakes", "world: names", "world: sureness", "world"]
+    names, veil, answers = leaves(group(opened, "Models"))[-3:]
+    assert_colours(answers["colours"], colour["Asia"], colour["Atlantic Ocean"])
+    assert veil["colours"][:2] == [None, "#ffffff"]
+    assert sum(getrgb(theme["colours"][1])) > sum(getrgb(colour["Atlantic Ocean"])) + 100
+    assert 0.003 < names["cover"] < 0.1
+    labels = leaves(group(opened, "Labels"))
+    assert [one["name"].partition(" (")[0] for one in labels] == [
+        f"world: P({one})" for one in WORLD.labels
+    ]
+    assert_colours(labels[2]["colours"], RAMPS["sequential"][-1])
 
 
 def test_no_two_layers_share_a_name(opened):

@@ -3,36 +3,27 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
 
+from blind_earth.analysis.answered_map import AnsweredMap, shared_fields
 from blind_earth.analysis.inputs import MapInput
 from blind_earth.analysis.metrics import Mask, Values
-from blind_earth.answers.records import Status
 from blind_earth.answers.subjects import Labels, is_reversed
-from blind_earth.atlas.tags import Tags
 from blind_earth.errors import InputError
-from blind_earth.grid import Grid
 
 _CERTAIN = 7.0
 """How far the log-odds of 0 and 1 are put beyond all others."""
 
 
-@dataclass(frozen=True, eq=False)
-class BinaryMap:
-    name: str
-    grid: Grid
-    tags: Tags
-    labels: Labels
-    """The probability is of the first, which `oriented` may have changed from the tags'."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BinaryMap(AnsweredMap):
     probability: Values
+    """Of the first label."""
     order: Values
     """Sorts cells as the probability does, and also those that it rounds to 0 or 1."""
-    inferred: int
-    mass: Values | None
-    samples: int | None
-    """The most that a cell has: 0 for logprobs, and None if the map does not say."""
     is_log_odds: bool
     """Whether `order` is the log-odds, and not the probability."""
 
@@ -47,17 +38,14 @@ class BinaryMap:
                 f"{name} holds values from {np.nanmin(probability):g} to "
                 f"{np.nanmax(probability):g}. Give probabilities from 0 to 1, with NaN for gaps."
             )
-        known = ~np.isnan(probability)
-        samples, log_odds, status = bands.get("samples"), bands.get("log_odds"), bands.get("status")
-        most = None
-        if samples is not None and np.isfinite(samples[known]).any():
-            most = int(np.nanmax(samples))
+        shared, log_odds = shared_fields(bands, ~np.isnan(probability), tags), bands.get("log_odds")
         # A count's log-odds are smoothed, so they would part 3 of 3 from 4 of 4.
-        finer = log_odds is not None and not most and _same_thing(log_odds, probability)
+        finer = (
+            log_odds is not None and not shared["samples"] and _same_thing(log_odds, probability)
+        )
         order = bands["log_odds"] if finer else probability
-        inferred = 0 if status is None else int((known & (status == Status.INFERRED)).sum())
-        mass = bands.get("answer_mass")
-        return cls(name, grid, tags, tags.labels, probability, order, inferred, mass, most, finer)
+        values: dict[str, Any] = {"probability": probability, "order": order, "is_log_odds": finer}
+        return cls(name=name, grid=grid, tags=tags, labels=tags.labels, **values, **shared)
 
     @property
     def known(self) -> Mask:
@@ -69,12 +57,6 @@ class BinaryMap:
         odds = self.order if self.is_log_odds else logit(self.probability.astype(float).clip(0, 1))
         beyond = np.abs(odds[np.isfinite(odds)]).max(initial=0) + _CERTAIN
         return np.asarray(odds.astype(float).clip(-beyond, beyond))
-
-    @property
-    def mode(self) -> str | None:
-        if self.tags.pins:
-            return self.tags.pins.mode
-        return None if self.samples is None else "sample" if self.samples else "logprobs"
 
     def oriented(self, labels: Labels) -> BinaryMap:
         """This map, turned over if its labels are the given ones in the other order."""

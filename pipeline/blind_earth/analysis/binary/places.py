@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from blind_earth.analysis.metrics import Mask, Values, group_means
 from blind_earth.analysis.truth import Truth
-from blind_earth.geography import natural_earth
-from blind_earth.geography.rasterize import at_centres
+from blind_earth.geography import places
 from blind_earth.grid import Floats, Grid
 
 SHORES = ("Coast", "Interior", "Open water")
@@ -25,7 +24,7 @@ def accuracy_by_place(
     fraction = truth.fraction(grid)[known]
     shore = (fraction == 1) + np.uint8(2) * (fraction == 0)
     found = dict(zip(SHORES, group_means(earned, shore, weights, len(SHORES)), strict=True))
-    zones = [*natural_earth.names("continents"), *natural_earth.names("oceans")]
+    zones = places.zone_names()
     by_zone = np.full(len(zones), np.nan)
     if truth.is_natural_earth:
         by_zone = group_means(earned, _zones(truth, grid)[known], weights, len(zones) + 1)[1:]
@@ -35,8 +34,4 @@ def accuracy_by_place(
 
 @lru_cache(maxsize=4)
 def _zones(truth: Truth, grid: Grid) -> NDArray[np.uint8]:
-    """Each cell's continent or ocean, numbered from 1."""
-    continents, oceans = natural_earth.shapes("continents"), natural_earth.shapes("oceans")
-    shapes = [(np.array([shape]), number) for number, shape in enumerate([*continents, *oceans], 1)]
-    on_land, at_sea = shapes[: len(continents)], shapes[len(continents) :]
-    return np.where(truth.mask(grid), at_centres(on_land, grid), at_centres(at_sea, grid))
+    return places.zones(grid, truth.mask(grid))

@@ -1,11 +1,8 @@
 """Scoring a map with two labels. See `Scorer` for what the public functions promise."""
 
-import math
-
 import numpy as np
 
-from blind_earth.analysis import metrics
-from blind_earth.analysis.binary import verdicts
+from blind_earth.analysis import metrics, verdicts
 from blind_earth.analysis.binary.artefacts import artefacts
 from blind_earth.analysis.binary.baselines import baselines
 from blind_earth.analysis.binary.debiasing import debiased_probability
@@ -15,10 +12,9 @@ from blind_earth.analysis.bootstrap import Bootstrap, blocks_of
 from blind_earth.analysis.inputs import MapInput
 from blind_earth.analysis.layers import Layer
 from blind_earth.analysis.metrics import areas, mean
-from blind_earth.analysis.ranking import region_of, why_unranked
 from blind_earth.analysis.rows import Row
 from blind_earth.analysis.truth import Truth
-from blind_earth.answers.subjects import LAND, WATER, is_about_land, is_reversed, meanings
+from blind_earth.answers.subjects import LAND, WATER, is_about_land, is_reversed
 from blind_earth.atlas.tags import Legend
 
 _MANY_TIES = 0.02
@@ -42,31 +38,12 @@ def oriented_to_truth(map_: BinaryMap, truth: Truth) -> tuple[BinaryMap, list[st
 
 def measure(given: MapInput, truth: Truth) -> Row:
     map_, notes = oriented_to_truth(BinaryMap.read(given), truth)
-    grid, known = map_.grid, map_.known
-    coverage = metrics.coverage(grid, known)
-    if map_.inferred:
-        notes.append(f"{map_.inferred:,} of its cells were inferred from neighbours, not asked.")
     return {
         "title": map_.tags.title,
-        "coverage": coverage,
-        **_against_truth(map_, truth, coverage),
-        **artefacts(map_.probability, grid),
-        "answer_mass": _mean_mass(map_),
-        "cells": grid.size,
-        "answered": int(known.sum()),
-        "inferred": map_.inferred,
-        "coverage_unweighted": float(known.mean()),
-        "step": grid.step,
-        "region": region_of(grid),
-        "subject": meanings(map_.labels)[0],
-        "labels": ",".join(map_.labels),
-        "kind": map_.tags.kind,
-        "truth": truth.description,
-        "truth_id": truth.key,
-        "unranked": why_unranked(map_.tags.kind, coverage),
-        "notes": " ".join(notes) or None,
-        "mode": map_.mode,
-        "samples": map_.tags.samples or map_.samples or None,
+        "coverage": map_.coverage,
+        **against_truth(map_, truth),
+        **artefacts(map_.probability, map_.grid),
+        **map_.described(truth, notes),
     }
 
 
@@ -103,7 +80,7 @@ def layers(given: MapInput, truth: Truth) -> list[Layer]:
     ]
 
 
-def _against_truth(map_: BinaryMap, truth: Truth, coverage: float) -> Row:
+def against_truth(map_: BinaryMap, truth: Truth) -> Row:
     grid, known = map_.grid, map_.known
     probability, real = map_.probability[known], truth.mask(grid)[known]
     weights = areas(grid, known)
@@ -114,7 +91,14 @@ def _against_truth(map_: BinaryMap, truth: Truth, coverage: float) -> Row:
     constant, hemispheres, latitude = rivals = baselines(
         grid, known, real, bootstrap, map_.labels[1]
     )
-    no_verdict = verdicts.why_no_verdict(real, coverage)
+    accuracies, aucs = (
+        {one.name: getattr(one, key) for one in rivals} for key in ("accuracy", "auc")
+    )
+    first, second = map_.labels
+    overrated = (
+        (share, true_share, first) if share >= true_share else (1 - share, 1 - true_share, second)
+    )
+    no_verdict = verdicts.why_no_verdict(real, map_.coverage)
     return {
         **accuracy.fields("accuracy"),
         "accuracy_unweighted": mean(earned),
@@ -125,7 +109,7 @@ def _against_truth(map_: BinaryMap, truth: Truth, coverage: float) -> Row:
         "true_land_share": true_share,
         "land_found": mean(earned[real], weights[real]),
         "water_found": mean(earned[~real], weights[~real]),
-        "verdict": no_verdict or verdicts.on_accuracy(accuracy, auc, rivals),
+        "verdict": no_verdict or verdicts.on_accuracy(accuracy, auc, accuracies, aucs.values()),
         "baseline_always_water": constant.accuracy.value,
         "baseline_hemispheres": hemispheres.accuracy.value,
         "baseline_hemispheres_auc": hemispheres.auc.value,
@@ -137,13 +121,6 @@ def _against_truth(map_: BinaryMap, truth: Truth, coverage: float) -> Row:
         "baseline_hemispheres_debiased": hemispheres.debiased,
         "baseline_latitude_debiased": latitude.debiased,
         "lean": share - true_share,
-        "verdict_shape": no_verdict or verdicts.on_shape(auc, rivals),
-        "verdict_lean": None if no_verdict else verdicts.on_lean(share, true_share, map_.labels),
+        "verdict_shape": no_verdict or verdicts.on_shape(auc, aucs),
+        "verdict_lean": None if no_verdict else verdicts.on_lean(*overrated),
     }
-
-
-def _mean_mass(map_: BinaryMap) -> float:
-    if map_.mass is None:
-        return math.nan
-    known = np.isfinite(map_.mass)
-    return mean(map_.mass[known], areas(map_.grid, known))

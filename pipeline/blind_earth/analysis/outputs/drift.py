@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from blind_earth.analysis.drift import Drift
-from blind_earth.analysis.layers import Layer, difference_legend
+from blind_earth.analysis.drift import Drift, estimates_of
+from blind_earth.analysis.layers import Layer, difference_legend, moved_legend
 from blind_earth.analysis.outputs.layers import write_layers
 from blind_earth.analysis.stored import read_table
 from blind_earth.atlas.files import write_text
@@ -14,9 +14,15 @@ from blind_earth.atlas.geotiff import Raster
 
 
 def write_difference(atlas: Atlas, new: Raster, old: Raster, drift: Drift) -> None:
-    values, labels = new.read() - old.read(), new.tags.labels
+    if len(labels := new.tags.labels) > 2:
+        values = new.tags.answer_kind.distance(*map(estimates_of, (new, old))).reshape(
+            new.grid.shape
+        )
+        legend = moved_legend(values)
+    else:
+        values = new.read() - old.read()
+        legend = difference_legend(f"Change in P({labels[0]})", values, "this edition", "the last")
     title, note = f"{new.tags.title}: {drift.verdict}", f"Minus {old.tags.title}. {drift.detail}"
-    legend = difference_legend(f"Change in P({labels[0]})", values, "this edition", "the last")
     tags = {"group": "Drift", "note": note, "labels": labels, "of": (new.name, old.name)}
     write_layers(atlas, new.name, Layer("drift", new.grid, values, title, legend, tags))
 

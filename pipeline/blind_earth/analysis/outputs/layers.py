@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from blind_earth.analysis.label_truth import NO_TRUTH
 from blind_earth.analysis.layers import Layer, truth_layer
 from blind_earth.analysis.truth import Truth
 from blind_earth.atlas.files import slug
@@ -48,11 +49,9 @@ def layer_name(readable: str, *identity: Any) -> str:
 
 def write_truth(atlas: Atlas, truth: Truth, grid: Grid) -> None:
     name = layer_name(f"{truth.key}-{grid.step:g}deg", truth.key, grid.bounds, grid.shape)
-    mask, share = truth_layer(truth, grid), Legend(label=f"{truth.labels[0]} fraction")
-    title = f"{share.label}: {mask.title}"
-    write_layers(
-        atlas,
-        name,
-        mask,
-        Layer("land_fraction", grid, truth.fraction(grid), title, share, mask.tags),
-    )
+    layers = [truth_layer(truth, grid)] if truth.description != NO_TRUTH else []
+    if len(truth.labels) == 2:
+        share, mask = Legend(label=f"{truth.labels[0]} fraction"), layers[0]
+        title = f"{share.label}: {mask.title}"
+        layers.append(Layer("land_fraction", grid, truth.fraction(grid), title, share, mask.tags))
+    write_layers(atlas, name, *layers)

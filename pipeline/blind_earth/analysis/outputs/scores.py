@@ -63,7 +63,7 @@ class Scored(NamedTuple):
 
 def score_paths(paths: Sequence[Path], settings: AnalysisSettings) -> Scored:
     """Score maps and atlases."""
-    truth = Truth.of(settings)
+    chosen = Truth.chosen(settings)
     files: dict[Path, Path] = {}
     for file in (file for path in paths for file in map_files(path)):
         files.setdefault(file.parent.resolve() / file.name, file)
@@ -75,7 +75,8 @@ def score_paths(paths: Sequence[Path], settings: AnalysisSettings) -> Scored:
             by_atlas.setdefault(atlas.root.resolve(), (atlas, {}))[1][file.stem] = given.name
         else:
             outside.append((given, file))
-    rows = [score_input(given, truth) for given, _ in outside]
+    loose = [given for given, _ in outside]
+    rows = list(map(score_input, loose, truths_of(loose, chosen)))
     for atlas, shown in by_atlas.values():
         scored = score_atlas(atlas, settings, list(shown))
         rows += [{**row, "name": shown[row["name"]]} for row in scored]

@@ -3,10 +3,11 @@
 import math
 import re
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate, islice, zip_longest
 from typing import Any, NamedTuple
 
-from blind_earth.answers.kind import AnswerKind, Reading, TopList, UnreadableError
+from blind_earth.answers.kind import AnswerKind, Reading, TopList, UnreadableError, Written
 from blind_earth.answers.labels import is_formatting
 from blind_earth.answers.records import Status
 from blind_earth.models.hosted.choices import THINKING_ENDS, Choice
@@ -47,7 +48,10 @@ def read_logprobs(choice: Choice, kind: AnswerKind, asked: int) -> Reading:
             break
 
     unlisted = math.log(max(1 - sum(math.exp(value) for _, value in listed), ROUNDING))
-    written = ((one.raw, _value(one.logprob)) for one in positions[index:])
+    written = (
+        Written(one.raw, _value(one.logprob), partial(_raw_candidates, one, asked))
+        for one in positions[index:]
+    )
     top_list = TopList(position.token, listed, min(lowest, unlisted), written)
     reading = kind.read_top_list(top_list, choice.answer)
     if reading.status == Status.NEITHER and len(listed) < 2 and not position.top:
@@ -103,6 +107,15 @@ def _value(given: Any) -> float | None:
     if given > 1e-3:
         raise UnreadableError(f"the reply gives {given} as a logprob, which cannot be above 0")
     return min(float(given), 0.0)
+
+
+def _raw_candidates(position: Position, asked: int) -> list[tuple[bytes, float]]:
+    """As bytes, since a token may be part of a character."""
+    entries = (_token(as_dict(entry)) for entry in as_list(position.top))
+    raw = dict(entries) | {position.token: position.raw}
+    return [
+        (raw.get(token, token.encode()), value) for token, value in _candidates(position, asked)[0]
+    ]
 
 
 def _candidates(position: Position, asked: int) -> tuple[Listed, float, bool]:

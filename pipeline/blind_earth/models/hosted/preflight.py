@@ -4,7 +4,6 @@ from dataclasses import replace
 from statistics import fmean, median
 
 from blind_earth.answers.kind import Reading, UnreadableError
-from blind_earth.answers.labels import read_label
 from blind_earth.answers.records import Status
 from blind_earth.errors import InputError, ModelError
 from blind_earth.method import Method, Pins
@@ -19,6 +18,7 @@ from blind_earth.models.hosted.transport import Transport
 TRIAL_POINTS = ((41.0, -73.0), (23.0, 13.0), (-31.0, -141.0), (-5.0, 119.0), (61.0, 5.0))
 SAMPLE_TRIALS = 3
 MOST_N = 16
+MOST_UNASSIGNED = 0.2
 
 
 class UnfitError(Exception):
@@ -84,8 +84,8 @@ class Preflight:
             if spec.top < first.top:
                 notes.append(f"it lists at most {spec.top} tokens.")
         else:
-            labels = spec.question.labels
-            silent = all(read_label(r.choices[0].answer, labels) == len(labels) for r in replies)
+            kind = spec.question.answer_kind
+            silent = all(kind.read_text(r.choices[0].answer) == len(kind.labels) for r in replies)
         if silent:
             notes.append("no trial reply began with a label, so many cells may stay empty.")
         if any(_overran(spec, reply) for reply in replies):
@@ -167,6 +167,11 @@ class Preflight:
         pieced = next((reading.pieced for reading in readings if reading.pieced), None)
         if pieced and not self._method.mode:
             raise UnfitError(f"the first token of {pieced!r} does not identify it")
+        lost = fmean(reading.unassigned for reading in readings)
+        if lost > MOST_UNASSIGNED and not self._method.mode:
+            raise UnfitError(
+                f"{lost:.0%} of the probability is in tokens that begin several labels"
+            )
         return readings
 
     def _check_token_limit(self, spec: RequestSpec, replies: list[Completion]) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from blind_earth.answers.kind import UnreadableError
-from blind_earth.answers.labels import read_label
 from blind_earth.answers.records import Answer, Reply, Status
 from blind_earth.keys import HIDDEN
 from blind_earth.models.hosted.choices import Choice, read_choice
@@ -84,11 +83,11 @@ def read_measured(completion: Completion, spec: RequestSpec) -> CellReading:
 
 def read_sampled(completions: Sequence[Completion], spec: RequestSpec) -> CellReading:
     """A cell's answer from all the choices of some replies."""
-    labels = spec.question.labels
-    counts, replies = [0] * (len(labels) + 1), []
+    kind = spec.question.answer_kind
+    counts, replies = [0] * (len(kind.labels) + 1), []
     for completion in completions:
         for choice in completion.choices:
-            counts[read_label(choice.answer, labels)] += 1
+            counts[kind.read_text(choice.answer)] += 1
             error = _ran_out(spec) if choice.cut_short else None
             replies.append(Reply(choice.answer[:KEPT_CHARACTERS], (), completion.upstream, error))
     notes = [f"in some replies {reply.error}." for reply in replies if reply.error]

@@ -129,9 +129,8 @@ class Prompts:
             if any(first < end and last > begin for begin, end in spans)
         ]
 
-    def continuation(self, label: str) -> Tokens:
-        """A label's tokens as they would follow the prompt."""
+    def continuation(self, word: str) -> Tokens:
+        """A word's tokens as they would follow the prompt."""
         text = self.text(0, 0)
-        word = f" {label}" if self.question.form == "completion" else label
         prompt, whole, alone = self.encode([text, text + word, word])
         return whole[len(prompt) :] if whole[: len(prompt)] == prompt else alone

@@ -1,4 +1,4 @@
-"""The chart of some series: AUC and debiased accuracy, against size or checkpoint."""
+"""The chart of some series: two of their scores, against size or checkpoint."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,23 +12,21 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from matplotlib.transforms import ScaledTranslation
 
 from blind_earth.analysis.ranking import region_text
-from blind_earth.analysis.rows import ScoreRow
+from blind_earth.analysis.rows import ScoreRow, baselines_in, has_many_labels, measures_in
 from blind_earth.series import Against, number_text
-from blind_earth.views.colours import DISTINCT
 from blind_earth.views.figures.fonts import font_for, wrap
 from blind_earth.views.figures.style import DPI, INK, MUTED, RULE, StyledFigure, style
+from blind_earth.views.label_colours import DISTINCT
 from blind_earth.views.series import Series
 
 _WIDTH, _HEIGHT, _SMALL, _TEXT, _TITLE = 2240, 1000, 25, 30, 38
 """In pixels."""
-_MEASURES = {
-    "auc": ("AUC", ("baseline_latitude_auc", "baseline_hemispheres_auc", None)),
-    "accuracy_debiased": (
-        "Debiased accuracy",
-        ("baseline_latitude_debiased", "baseline_hemispheres_debiased", "baseline_chance_debiased"),
-    ),
+_TITLES = {
+    "auc": "AUC",
+    "accuracy_debiased": "Debiased accuracy",
+    "accuracy": "Accuracy as answered",
 }
-_BASELINES = {"Latitude alone": "--", "Hemispheres": "-.", "Chance": ":"}
+_DASHES = ("--", "-.", ":")
 _AXIS_TITLES = {"params": "Parameters", "checkpoint": "Checkpoint"}
 _MARKERS = "osD^vP<X>"
 _LEGEND_COLUMNS = 4
@@ -40,25 +38,30 @@ def draw_chart(series: Sequence[Series], scores: Mapping[str, ScoreRow], title: 
     rows: list[list[Any]] = [[scores[item.raster.name] for item in one.maps] for one in series]
     # The baselines of the finest grid, as they differ a little from grid to grid.
     finest = min((row for line in rows for row in line), key=lambda row: row["step"])
-    legend_rows = -(-(len(series) + len(_BASELINES)) // _LEGEND_COLUMNS)
+    legend_rows = -(-(len(series) + len(_DASHES)) // _LEGEND_COLUMNS)
     height = _HEIGHT + 1.6 * _TEXT * legend_rows + 2 * _TITLE * bool(title)
     figure = StyledFigure((_WIDTH / DPI, height / DPI), dpi=DPI, layout="constrained")
     panels = figure.subplots(1, 2)
-    for axes, (measure, (name, baselines)) in zip(panels, _MEASURES.items(), strict=True):
+    baselines = baselines_in(finest)
+    for axes, measure in zip(panels, measures_in(finest), strict=False):
+        name = _TITLES[measure]
         looks = zip(cycle(DISTINCT), cycle(_MARKERS))
         handles = [
             _line(axes, one, own, measure, shift, *look)
             for one, own, shift, look in zip(series, rows, _shifts(series), looks, strict=False)
         ]
-        for field, dashes in zip(baselines, _BASELINES.values(), strict=True):
-            level = finest[field] if field else 0.5
+        for baseline, dashes in zip(baselines.values(), _DASHES, strict=True):
+            level = baseline[measure] or 0
             handles.append(axes.axhline(level, color=MUTED, ls=dashes, lw=0.7, zorder=1))
         axes.set_title(name, loc="left", font=font_for(name, _TEXT + 3, bold=True), color=INK)
         _dress(axes, series[0].against, sorted({n for one in series for n in one.numbers}))
-    panels[1].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    panels[1].yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        if measure != "auc":
+            axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
 
-    names = [one.title for one in series] + list(_BASELINES)
+    names = [one.title for one in series] + list(baselines)
+    if not has_many_labels(finest):
+        names[-1] = "Chance"
     wrapped = [wrap(name, _WIDTH / _LEGEND_COLUMNS - 4 * _TEXT, _TEXT, 2) for name in names]
     scope = f"{finest['truth']}, over {region_text(finest['region'])}"
     if len({row["step"] for line in rows for row in line}) > 1:

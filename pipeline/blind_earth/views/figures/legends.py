@@ -10,7 +10,7 @@ from matplotlib.transforms import Bbox, TransformedBbox
 
 from blind_earth.analysis.layers import HIGHER_IN
 from blind_earth.text import one_line
-from blind_earth.views.colours import Scale
+from blind_earth.views.colours import MOST_SWATCHES, Scale
 from blind_earth.views.figures.boxes import area, beside, column, lines, stack
 from blind_earth.views.figures.fonts import text_width
 from blind_earth.views.figures.style import INK, MUTED, NO_VALUE, PIXEL
@@ -18,7 +18,13 @@ from blind_earth.views.figures.style import INK, MUTED, NO_VALUE, PIXEL
 
 def legend(scale: Scale, width: int, size: int) -> OffsetBox:
     if scale.classes:
-        return _swatches([(one.name, {"color": one.colour}) for one in scale.classes], width, size)
+        named: list[tuple[str, dict[str, Any]]] = [
+            (one.name, {"color": one.colour}) for one in scale.classes
+        ]
+        if not scale.is_answers:
+            return _swatches(named, width, size)
+        key = [_swatches(named, width, size)] if len(named) <= MOST_SWATCHES else []
+        return stack([*key, *lines(scale.hint, width, size, MUTED, 3)], 8)
     return _bar(scale, min(width, 33 * size), size)
 
 

@@ -9,17 +9,22 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.image import AxesImage
 from matplotlib.patches import Polygon
+from matplotlib.transforms import Bbox
 from numpy.typing import NDArray
 from PIL import Image
 
 from blind_earth.grid import Floats
+from blind_earth.views.area_names import area_names
 from blind_earth.views.coast import Bounds, coast_within, is_region
 from blind_earth.views.colours import Scale
-from blind_earth.views.figures.style import MUTED, NO_VALUE, PIXEL
+from blind_earth.views.figures.fonts import font_for, text_width
+from blind_earth.views.figures.style import INK, MUTED, NO_VALUE, PIXEL
 from blind_earth.views.projections import EQUIRECTANGULAR, Projection
 from blind_earth.views.surface import Surface
 
 _GRATICULE_STEPS = (30, 15, 10, 5, 2, 1, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01)
+_OVERHANG = 1.4
+"""A name may be so much wider than its area."""
 _OVERSAMPLING = 2
 """A projected map has this many pixels to each of the figure's, for a PDF that is enlarged."""
 
@@ -58,7 +63,7 @@ class MapStyle:
 
     def draw(self, axes: Axes, surface: Surface, scale: Scale, size: tuple[int, int]) -> None:
         projection, grid = self.projection, surface.raster.grid
-        frame, cells = projection.frame(grid), scale.paint(surface.shown)
+        frame, cells = projection.frame(grid), surface.painted(scale)
         outline = projection.outline(frame)
         (left, bottom), (right, top) = outline.min(axis=0), outline.max(axis=0)
         # The background's edge is the frame, since spines would cover the outer cells.
@@ -90,6 +95,46 @@ class MapStyle:
             trace(_graticule(frame), MUTED, 0.8, 0.6)
         if self.coastline:
             trace(coast_within(frame, is_region(frame)), scale.coast, 1.6 if size[0] > 800 else 1.2)
+
+    def write_names(
+        self, axes: Axes, surface: Surface, scale: Scale, width: int, size: int
+    ) -> None:
+        """On a map so many pixels wide. A name that would overlap another is left out."""
+        frame, taken = self.projection.frame(surface.raster.grid), list[Bbox]()
+        (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+        pixel = (right - left) / width
+        for name in area_names(surface, scale):
+            ends = [(name.lon + side * name.width / 2, name.lat) for side in (-1, 1)]
+            (west, y), (east, _) = self.projection.forward(np.array(ends), frame)
+            room = _OVERHANG * (east - west) / pixel
+            ways = [[name.text], name.text.rsplit(" ", 1), [name.short], name.short.rsplit(" ", 1)]
+            widths = ((max(text_width(line, size) for line in way), way) for way in ways)
+            across, lines = next((one for one in widths if one[0] <= room), (math.inf, []))
+            if not lines:
+                continue
+            down = 1.15 * size * len(lines)
+            half = np.array([across, down]) * pixel / 2
+            middle = np.clip(
+                [(west + east) / 2, y],
+                np.array([left, bottom]) + half,
+                np.array([right, top]) - half,
+            )
+            box = Bbox([middle - half, middle + half])
+            if not box.count_overlaps(taken):
+                taken.append(box.padded(size * pixel / 4))
+                look: dict[str, Any] = {
+                    "font": font_for(name.text, size),
+                    "color": "white" if name.on_dark else INK,
+                }
+                axes.text(
+                    middle[0],
+                    middle[1],
+                    "\n".join(lines),
+                    ha="center",
+                    va="center",
+                    clip_on=True,
+                    **look,
+                )
 
     def _projected(
         self, cells: NDArray[np.uint8], surface: Surface, extent: Bounds, size: tuple[int, int]

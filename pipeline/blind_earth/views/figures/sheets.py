@@ -106,10 +106,16 @@ class _Layout:
         shared = [
             scale
             for scale, count in Counter(one.scale for one in panels if one.has_legend).items()
-            if not scale.stretched and (count > 1 or len(scale.classes) > 6)
+            if not scale.stretched and (count > 1 or len(scale.classes) > 6 or scale.is_answers)
         ]
         with_legend = [one for one in panels if one.has_legend and one.scale not in shared]
-        if with_legend and len(rows) == 1:
+        # Many labels have one legend, whatever the view and the order of the labels.
+        keys = {
+            frozenset(one.name for one in scale.classes) if scale.is_answers else scale: scale
+            for scale in shared
+        }
+        shared = list(keys.values())
+        if with_legend and len(rows) == 1 and not any(scale.is_answers for scale in shared):
             # The row is as high as a legend already, so each map gets one.
             with_legend, shared = [one for one in panels if one.has_legend], []
         blocks, above = [], ""
@@ -123,7 +129,7 @@ class _Layout:
         width, size = self._span(max(map(len, rows))), self.text_size
         head = lines(title, width, round(self.title_size * 1.25), INK, 2, bold=True)
         foot = [legend(scale, width, size) for scale in shared]
-        if any(np.isnan(panel.surface.shown).any() for panel in panels):
+        if any(panel.surface.has_gaps for panel in panels):
             foot.append(no_value(width, size))
         if note := lines(" ".join(filter(None, notes)), width, size, MUTED, 8):
             foot.append(stack(note, 6))
@@ -177,4 +183,7 @@ class _Layout:
         axes = self.figure.add_axes((0, 0, 1, 1), axes_locator=locate, label=panel.title)
         axes.set_axis_off()
         self.look.draw(axes, panel.surface, panel.scale, size)
+        self.look.write_names(
+            axes, panel.surface, panel.scale, size[0], min(26, max(15, size[0] // 42))
+        )
         return box

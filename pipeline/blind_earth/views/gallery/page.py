@@ -62,6 +62,14 @@ def write_gallery(atlas: Atlas, contents: Contents, charts: Mapping[Path, str]) 
         count=sum(item["isMap"] for item in payload.items),
         views=[view for view in VIEWS if any(view.name in item["views"] for item in payload.items)],
         tables=score_tables(contents.scores, payload.items),
+        labels=sorted(
+            {
+                label
+                for one in contents.maps
+                if len(one.raster.tags.labels) > 2
+                for label in one.raster.tags.labels
+            }
+        ),
         sliders=_sliders(contents, payload),
         charts=[_chart(path, title) for path, title in charts.items()],
         payload=payload.as_json(),
@@ -81,6 +89,8 @@ def _asset(name: str) -> str:
 def _cells_each(items: list[Item]) -> int:
     """As fine as the page can afford."""
     grids = [item.raster.grid for item in items]
+    # Most of a label's cells are 0, so eight labels take about the room of one map.
+    grids += [item.raster.grid for item in items for _ in range(len(item.raster.bands) // 8)]
     for cells in _CELLS_EACH:
         if sum(grid.size / stride_for(grid, cells) ** 2 for grid in grids) <= _PAGE_CELLS:
             break

@@ -4,7 +4,7 @@ import base64
 import json
 import math
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,12 @@ from blind_earth.answers.records import Status
 from blind_earth.grid import GLOBE
 from blind_earth.notation import NOTATIONS
 from blind_earth.question import PLACEHOLDER, Question
+from blind_earth.views.area_names import area_names
 from blind_earth.views.captions import remarks
 from blind_earth.views.coast import Bounds, coast_within, is_region
-from blind_earth.views.colours import Scale
+from blind_earth.views.colours import MOST_SWATCHES, OUTSIDE, Scale, strength
 from blind_earth.views.contents import Contents, Item
-from blind_earth.views.definitions import PLAIN, VIEWS
+from blind_earth.views.definitions import PLAIN, VIEWS, label_view
 from blind_earth.views.surface import Surface, Values, picks, read_thinned
 
 _MOST_DECIMALS = 12
@@ -45,6 +46,8 @@ class Payload:
                 other, scale = view.read(source, self._cells)
                 if view.role or not np.isnan(other.values).all():
                     views[view.name] = self._view(other, scale)
+        if is_map and len(raster.tags.labels) > 2:
+            views |= self._label_views(surface)
         status = read_thinned(raster, "status", stride) if "status" in raster.bands else None
         question = raster.tags.question
         data = {
@@ -71,9 +74,23 @@ class Payload:
             "items": self.items,
             "views": [(view.name, {"noun": view.noun, "note": view.note}) for view in self._views],
             "coast": self._coast(GLOBE, False),
+            "outside": {"status": Status.OUTSIDE, "colour": OUTSIDE},
+            "mostSwatches": MOST_SWATCHES,
             "statuses": [status.meaning for status in Status],
             "pool": [json.loads(value) for value in self._pool],
         }
+
+    def _label_views(self, surface: Surface) -> dict[str, Any]:
+        """Read together, as the bands share their compressed blocks."""
+        raster, found = surface.raster, {}
+        views = [label_view(label) for label in raster.tags.labels]
+        bands = raster.read_bands(view.name for view in views)
+        cells = np.ix_(*(picks(length, surface.stride) for length in raster.grid.shape))
+        for view in views:
+            values = bands.pop(view.name)[cells]
+            own = replace(surface, values=values, shown=values, band=view.band)
+            found[view.name] = self._view(own, view.scale(raster.tags))
+        return found
 
     def _pooled(self, value: Any) -> int:
         return self._pool.setdefault(json.dumps(value), len(self._pool))
@@ -85,7 +102,7 @@ class Payload:
 
     def _view(self, surface: Surface, scale: Scale, exact: bool = False) -> dict[str, Any]:
         """Unless exact, the cells are whole numbers of their last decimal, which take less room."""
-        values = surface.values
+        values, sureness = surface.values, surface.sureness
         stretched = scale.stretch(values)
         # At least three decimals, and enough for 200 colours of the stretched ramp.
         needed = math.ceil(math.log10(200 / ((stretched.high - stretched.low) or 1)))
@@ -98,9 +115,13 @@ class Payload:
             "cells": pack(values),
             "shown": pack(surface.shown) if surface.filled else None,
             "remarks": remarks(surface),
+            "strength": None
+            if sureness is None
+            else self._cells_at(np.rint(100 * strength(sureness))),
+            "names": [asdict(name) for name in area_names(surface, scale)],
             "decimals": decimals,
             "fixed": _scale(scale),
-            "stretched": _scale(stretched),
+            "stretched": None if stretched is scale else _scale(stretched),
             "looksBlank": scale.stretch_if_blank(values) is not None,
         }
 
@@ -115,8 +136,8 @@ class Payload:
     def _prompt(self, surface: Surface, question: Question) -> dict[str, Any]:
         """Text at the even places of `parts`, and 'lat' or 'lon' at the odd ones."""
         pair = "{lon}, {lat}" if NOTATIONS[question.notation].longitude_first else "{lat}, {lon}"
-        parts = PLACEHOLDER.split(question.prompt.replace("{coordinates}", pair))
-        before, _, after = question.text(0, 0).rpartition(question.render(0, 0))
+        parts = PLACEHOLDER.split(question.template.replace("{coordinates}", pair))
+        before, _, after = question.text(0, 0).rpartition(question.asked_at(0, 0))
         parts[0], parts[-1] = before + parts[0], parts[-1] + after
         return {
             "parts": parts,
@@ -132,4 +153,4 @@ class Payload:
 
 
 def _scale(scale: Scale) -> dict[str, Any]:
-    return {**asdict(scale), "ends": scale.ends, "span": scale.span}
+    return {**asdict(scale), "ends": scale.ends, "span": scale.span, "hint": scale.hint}

@@ -3,15 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from blind_earth.analysis.label_truth import NO_TRUTH
 from blind_earth.analysis.ranking import contests, in_order_of_auc, region_text
-from blind_earth.analysis.rows import ScoreRow, baselines_in
-from blind_earth.text import one_line
-
-_MAIN = (
-    ("auc", "AUC", ".3f"),
-    ("accuracy_debiased", "Debiased", ".1%"),
-    ("accuracy", "Accuracy", ".1%"),
+from blind_earth.analysis.rows import (
+    MEASURES,
+    ScoreRow,
+    baselines_in,
+    has_many_labels,
+    measures_in,
+    two_labels,
 )
+from blind_earth.text import one_line
 
 
 def score_tables(scores: Mapping[str, ScoreRow], items: Sequence[Mapping[str, Any]]) -> list[Any]:
@@ -19,15 +21,18 @@ def score_tables(scores: Mapping[str, ScoreRow], items: Sequence[Mapping[str, An
     links = {
         item["id"]: {"index": index, "title": item["title"]}
         for index, item in enumerate(items)
-        if item["id"] in scores
+        if item["id"] in scores and scores[item["id"]]["truth"] != NO_TRUTH
     }
     return [_table(in_order_of_auc(one), links) for one in contests(scores[name] for name in links)]
 
 
 def _table(rows: list[ScoreRow], links: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     first = rows[0]
-    label = one_line(first["labels"].partition(",")[0])
+    main = [(key, *MEASURES[key]) for key in measures_in(first)]
+    label = one_line(two_labels(first)[0])
     more = [("land_share", f"Says {label}", ".1%"), ("brier", "Brier", ".3f")]
+    if has_many_labels(first):
+        label, more = "Answers", []
     more += [("coverage", "Coverage", ".1%")] * any(row["coverage"] < 1 - 1e-9 for row in rows)
     more += [("inferred_share", "Inferred", ".1%")] * any(row["inferred"] for row in rows)
     # Baselines differ a little with the cells, so they are those of the most complete map.
@@ -37,13 +42,17 @@ def _table(rows: list[ScoreRow], links: Mapping[str, Mapping[str, Any]]) -> dict
         "caption": one_line(
             f"{label} against {first['truth']}, over {region_text(first['region'])}"
         ),
-        "main": [heading for _, heading, _ in _MAIN],
+        "main": [heading for _, heading, _ in main],
         "more": [heading for _, heading, _ in more],
         "rows": [
             {
                 **links[row["name"]],
                 "rank": row["rank_auc"],
-                "main": _figures(row, _MAIN),
+                "confusions": [
+                    one_line(f"{one['truth']} called {one['answer']} ({one['share']:.1%})")
+                    for one in (row["confusions"] or [])[:3]
+                ],
+                "main": _figures(row, main),
                 "verdicts": [
                     row["verdict_shape"] or "score it again for this",
                     row["verdict_lean"] or "",
@@ -54,9 +63,7 @@ def _table(rows: list[ScoreRow], links: Mapping[str, Mapping[str, Any]]) -> dict
         ],
         "baseline_note": f"a baseline{grid}",
         "baselines": {
-            one_line(name): [
-                _text(value, form) for value, (*_, form) in zip(values, _MAIN, strict=True)
-            ]
+            one_line(name): [_text(values[key], form) for key, _, form in main]
             for name, values in baselines_in(fullest).items()
         },
     }

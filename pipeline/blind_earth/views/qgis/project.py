@@ -3,9 +3,9 @@
 import zipfile
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import count
+from itertools import accumulate, count
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement
 
@@ -14,19 +14,32 @@ from rasterio.crs import CRS
 
 from blind_earth.atlas.files import replacing
 from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.tags import Tags
 from blind_earth.atlas.titles import numbered
 from blind_earth.digests import digest
+from blind_earth.views.area_names import AreaName, area_names
 from blind_earth.views.captions import cautions, facts
 from blind_earth.views.coast import extent
+from blind_earth.views.colours import Scale
 from blind_earth.views.contents import Contents, Item, by_group
-from blind_earth.views.definitions import ERROR, PLAIN, VIEWS, View
+from blind_earth.views.definitions import PLAIN, VIEWS, View, label_view
 from blind_earth.views.qgis.coastlines import add_coastline_style, write_coastlines
 from blind_earth.views.qgis.documents import VERSION, add_texts, is_unedited, with_checksum
-from blind_earth.views.qgis.styles import add_mistakes_style, add_style
+from blind_earth.views.qgis.names import add_names_style, write_names
+from blind_earth.views.qgis.styles import add_style, add_veil_style
+from blind_earth.views.surface import Surface
 
 _COASTLINES, _COASTLINES_ID = "coastlines.geojson", "vector_coastlines"
-_MISTAKES = View("mistakes", "mistakes", role=ERROR.role, qgis_group="Mistakes")
-"""The error where it is more than a half, to be seen over the map itself."""
+_NAMES, _MOST_LABELS = "names.geojson", 12
+
+
+def _wrong_outcomes(tags: Tags) -> Scale:
+    scale = Scale.of(tags)
+    return replace(scale, classes=tuple(one for one in scale.classes if one.value in (2, 3)))
+
+
+_MISTAKES = View("mistakes", "mistakes", "outcomes", scale=_wrong_outcomes, qgis_group="Mistakes")
+"""Only the wrong cells, to be seen over the map itself."""
 
 
 def write_project(atlas: Atlas, contents: Contents) -> Path:
@@ -40,7 +53,9 @@ def write_project(atlas: Atlas, contents: Contents) -> Path:
     # The member's default date is fixed, so an unchanged project gives the same bytes.
     member = zipfile.ZipInfo("atlas.qgs")
     member.external_attr = 0o644 << 16
-    xml = with_checksum(_Project(atlas, contents).build(extent(grids)))
+    project = _Project(atlas, contents)
+    xml = with_checksum(project.build(extent(grids)))
+    write_names(atlas.root / _NAMES, project.area_names)
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(member, xml, zipfile.ZIP_DEFLATED)
     return path
@@ -62,8 +77,9 @@ class _Project:
     tree: Element = field(default_factory=lambda: Element("layer-tree-group"))
     layers: Element = field(default_factory=lambda: Element("projectlayers"))
     names: list[str] = field(default_factory=list)
-    places: dict[tuple[Item, View], tuple[str, list[str]]] = field(default_factory=dict)
-    """The id of the layer that shows each view of each map, and the groups that lead to it."""
+    places: dict[tuple[Item, View], tuple[list[str], list[str]]] = field(default_factory=dict)
+    """The ids of the layers that show each view of each map, and the groups that lead to them."""
+    area_names: dict[str, list[AreaName]] = field(default_factory=dict)
 
     def build(self, bounds: Sequence[float]) -> Element:
         root = Element("qgis", version=VERSION, projectname="Blind Earth")
@@ -78,6 +94,7 @@ class _Project:
             group = _group(self.tree, name or "Analysis", on=False)
             for item in members:
                 self._raster(group, item, item, PLAIN)
+        self._labels()
         for view in (_MISTAKES, *reversed(VIEWS)):
             self._view(view)
         self._themes(SubElement(root, "visibility-presets"))
@@ -109,25 +126,63 @@ class _Project:
         for name, members in by_group(maps).items():
             group = _group(top, name, on=not len(top), expanded=True) if name else top
             for item in members:
-                key = self._raster(group, item, sources[item] or item, view)
-                path = [view.qgis_group, *[f"{view.qgis_group}/{name}"] * bool(name)]
-                self.places[item, view] = key, path
+                keys = self._raster(group, item, sources[item] or item, view)
+                own = group[-1].attrib["name"] if len(keys) > 1 else ""
+                path = accumulate(filter(None, [view.qgis_group, name, own]), "{}/{}".format)
+                self.places[item, view] = keys, list(path)
 
-    def _raster(self, group: Element, item: Item, source: Item, view: View) -> str:
-        raster, (_, scale) = source.raster, view.read(source)
+    def _labels(self) -> None:
+        """The probabilities of each map's labels, or of those that it gives most often."""
+        maps = [item for item in self.contents.maps if len(item.raster.tags.labels) > 2]
+        top = _group(self.tree, "Labels", on=False) if maps else self.tree
+        for item in maps:
+            labels, group = item.raster.tags.labels, _group(top, item.title, on=not len(top))
+            counts = np.bincount(
+                np.nan_to_num(item.preview.values).astype(int).ravel(), minlength=len(labels) + 1
+            )
+            for place in sorted(np.argsort(-counts[1:], kind="stable")[:_MOST_LABELS]):
+                self._raster(group, item, item, label_view(labels[place]))
+
+    def _raster(self, group: Element, item: Item, source: Item, view: View) -> list[str]:
+        raster, (surface, scale) = source.raster, view.read(source)
         name = item.title if view is PLAIN else f"{item.title}: {view.noun}"
         name += f" ({scale.span})" if scale.stretched else ""
         name += f" [{warned}]" if (warned := "; ".join(cautions(item.raster))) else ""
         path = f"./{raster.path.relative_to(self.atlas.root).as_posix()}"
         # An id of under 11 characters comes loose from the tree.
         key = f"raster_{digest([path, view.name])[:24]}"
-        layer = self._layer(group, key, name, path, "gdal", not len(group), {"type": "raster"})
+        keys, on = [], not len(group)
+        if scale.is_answers:
+            # Its layers go on and off together.
+            group = SubElement(group, "layer-tree-group", _switched(on, False), name=name)
+            keys, on = self._over_answers(group, key, name, path, surface, scale), True
+        layer = self._layer(group, key, name, path, "gdal", on, {"type": "raster"})
         _describe(layer, item, view)
-        if view is _MISTAKES:
-            add_mistakes_style(layer, scale)
-        else:
-            add_style(layer, scale, raster.bands.index(view.band) + 1 if view.band else 1)
-        return key
+        add_style(layer, scale, raster.bands.index(view.band) + 1 if view.band else 1)
+        return [*keys, key]
+
+    def _over_answers(
+        self, group: Element, key: str, name: str, path: str, surface: Surface, scale: Scale
+    ) -> list[str]:
+        """The names of the large areas, and what makes unsure cells paler."""
+        keys = []
+        if names := area_names(surface, scale):
+            self.area_names[key] = names
+            source, kind = (
+                f"./{_NAMES}|subset=\"layer\" = '{key}'",
+                {"type": "vector", "geometry": "Point"},
+            )
+            keys.append(f"names_{key}")
+            add_names_style(
+                self._layer(group, keys[-1], f"{name}: names", source, "ogr", True, kind)
+            )
+        if surface.sureness is not None:
+            keys.append(f"veil_{key}")
+            veil = self._layer(
+                group, keys[-1], f"{name}: sureness", path, "gdal", True, {"type": "raster"}
+            )
+            add_veil_style(veil, surface.raster.bands.index("answer_probability") + 1)
+        return keys
 
     def _layer(
         self,
@@ -151,7 +206,7 @@ class _Project:
             shown = list(filter(None, (self.places.get((item, one)) for one in (_MISTAKES, PLAIN))))
             theme = SubElement(themes, "visibility-preset", name=item.title)
             theme.set("has-checked-group-info", "1")
-            for key in (_COASTLINES_ID, *(key for key, _ in shown)):
+            for key in (_COASTLINES_ID, *(key for keys, _ in shown for key in keys)):
                 SubElement(theme, "layer", id=key, visible="1")
             checked = SubElement(theme, "checked-group-nodes")
             for group in (group for _, groups in shown for group in groups):

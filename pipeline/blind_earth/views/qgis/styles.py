@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 
 from blind_earth.atlas.files import write_text
-from blind_earth.views.colours import INVENTED, MISSED, Scale
+from blind_earth.views.colours import SURE, Scale, strength
 from blind_earth.views.contents import Item
 from blind_earth.views.qgis.documents import VERSION, is_unedited, with_checksum
 
@@ -46,15 +46,15 @@ def add_style(layer: Element, scale: Scale, band: int = 1) -> None:
     SubElement(shader, "rampLegendSettings", useContinuousLegend="0")
 
 
-def add_mistakes_style(layer: Element, scale: Scale) -> None:
-    """For an error layer: clear where the map gives the right label, so that the map shows."""
+def add_veil_style(layer: Element, band: int) -> None:
+    """White, and the less transparent the less sure the answer beneath it is."""
     pipe = SubElement(layer, "pipe")
-    renderer = SubElement(pipe, "rasterrenderer", type="singlebandpseudocolor", band="1")
+    renderer = SubElement(pipe, "rasterrenderer", type="singlebandpseudocolor", band=str(band))
     shader = SubElement(SubElement(renderer, "rastershader"), "colorrampshader")
-    shader.set("colorRampType", "DISCRETE")
-    _colour(shader, "item", -0.5, MISSED, scale.words[0] or "missed")
-    _colour(shader, "item", 0.5, "#ffffff", "right", alpha=0)
-    _colour(shader, "item", 1, INVENTED, scale.words[1] or "invented")
+    shader.set("colorRampType", "INTERPOLATED")
+    for value, words in ((0, "unsure"), (SURE, "sure")):
+        alpha = round(255 * (1 - float(strength(np.array(value)))))
+        _colour(shader, "item", value, "#ffffff", words, alpha)
 
 
 def _colour(

@@ -76,3 +76,14 @@ def test_sampling_gives_valid_counts(url):
     assert (land, water) == (said.count(["land"]), said.count(["water"]))
     # After the examples most replies are a label, so that none at all is no accident.
     assert land + water > 0
+
+
+def test_many_labels_match_the_local_engine_as_far_as_the_lists_reach(url, locally):
+    question = Question(use="continent-or-ocean", form="completion")
+    trial = Trial(url, question=question, top_logprobs=200, max_tokens=3, mode="logprobs")
+    trial.preflight()
+    served, local = (np.exp(one.answers.logprobs) for one in (trial.ask(POINTS), locally(question)))
+    # The others begin alike, or have other names, which only a hosted reply is searched for.
+    plain = np.isin(question.labels, ("Africa", "Asia", "Europe", "Indian Ocean", "Antarctica"))
+    assert served[:, plain] == pytest.approx(local[:, plain], abs=0.004)
+    assert trial.spent.requests == len(POINTS) and local[:, plain].sum(axis=1).min() > 0.1

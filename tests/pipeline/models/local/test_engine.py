@@ -185,14 +185,18 @@ def test_one_model_is_in_memory_at_a_time_and_release_frees_it(llama, tmp_path):
 SEQUENCES = st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=6), min_size=1, max_size=20)
 
 
-@given(SEQUENCES, st.integers(1, 9))
-def test_a_node_sees_its_own_prefix_and_nothing_else(sequences, size):
-    tree = Tree.grow(sequences)
-    queries, keys, sees = tree.blocks(size)
+@given(SEQUENCES, st.integers(1, 9), st.integers(0, 9))
+def test_a_node_sees_its_own_prefix_and_nothing_else(sequences, size, earlier):
+    tree = Tree()
+    paths = tree.add(sequences)
+    first = min(earlier, len(tree.tokens) - 1)
+    queries, keys, sees = tree.blocks(size, first)
     assert len(tree.tokens) == len({tuple(s[: n + 1]) for s in sequences for n in range(len(s))})
-    for sequence, path in zip(sequences, tree.paths, strict=True):
+    for sequence, path in zip(sequences, paths, strict=True):
         for depth, node in enumerate(path):
-            block, row = divmod(node, size)
+            if node < first:
+                continue
+            block, row = divmod(node - first, size)
             assert queries[block, row] == node
             seen = keys[block][sees[block, row]]
             assert [tree.tokens[one] for one in seen] == sequence[: depth + 1]

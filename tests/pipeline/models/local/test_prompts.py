@@ -74,23 +74,26 @@ def test_a_model_without_a_template_is_asked_to_complete(tmp_path, llama):
 def spelled(labels, form="chat"):
     ours = prompts(question=Question(labels=labels, form=form, examples=()))
     name = ours.tokenizer.convert_ids_to_tokens
-    return [(set(name(label.first)), name(label.word)) for label in find_labels(ours)]
+    paths = find_labels(ours)
+    return [
+        {" ".join(name(path)) for path in paths if paths[path] == n} for n in range(len(labels))
+    ]
 
 
 def test_every_spelling_of_a_label_counts():
-    assert spelled(("LAND", "Water"))[1] == ({"Water", "water", "ĠWater", "Ġwater"}, [])
+    assert spelled(("LAND", "Water"))[1] == {"Water", "water", "ĠWater", "Ġwater"}
 
 
 def test_a_split_label_counts_by_its_first_piece_unless_that_tells_too_little():
-    assert spelled(("Desert", "Eau")) == [({"Des"}, []), (set(), ["E", "a", "u"])]
-    assert [word[0] for _, word in spelled(("Desert", "Desk"))] == ["Des", "Des"]
+    assert spelled(("Desert", "Eau")) == [{"Des"}, {"E a u"}]
+    assert [word.split()[:2] for (word,) in spelled(("Desert", "Desk"))] == [
+        ["Des", "er"],
+        ["Des", "k"],
+    ]
 
 
 def test_in_the_completion_form_a_label_follows_a_space():
-    assert spelled(("Sky", "Eau"), "completion") == [
-        (set(), ["ĠS", "k", "y"]),
-        (set(), ["ĠE", "a", "u"]),
-    ]
+    assert spelled(("Sky", "Eau"), "completion") == [{"ĠS k y"}, {"ĠE a u"}]
 
 
 @pytest.mark.parametrize("architecture", ["llama", "lfm2"])

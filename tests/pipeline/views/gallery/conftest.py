@@ -14,6 +14,7 @@ from blind_earth.experiment import AnalysisSettings
 from blind_earth.question import Question
 from blind_earth.views.report import build_report
 from tests.support.gallery import FIJI, FINE, QUESTIONS
+from tests.support.geographer import WORLD, knowing, paint_answers
 from tests.support.painted import (
     COARSE,
     HOSTILE,
@@ -60,6 +61,7 @@ def atlas(tmp_path_factory):
             question=question,
             status=np.full(COARSE.shape, Status.INFERRED),
         )
+    paint_answers(atlas, "world", knowing(WORLD, 0.9), WORLD.in_form("completion"), position=9)
     for step in (10, 2000, 300):
         title = f"A long title that many maps have in common, up to their last word: {step}"
         paint_map(
@@ -72,7 +74,9 @@ def atlas(tmp_path_factory):
             checkpoint=step,
         )
     score_atlas(
-        atlas, AnalysisSettings(), ["noise", "hostile", "quarter", "small", "stopped", "fiji"]
+        atlas,
+        AnalysisSettings(),
+        ["noise", "hostile", "quarter", "small", "stopped", "fiji", "world"],
     )
     paint_layer(atlas, "probe", noise(), kind="fitted", group="Probes")
     Image.new("RGB", (31, 20)).save(atlas.analysis / "chart.png")

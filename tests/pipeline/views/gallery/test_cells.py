@@ -1,5 +1,7 @@
 """What the gallery says of a cell, and the colours that it gives it."""
 
+import re
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -8,8 +10,11 @@ from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.question import Question
 from blind_earth.views.colours import LAND, RAMPS, WATER
+from blind_earth.views.contents import Item
+from blind_earth.views.definitions import PLAIN
 from blind_earth.views.report import build_report
 from tests.support.gallery import FIJI, QUESTIONS, colour_at, figure, hover, near, stored
+from tests.support.geographer import WORLD, knowing
 from tests.support.painted import (
     HOSTILE,
     north_east,
@@ -77,7 +82,7 @@ def test_switches(visit):
         ("Error", RAMPS["diverging"][2]),
         ("Log-odds", WATER),
         ("Answer mass", RAMPS["sequential"][1]),
-        ("Probability", WATER),
+        ("As answered", WATER),
     ):
         page.get_by_label(label, exact=True).check()
         assert colour_at(page, -45, -95) == near(colour)
@@ -139,6 +144,20 @@ def test_the_coastline_is_dark_on_errors(visit):
     page = visit("a=quarter&view=error&coast=1")
     over_the_white_sea_off_chile = [colour_at(page, -25, lon) for lon in np.arange(-72, -70, 0.2)]
     assert min(map(max, over_the_white_sea_off_chile)) < 150
+
+
+def test_many_labels_are_read_out_and_one_can_be_shown_alone(visit, atlas):
+    page = visit("a=world")
+    cell = hover(page, 25, 5)
+    assert cell.locator(".value").text_content() == "Africa"
+    assert cell.locator(".prompt").text_content() == WORLD.in_form("completion").text(25, 5)
+    likeliest = [float(text) for text in cell.locator(".likely").all_text_contents()]
+    assert likeliest == pytest.approx(np.sort(knowing(WORLD, 0.9)[:, 6, 18])[:-4:-1], abs=5e-4)
+    surface, scale = PLAIN.read(Item.of(Raster.open(atlas.map_path("world"))))
+    assert colour_at(page, -55, -135) == pytest.approx(surface.painted(scale)[14, 4, :3], abs=3)
+    page.get_by_label("One label's probability").select_option("Asia")
+    assert sum(colour_at(page, 45, 95)) > sum(colour_at(page, -55, -135)) + 150
+    expect(page).to_have_url(re.compile("view=p%3AAsia"))
 
 
 def test_a_card_gives_a_region_as_it_was_typed(visit):

@@ -40,7 +40,7 @@ def test_a_laptop_shows_thumbnails_at_once_and_whole_tables(visit):
     widths = page.locator(".wide").evaluate_all(
         "all => all.map(t => t.scrollWidth - t.clientWidth)"
     )
-    assert widths == [0, 0, 0]
+    assert widths == [0] * 4
 
 
 def test_titles_that_differ_at_the_end_are_shown_whole(visit):

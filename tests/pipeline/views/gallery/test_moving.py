@@ -120,7 +120,7 @@ def test_back_returns_to_the_view_before(visit):
     page.get_by_role("button", name="Show noise").click()
     page.get_by_label("Error", exact=True).check()
     page.go_back()
-    expect(page.get_by_label("Probability")).to_be_checked()
+    expect(page.get_by_label("As answered")).to_be_checked()
     page.go_back()
     expect(page.locator("#name-a")).to_have_text("quarter")
 

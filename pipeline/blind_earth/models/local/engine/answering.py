@@ -8,20 +8,22 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from blind_earth.answers.kind import LabelTokens
 from blind_earth.answers.records import Answers, Status
 from blind_earth.errors import InputError
-from blind_earth.grid import Points
+from blind_earth.grid import Floats, Integers, Points
 from blind_earth.models.context import Stopped, TaskContext
 from blind_earth.models.local.engine import pace
+from blind_earth.models.local.engine.branches import Branches, Path
 from blind_earth.models.local.engine.check import CHECKED_CELLS, tree_fault
-from blind_earth.models.local.engine.passes import Batches, TokenPlace, Trees
+from blind_earth.models.local.engine.passes import Batches, PassOutput, Trees
 from blind_earth.models.local.engine.recorder import Recorder
 from blind_earth.models.local.labels import find_labels
 from blind_earth.models.local.prompts import Prompts, Tokens, shared_length
 from blind_earth.question import Question
+
+MOST_BRANCHES = 512
+"""In one pass, as each takes the room of the whole vocabulary."""
 
 
 @dataclass
@@ -29,15 +31,19 @@ class PreparedQuestion:
     """One question, made ready for one network."""
 
     prompts: Prompts
-    labels: list[LabelTokens]
+    branches: Branches
     passes: Trees | Batches | None = None
     """None until the tree has been checked."""
     notes: tuple[str, ...] = ()
 
     @property
+    def read_at_once(self) -> list[Path]:
+        """The branches that ride along with every prompt. The others wait to prove likely."""
+        return self.branches.paths[: 1 if self.prompts.question.answer_kind.prunes else None]
+
+    @property
     def extra_tokens(self) -> int:
-        """What each prompt gains from labels that are read as whole words."""
-        return sum(len(label.word[:-1]) for label in self.labels)
+        return len(self.read_at_once) - 1
 
     def tokens_a_cell(self, prompts: list[Tokens]) -> float:
         if isinstance(self.passes, Batches):
@@ -89,14 +95,12 @@ class Engine:
                 context.signal.raise_if_stopped()
                 self._pace.expect(len(cells))
                 began = time.monotonic()
-                sequences, read = _lay_out([prompts[cell] for cell in cells], prepared.labels)
-                each = len(sequences) // len(cells)
-                watch = [(n * each, at) for n, cell in enumerate(cells) for at in watched[cell]]
-                result = passes.run(sequences, read, watch, **recorder.outputs if recorder else {})
+                places = [watched[cell] for cell in cells]
+                some = [prompts[cell] for cell in cells]
+                logprobs, result = _read(prepared, passes, some, places, recorder)
                 if recorder:
-                    recorder.take(cells, [len(watched[cell]) for cell in cells], result)
-                logprobs = _score(result.logits.unflatten(0, (len(cells), -1)), prepared.labels)
-                broken = np.isnan(logprobs).any(axis=1)
+                    recorder.take(cells, list(map(len, places)), result)
+                broken = np.asarray(np.isnan(logprobs).any(axis=1))
                 answers.logprobs[cells] = np.where(broken[:, None], np.nan, logprobs)
                 answers.status[cells] = np.where(broken, Status.FAILED, Status.MEASURED)
                 if time.monotonic() - began > pace.SLOW_SECONDS:
@@ -124,7 +128,8 @@ class Engine:
         key = (question.model_dump_json(), date)
         if key not in self._ready:
             prompts = Prompts(self.tokenizer, question, date)
-            self._ready[key] = PreparedQuestion(prompts, find_labels(prompts))
+            branches = Branches(find_labels(prompts), len(question.labels))
+            self._ready[key] = PreparedQuestion(prompts, branches)
         return self._ready[key]
 
     def _choose_passes(self, prepared: PreparedQuestion) -> Trees | Batches:
@@ -140,30 +145,31 @@ class Engine:
         return prepared.passes
 
 
-def _lay_out(
-    prompts: list[Tokens], labels: list[LabelTokens]
-) -> tuple[list[Tokens], list[TokenPlace]]:
-    """The sequences to run, and for each prompt the places to read: its end, then each word's."""
-    beginnings = [label.word[:-1] for label in labels if label.word] or [[]]
-    sequences: list[Tokens] = []
-    read: list[TokenPlace] = []
-    for prompt in prompts:
-        read.append((len(sequences), len(prompt) - 1))
-        for beginning in beginnings:
-            read += [(len(sequences), len(prompt) + at) for at in range(len(beginning))]
-            sequences.append(prompt + beginning)
-    return sequences, read
+def _read(
+    prepared: PreparedQuestion,
+    passes: Trees | Batches,
+    prompts: list[Tokens],
+    watched: list[list[int]],
+    recorder: Recorder | None,
+) -> tuple[Floats, PassOutput]:
+    """The labels' log-probabilities after some prompts, and all that the first pass gave."""
+    branches, each = prepared.branches, len(prepared.read_at_once)
+    found, has_more = branches.start(len(prompts)), each < len(branches.paths)
 
+    def sequences_of(cells: Integers, chosen: Integers) -> list[Tokens]:
+        pairs = zip(cells.tolist(), chosen.tolist(), strict=True)
+        return [[*prompts[cell], *branches.paths[branch]] for cell, branch in pairs]
 
-def _score(logits: Tensor, labels: list[LabelTokens]) -> Any:
-    """From (cell, place read, token) to each label's log-probability."""
-    logprobs = logits.float().log_softmax(-1)
-    scores, used = [], 1
-    for label in labels:
-        ways = logprobs[:, 0, label.first]
-        if label.word:
-            places = [0, *range(used, used + len(label.word) - 1)]
-            used += len(label.word) - 1
-            ways = torch.cat([ways, logprobs[:, places, label.word].sum(-1, keepdim=True)], -1)
-        scores.append(ways.cpu().double().logsumexp(-1))
-    return torch.stack(scores, -1).numpy()
+    cells, chosen = np.divmod(np.arange(len(prompts) * each), each)
+    sequences = sequences_of(cells, chosen)
+    read = [(n, len(sequence) - 1) for n, sequence in enumerate(sequences)]
+    watch = [(n * each, at) for n, places in enumerate(watched) for at in places]
+    with passes.growing() if has_more else contextlib.nullcontext():
+        first = passes.run(sequences, read, watch, **recorder.outputs if recorder else {})
+        branches.take(found, cells, chosen, first.logits)
+        while has_more and (wanted := np.argwhere(branches.worth_reading(found))).size:
+            for part in np.array_split(wanted, -(-len(wanted) // MOST_BRANCHES)):
+                cells, chosen = part.T
+                branches.take(found, cells, chosen, passes.continued(sequences_of(cells, chosen)))
+    with np.errstate(divide="ignore"):
+        return np.log(branches.probabilities(found)), first

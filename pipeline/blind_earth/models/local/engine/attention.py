@@ -25,13 +25,30 @@ KeyValues = list[tuple[Tensor, Tensor]]
 class AttentionMask:
     """The attention mask of one pass, and the cached prefix that all its nodes see."""
 
-    def __init__(self, tree: Tree, cache: KeyValues, known: int, keep: int) -> None:
-        """The tree hangs from the first `known` tokens of `cache`; `keep` nodes join it."""
-        self.cache, self.known, self.keep = cache, known, keep
+    def __init__(
+        self, tree: Tree, cache: KeyValues, known: int, keep: int, earlier: KeyValues | None = None
+    ) -> None:
+        """The tree hangs from the first `known` tokens of `cache`; `keep` nodes join it.
+
+        A tree that grows over several passes gives the nodes that are `earlier` than this one.
+        """
+        self.tree, self.cache, self.known, self.keep = tree, cache, known, keep
         self.kept: KeyValues = []
-        blocks = tree.blocks(max(BLOCK, max(tree.depths) // 2))
+        self.nodes: KeyValues = []
+        self._earlier = earlier
+        self.first = earlier[0][0].shape[1] if earlier else 0
+        blocks = tree.blocks(max(BLOCK, max(tree.depths) // 2), self.first)
         self.queries, self.keys, self.sees = map(torch.from_numpy, blocks)
         self.positions = torch.tensor(tree.depths) + known
+
+    def with_earlier(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        """The keys and values of all the tree's nodes for the next layer, given the new ones."""
+        if self._earlier:
+            old_key, old_value = self._earlier.pop(0)
+            key, value = torch.cat([old_key, key], 1), torch.cat([old_value, value], 1)
+        if self._earlier is not None:
+            self.nodes.append((key, value))
+        return key, value
 
     def cached(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """The prefix's keys and values for the next layer, given that layer's new ones."""
@@ -84,7 +101,7 @@ def tree_attention(
     **_: Any,
 ) -> tuple[Tensor, None]:
     state = CURRENT.get()
-    key, value = key[0], value[0]
+    key, value = state.with_earlier(key[0], value[0])
     heads, count, width = query.shape[1:]
     groups = len(key)
     blocks, size = state.queries.shape

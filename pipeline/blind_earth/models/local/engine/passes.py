@@ -77,6 +77,18 @@ class Batches:
         rows = torch.tensor([sequence * length + at for sequence, at in watch], dtype=torch.long)
         return PassOutput(output.logits[which, positions - length], rows, output)
 
+    def growing(self) -> contextlib.AbstractContextManager[None]:
+        """Within this, `continued` may follow a `run`."""
+        return contextlib.nullcontext()
+
+    def continued(self, sequences: list[Tokens]) -> Tensor:
+        """The logits at the ends of sequences that go on from those that were run."""
+        groups, parts = self.plan(sequences, 0, 0), []
+        for group in groups:
+            ends = [(n, len(sequences[at]) - 1) for n, at in enumerate(group)]
+            parts.append(self.run([sequences[at] for at in group], ends, []).logits)
+        return torch.cat(parts)[torch.tensor([at for group in groups for at in group]).argsort()]
+
 
 class Trees:
     """Each distinct prefix once. Wrong for layers that mix neighbours outside attention."""
@@ -87,6 +99,9 @@ class Trees:
         """What all prompts of the current plan begin with."""
         self._cached: Tokens = []
         self._cache: attention.KeyValues = []
+        self._grows = False
+        self._last: attention.AttentionMask | None = None
+        """The pass to go on from, with all its nodes' keys and values."""
         last = decoder_layers(network)[-1:]
         self._tokenwise = [
             module
@@ -115,6 +130,24 @@ class Trees:
             known = len(part)
         return self._forward(sequences, known, len(self._prefix), read, watch, **outputs)
 
+    @contextlib.contextmanager
+    def growing(self) -> Iterator[None]:
+        self._grows = True
+        try:
+            yield
+        finally:
+            self._grows, self._last = False, None
+
+    def continued(self, sequences: list[Tokens]) -> Tensor:
+        """Only the new tokens are computed."""
+        assert self._last
+        tree, known = self._last.tree, self._last.known
+        paths = tree.add([sequence[known:] for sequence in sequences])
+        state = self._last = attention.AttentionMask(tree, self._cache, known, 0, self._last.nodes)
+        leaves = torch.tensor([path[-1] - state.first for path in paths])
+        logits: Tensor = self._compute(state, leaves, leaves).logits[0]
+        return logits
+
     def _forward(
         self,
         sequences: list[Tokens],
@@ -124,19 +157,29 @@ class Trees:
         watch: list[TokenPlace],
         **outputs: bool,
     ) -> PassOutput:
-        tree = Tree.grow([sequence[known:] for sequence in sequences])
-        state = attention.AttentionMask(tree, self._cache, known, keep - known)
+        tree = Tree()
+        paths = tree.add([sequence[known:] for sequence in sequences])
+        earlier: attention.KeyValues | None = [] if self._grows else None
+        state = attention.AttentionMask(tree, self._cache, known, keep - known, earlier)
         leaves, rows = (
-            torch.tensor([tree.paths[which][at - known] for which, at in places], dtype=torch.long)
+            torch.tensor([paths[which][at - known] for which, at in places], dtype=torch.long)
             for places in (read, watch)
         )
-        tokens = torch.tensor([tree.tokens], device=self._network.device)
+        output = self._compute(state, leaves, torch.cat([leaves, rows]), **outputs)
+        self._cached, self._cache = sequences[0][:keep], state.kept
+        self._last = state if self._grows else None
+        return PassOutput(output.logits[0], rows, output)
+
+    def _compute(
+        self, state: attention.AttentionMask, leaves: Tensor, needed: Tensor, **outputs: bool
+    ) -> Any:
+        tokens = torch.tensor([state.tree.tokens[state.first :]], device=self._network.device)
         # Routers report every token, so none may be skipped while they are watched.
         skipping = [] if outputs.get("output_router_logits") else self._tokenwise
-        with self._attending(state), _only_at(skipping, torch.cat([leaves, rows]).unique()):
-            output = self._network(
+        with self._attending(state), _only_at(skipping, needed.unique()):
+            return self._network(
                 input_ids=tokens,
-                position_ids=state.positions[None].to(tokens.device),
+                position_ids=state.positions[None, state.first :].to(tokens.device),
                 # Without a mask, transformers takes falling positions for packed sequences.
                 attention_mask=torch.ones_like(tokens),
                 use_cache=False,
@@ -144,8 +187,6 @@ class Trees:
                 logits_to_keep=leaves.tolist(),
                 **outputs,
             )
-        self._cached, self._cache = sequences[0][:keep], state.kept
-        return PassOutput(output.logits[0], rows, output)
 
     @contextlib.contextmanager
     def _attending(self, state: attention.AttentionMask) -> Iterator[None]:

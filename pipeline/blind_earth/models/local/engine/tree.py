@@ -1,10 +1,8 @@
 """Token sequences merged into a tree, so that what they share is computed once."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -31,41 +29,42 @@ def pack(prompts: Sequence[Tokens], extra: int, budget: int) -> list[list[int]]:
 class Tree:
     """Nodes in the order in which the sequences first reach them, so parents come first."""
 
-    tokens: Tokens
-    depths: list[int]
-    parents: list[int]
-    paths: list[list[int]]
-    """The nodes of each sequence."""
+    tokens: Tokens = field(default_factory=list)
+    depths: list[int] = field(default_factory=list)
+    parents: list[int] = field(default_factory=list)
+    _children: dict[tuple[int, int], int] = field(default_factory=dict)
 
-    @classmethod
-    def grow(cls, sequences: Sequence[Tokens]) -> Tree:
-        tree = cls([], [], [], [])
-        children: dict[tuple[int, int], int] = {}
+    def add(self, sequences: Sequence[Tokens]) -> list[list[int]]:
+        """Returns the nodes of each sequence."""
+        paths, children = [], self._children
         for sequence in sequences:
             node, path = -1, []
             for depth, token in enumerate(sequence):
                 parent, node = node, children.setdefault((node, token), len(children))
-                if node == len(tree.tokens):
-                    tree.tokens.append(token)
-                    tree.depths.append(depth)
-                    tree.parents.append(parent)
+                if node == len(self.tokens):
+                    self.tokens.append(token)
+                    self.depths.append(depth)
+                    self.parents.append(parent)
                 path.append(node)
-            tree.paths.append(path)
-        return tree
+            paths.append(path)
+        return paths
 
-    def blocks(self, size: int) -> tuple[Integers, Integers, NDArray[np.bool_]]:
-        """Cut the nodes into blocks, each of which needs only a few others.
+    def blocks(self, size: int, first: int = 0) -> tuple[Integers, Integers, NDArray[np.bool_]]:
+        """Cut the nodes from `first` on into blocks, each of which needs only a few others.
 
         Returns the blocks' nodes (block, size), the nodes that they look at (block, width), and
         which sees which (block, size, width). The last node is repeated to fill the last block.
         """
-        count = len(self.tokens)
-        sees = np.eye(count, dtype=bool)
-        for node, parent in enumerate(self.parents):
-            if parent >= 0:
-                sees[node] |= sees[parent]
-        queries = np.minimum(np.arange(math.ceil(count / size) * size), count - 1).reshape(-1, size)
-        unseen = ~sees[queries].any(axis=1)
+        count, parents = len(self.tokens), np.array(self.parents)
+        padded = first + np.arange(math.ceil((count - first) / size) * size)
+        queries = np.minimum(padded, count - 1)
+        sees, rows, seen = np.zeros((len(queries), count), bool), np.arange(len(queries)), queries
+        while len(rows):
+            sees[rows, seen] = True
+            has_parent = parents[seen] >= 0
+            rows, seen = rows[has_parent], parents[seen][has_parent]
+        by_block = sees.reshape(-1, size, count)
+        unseen = ~by_block.any(axis=1)
         width = (~unseen).sum(axis=1).max()
         keys = np.argsort(unseen, axis=1, kind="stable")[:, :width]
-        return queries, keys, sees[queries[:, :, None], keys[:, None, :]]
+        return queries.reshape(-1, size), keys, np.take_along_axis(by_block, keys[:, None, :], 2)

@@ -37,7 +37,7 @@ await Promise.all(
 /** What the switches select of an item. A layer has only its own values; a map may lack a view. */
 function look(item, state) {
   const view = item.views[item.isMap ? state.view : "probability"];
-  return view && { view, scale: state.stretch ? view.stretched : view.fixed };
+  return view && { view, scale: (state.stretch && view.stretched) || view.fixed };
 }
 
 const channels = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
@@ -64,11 +64,15 @@ function image(item, { view, scale }) {
     const canvas = Object.assign(element("canvas"), { width: item.cols, height: item.rows });
     const pixels = new ImageData(item.cols, item.rows);
     const colourOf = colourer(scale);
+    const [statuses, strengths] = [pool[item.status], pool[view.strength]];
+    const outside = channels(payload.outside.colour);
     const unit = 10 ** view.decimals;
     pool[view.shown ?? view.cells].forEach((value, cell) => {
-      const colour = colourOf(value / unit);
+      const isOutside = statuses?.[cell] === payload.outside.status;
+      const colour = isOutside ? outside : colourOf(value / unit);
       if (!colour) return;
-      pixels.data.set(colour, 4 * cell);
+      const strength = strengths ? strengths[cell] / 100 : 1;
+      for (let i = 0; i < 3; i++) pixels.data[4 * cell + i] = 255 - (255 - colour[i]) * strength;
       pixels.data[4 * cell + 3] = 255;
     });
     canvas.getContext("2d").putImageData(pixels, 0, 0);
@@ -140,7 +144,25 @@ function drawItem(pen, camera, frame, item, state) {
     pen.drawImage(image(item, seen), 0, 0, cols, rows, left, y, right - left, height);
   }
   if (state.coast) drawCoast(pen, camera, frame, item, (seen?.scale ?? item.views.probability.fixed).coast);
+  if (seen) writeNames(pen, camera, seen.view.names);
   pen.restore();
+}
+
+/** A name that is much wider than its area, or would overlap another, is left out. */
+function writeNames(pen, camera, names) {
+  const [size, taken] = [camera.width > 500 ? 12 : 9, []];
+  Object.assign(pen, { font: `${size}px system-ui`, textAlign: "center", textBaseline: "middle" });
+  for (const { text: whole, short, lat, lon, width, on_dark: onDark } of names) {
+    const text = pen.measureText(whole).width < width * camera.zoom ? whole : short;
+    const half = pen.measureText(text).width / 2;
+    const [x, y] = [toX(camera, near(lon, camera.lon)), toY(camera, lat)];
+    const clashes = ([at, line, reach]) => Math.abs(at - x) < half + reach && Math.abs(line - y) < size;
+    const fits = half < 0.65 * width * camera.zoom && x > half && x < camera.width - half;
+    if (!fits || taken.some(clashes)) continue;
+    taken.push([x, y, half + 4]);
+    pen.fillStyle = onDark ? "#fff" : "#1b2430";
+    pen.fillText(text, x, y);
+  }
 }
 
 function drawCoast(pen, camera, frame, item, colour) {

@@ -27,9 +27,10 @@ function change(changes) {
   for (const input of document.querySelectorAll("form input")) {
     input.checked = input.type === "radio" ? state[input.name] === input.value : state[input.name];
   }
-  for (const select of document.querySelectorAll("select")) {
+  for (const select of document.querySelectorAll("#pair select")) {
     select.value = state[select.name] ? items.indexOf(state[select.name]) : "";
   }
+  if (byId("label")) byId("label").value = VIEWS[state.view] ? "probability" : state.view;
   for (const { label, input, steps } of sliders) {
     const at = steps.findIndex((step) => items[step.index] === state.a);
     label.hidden = at < 0;
@@ -67,7 +68,7 @@ function drawCard(card) {
   const { view, scale } = look(item, state) ?? {};
   card.querySelector(".caution").textContent = view?.remarks.join("; ") ?? "";
   const range = scale?.stretched ? `Stretched: ${scale.span}` : "";
-  card.querySelector(".range").textContent = scale ? range : `No ${VIEWS[state.view].noun}`;
+  card.querySelector(".range").textContent = scale ? range : `No ${aboutView(state.view).noun}`;
 }
 
 /** Cells without a number go last, whichever way the column is sorted. */
@@ -91,6 +92,7 @@ function sortBy(heading) {
 
 document.addEventListener("change", ({ target }) => {
   if (!target.form) return;
+  if (target.id === "label") return choose({ view: target.value });
   const chosen = { checkbox: target.checked, radio: target.value }[target.type];
   choose({ [target.name]: chosen ?? items[target.value] ?? null });
 });

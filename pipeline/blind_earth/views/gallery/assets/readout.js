@@ -3,6 +3,11 @@
 const NOT_ASKED = 0;
 const VIEWS = Object.fromEntries(payload.views);
 
+const LIKELIEST = 3;
+
+/** One label's probability is a view too, named as its band is. */
+const aboutView = (name) => VIEWS[name] ?? { noun: `P(${name.slice(2)})`, note: "" };
+
 function figure(value) {
   if (Number.isInteger(value)) return String(value);
   if (Math.abs(value) < 0.001) return value.toExponential(2);
@@ -41,6 +46,15 @@ function promptOf({ prompt }, cell) {
   return element("p", "prompt", ...parts);
 }
 
+function likeliest(item, cell) {
+  return Object.entries(item.views)
+    .filter(([name]) => !VIEWS[name])
+    .map(([, view]) => ({ view, share: pool[view.cells][cell.index] / 10 ** view.decimals }))
+    .filter(({ share }) => share > 0)
+    .sort((one, other) => other.share - one.share)
+    .slice(0, LIKELIEST);
+}
+
 function describeCell(item, place) {
   const cell = cellAt(item, place);
   const block = element("section", "cell", element("h3", "", item.title));
@@ -55,6 +69,7 @@ function describeCell(item, place) {
     const view = item.views[kind];
     if (view) add(kind === "probability" ? "value" : kind, view.fixed.label, valueText(view, cell));
   }
+  for (const { view } of likeliest(item, cell)) add("likely", view.fixed.label, valueText(view, cell));
   if (item.status !== null) add("status", "Status", statusText(item, cell));
   block.append(list);
   if (item.prompt?.system) block.append(element("p", "system", item.prompt.system));
@@ -81,14 +96,16 @@ function legend(item, state) {
   const { view, scale } = look(item, state) ?? {};
   const block = element("div", "legend");
   if (!scale) {
-    block.append(element("p", "caution", `${item.title} has no ${VIEWS[state.view].noun}.`));
+    block.append(element("p", "caution", `${item.title} has no ${aboutView(state.view).noun}.`));
   } else if (scale.classes.length) {
     const swatches = scale.classes.map(({ name, colour }) => {
       const swatch = element("i");
       swatch.style.background = colour;
       return element("li", "", swatch, name);
     });
-    block.append(element("ul", "", ...swatches));
+    if (!scale.hint || swatches.length <= payload.mostSwatches)
+      block.append(element("ul", "", ...swatches));
+    if (scale.hint) block.append(element("p", "quiet", scale.hint));
   } else {
     const bar = element("div", "bar");
     bar.style.background = `linear-gradient(to right, ${scale.stops})`;

@@ -57,7 +57,7 @@ class Viewer {
     const alike = legends.length > 1 && legends[0].isEqualNode(legends[1]);
     if (b && !alike)
       legends.forEach((one, i) => one.prepend(element("h3", "", this.shown[i].title)));
-    const note = this.shown.some((item) => item.isMap) && VIEWS[view].note;
+    const note = this.shown.some((item) => item.isMap) && aboutView(view).note;
     const notes = note ? [element("p", "quiet", note)] : [];
     byId("legends").replaceChildren(...legends.slice(alike ? 1 : 0), ...notes);
     this.read(this.place);

@@ -1,31 +1,33 @@
-"""Bringing maps to one grid and one order of labels, and saying what that took."""
+"""Bringing maps to one grid, and saying what that took."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from blind_earth.analysis.binary.maps import BinaryMap
+from blind_earth.analysis.answered_map import AnsweredMap
 from blind_earth.analysis.metrics import Mask, Values
-from blind_earth.answers.subjects import LAND, WATER, meanings
 from blind_earth.errors import InputError
 from blind_earth.grid import Grid, Integers, Points
 
+Map = TypeVar("Map", bound=AnsweredMap)
+
 
 @dataclass(frozen=True, eq=False)
-class Aligned:
+class Aligned(Generic[Map]):
     """A map seen from another grid. Each cell takes a whole answer: nothing is averaged."""
 
-    map: BinaryMap
+    map: Map
     grid: Grid
     rows: Integers
     cols: Integers
     """The map's own row and column for each of the grid's, or -1 outside it."""
 
     @classmethod
-    def onto(cls, map_: BinaryMap, grid: Grid) -> Aligned:
+    def onto(cls, map_: Map, grid: Grid) -> Aligned[Map]:
         own = map_.grid
         down = Points.from_degrees(grid.lats, np.full(grid.rows, own.lons[0]))
         across = Points.from_degrees(np.full(grid.cols, own.lats[0]), grid.lons)
@@ -33,15 +35,14 @@ class Aligned:
 
     def take(self, values: Values) -> Values:
         """An array on the map's own grid, on this one. Look only where `known`."""
-        return values if self.grid == self.map.grid else values[np.ix_(self.rows, self.cols)]
+        return values if self.grid == self.map.grid else values[..., self.rows[:, None], self.cols]
 
     @property
     def known(self) -> Mask:
         return np.asarray(self.take(self.map.known) & np.outer(self.rows >= 0, self.cols >= 0))
 
-    @property
-    def probability(self) -> Values:
-        return np.where(self.known, self.take(self.map.probability), np.nan)
+    def where_known(self, values: Values) -> Values:
+        return np.where(self.known, self.take(values), np.nan)
 
     @property
     def shift(self) -> float:
@@ -52,24 +53,14 @@ class Aligned:
         return round(float(np.abs(np.concatenate([down, across])).max()), 6)
 
 
-def align(maps: Sequence[BinaryMap], land_first: bool) -> tuple[list[Aligned], list[str]]:
-    """Maps on the coarsest of their grids, cut to what all cover, with notes for the user."""
-    on_land = any({LAND, WATER} & set(meanings(one.labels)) for one in maps)
-    wanted = (LAND, WATER) if land_first and on_land else maps[0].labels
-    oriented = [one.oriented(wanted) for one in maps]
-    notes = [
-        f"{one.name} has the labels {','.join(one.labels)}, so it was read as P({new.labels[0]})."
-        for one, new in zip(maps, oriented, strict=True)
-        if new is not one
-    ]
-    if len({meanings(one.labels)[0] for one in oriented}) > 1:
-        notes.append(_differ("labels", {one.name: ",".join(one.labels) for one in oriented}))
-    grid = _common_grid(oriented)
-    aligned = [Aligned.onto(one, grid) for one in oriented]
-    return aligned, _on_moving(aligned, grid) + notes
+def onto_one_grid(maps: Sequence[Map]) -> tuple[list[Aligned[Map]], list[str]]:
+    """The coarsest of their grids, cut to what all cover."""
+    grid = _common_grid(maps)
+    aligned = [Aligned.onto(one, grid) for one in maps]
+    return aligned, _on_moving(aligned, grid)
 
 
-def _on_moving(aligned: Sequence[Aligned], grid: Grid) -> list[str]:
+def _on_moving(aligned: Sequence[Aligned[Map]], grid: Grid) -> list[str]:
     grids = [one.map.grid for one in aligned]
     usual = max(grids, key=lambda one: (grids.count(one), one.size))
     if len(aligned) > 2 and grid.size < usual.size / 2:
@@ -91,13 +82,13 @@ def _on_moving(aligned: Sequence[Aligned], grid: Grid) -> list[str]:
     return notes
 
 
-def unlike_methods(maps: Sequence[BinaryMap]) -> list[str]:
+def unlike_methods(maps: Sequence[AnsweredMap]) -> list[str]:
     """Warnings that a difference may come from the asking, and not from the models."""
     notes = []
     asked = [question for one in maps if (question := one.tags.question)]
     fields = [
         field
-        for field in ("prompt", "notation", "system", "form", "examples", "labels")
+        for field in ("prompt", "notation", "system", "form", "heading", "examples", "labels")
         if len({getattr(question, field) for question in asked}) > 1
     ]
     if fields:
@@ -108,18 +99,18 @@ def unlike_methods(maps: Sequence[BinaryMap]) -> list[str]:
     modes = {one.name: one.mode for one in maps if one.mode}
     if len(set(modes.values())) > 1:
         why = "A few samples give coarse probabilities, with many ties."
-        notes.append(f"{_differ('modes', modes)} {why}")
+        notes.append(f"{say_differing('modes', modes)} {why}")
     return notes
 
 
-def _differ(what: str, by_name: dict[str, str]) -> str:
+def say_differing(what: str, by_name: dict[str, str]) -> str:
     examples: dict[str, str] = {}
     for name, value in by_name.items():
         examples.setdefault(value, name)
     return f"The {what} differ: {'; '.join(f'{v} in {name}' for v, name in examples.items())}."
 
 
-def _common_grid(maps: Sequence[BinaryMap]) -> Grid:
+def _common_grid(maps: Sequence[AnsweredMap]) -> Grid:
     # Among equally coarse grids, the one that most maps are on already.
     grids = [one.grid for one in maps]
     grid = max(grids, key=lambda grid: (round(grid.step, 9), grids.count(grid)))

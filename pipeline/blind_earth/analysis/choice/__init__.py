@@ -1,0 +1,1 @@
+"""Scoring and comparing maps with more than two labels."""

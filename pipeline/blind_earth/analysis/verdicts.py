@@ -1,0 +1,61 @@
+"""A map's scores in plain words. docs/scoring.md lists them."""
+
+from collections.abc import Iterable, Mapping
+
+from blind_earth.analysis.bootstrap import Estimate, interval
+from blind_earth.analysis.metrics import Mask
+from blind_earth.analysis.ranking import MIN_COVERAGE, is_partial
+
+LEAN, STRONG_LEAN = 0.05, 0.2
+"""How far the share that a map gives a label may lie from the true share."""
+BALANCED = "balanced"
+_CLOSE, _NO_BETTER = 1e-9, "no better than"
+
+
+def why_no_verdict(truth: Mask, coverage: float) -> str | None:
+    if not len(truth):
+        return "no answers"
+    if is_partial(coverage):
+        return f"no verdict under {MIN_COVERAGE:.0%} coverage"
+    return "the truth has one answer here" if truth.all() or not truth.any() else None
+
+
+def on_accuracy(
+    accuracy: Estimate, auc: Estimate, accuracies: Mapping[str, Estimate], aucs: Iterable[Estimate]
+) -> str:
+    """For two labels. The last two are the baselines' scores."""
+    ranks_well = all(auc.value > one.value + _CLOSE for one in aucs)
+    verdict = against(accuracy, accuracies, "beats the baselines")
+    if verdict.startswith(_NO_BETTER):
+        return verdict + ", but ahead on AUC" * ranks_well
+    return verdict if ranks_well else "beats the baselines by accuracy only"
+
+
+def against(score: Estimate, baselines: Mapping[str, Estimate], if_above: str) -> str:
+    for name, one in baselines.items():
+        if score.value <= one.value + _CLOSE:
+            return f"{_NO_BETTER} {name}"
+    return (
+        if_above if _clearly_above(score, baselines.values()) else "not clearly above the baselines"
+    )
+
+
+def on_shape(score: Estimate, baselines: Mapping[str, Estimate]) -> str:
+    """By a score that no lean changes. The first baseline knows nothing."""
+    (_, chance), *others = baselines.items()
+    if not _clearly_above(score, [chance]):
+        return f"{_NO_BETTER} chance"
+    return against(score, dict(sorted(others, key=lambda one: one[1].value)), "above the baselines")
+
+
+def on_lean(share: float, true_share: float, label: str) -> str:
+    """From the share of the area that the map gives the label that it most overrates."""
+    if share > 1 - _CLOSE:
+        return f"always says {label}"
+    if (lean := share - true_share) < LEAN:
+        return BALANCED
+    return f"leans {'strongly ' * bool(lean >= STRONG_LEAN)}to {label}"
+
+
+def _clearly_above(score: Estimate, others: Iterable[Estimate]) -> bool:
+    return all(interval((score - other).resampled)[0] > _CLOSE for other in others)

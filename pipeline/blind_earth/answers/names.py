@@ -1,0 +1,71 @@
+"""The names that a label goes by, where one label may begin another."""
+
+import re
+from bisect import bisect_left
+from functools import cache, lru_cache
+
+from blind_earth.answers.labels import hedges, is_whole, plain
+from blind_earth.pack import countries
+
+_ALSO = {
+    "Oceania": ["Australia", "Australasia", "Australia and Oceania", "Australia/Oceania"],
+    "Arctic Ocean": ["Arctic"],
+    "Atlantic Ocean": ["Atlantic", "North Atlantic", "South Atlantic"],
+    "Pacific Ocean": ["Pacific", "North Pacific", "South Pacific"],
+    "Southern Ocean": ["Antarctic Ocean"],
+}
+
+
+def name_key(text: str) -> str:
+    """As `plain`, and with a space for a dash between words, as in Guinea-Bissau."""
+    return re.sub(r"(?<=[^\W\d])[-\u2010-\u2015](?=[^\W\d]|$)", " ", plain(text))
+
+
+@cache
+def _other_names() -> dict[str, list[str]]:
+    return _ALSO | {name: country["also"] for name, country in countries().items()}
+
+
+class Names:
+    """All are in the form that `name_key` gives. Labels are named by their places."""
+
+    def __init__(self, labels: tuple[str, ...]) -> None:
+        known = {name_key(label): others for label, others in _other_names().items()}
+        own = {name_key(label): place for place, label in enumerate(labels)}
+        others = {
+            name_key(name): place for word, place in own.items() for name in known.get(word, ())
+        }
+        self.places, self.neither = others | own, len(labels)
+        self._sorted = sorted(self.places)
+
+    def begun_by(self, text: str) -> set[int]:
+        """The labels that have a name of which this is the beginning, or all."""
+        first, end = (bisect_left(self._sorted, text + more) for more in ("", chr(0x10FFFF)))
+        return {self.places[name] for name in self._sorted[first:end]}
+
+    def leading(self, text: str) -> str | None:
+        """The longest name with which a text begins, as whole words."""
+        starts = (text[:end] for end in range(min(len(text), 200), 0, -1))
+        return next((s for s in starts if s in self.places and is_whole(s, text[len(s) :])), None)
+
+    def without_lead_in(self, text: str) -> str:
+        """Less any punctuation before it, and "the", unless a name begins so."""
+        while text and not (self.begun_by(text) or self.leading(text)):
+            if text[0].isalnum():
+                return text.removeprefix("the ")
+            text = text[1:]
+        return text
+
+    def read(self, answer: str) -> int:
+        """The label that an answer begins with, or `neither`."""
+        said = self.without_lead_in(name_key(answer))
+        if (name := self.leading(said)) is None:
+            return self.neither
+        rest, place = said[len(name) :], self.places[name]
+        if rest.startswith(" ("):
+            return place
+        others = (other for other, at in self.places.items() if at != place and other in rest)
+        return self.neither if any(hedges(rest, other) for other in others) else place
+
+
+names_of = lru_cache(maxsize=16)(Names)
