@@ -1,11 +1,18 @@
 PYTHON ?= python3
 PORT ?= 4200
 BIN := .venv/bin
+EARLIER := $(patsubst data/%,atlas/%,$(wildcard data/maps/*.tif))
 
 .PHONY: demo test lint serve install
 
-demo: .venv/.demo
+demo: .venv/.demo $(EARLIER)
+	$(BIN)/blind-earth score $(EARLIER) --no-report >/dev/null
 	$(BIN)/blind-earth draw --step 6 --score
+
+# Only if it is missing, so that a map which was drawn again stays.
+atlas/maps/%.tif: | data/maps/%.tif
+	mkdir -p $(@D)
+	cp $| $@
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 --dist worksteal
