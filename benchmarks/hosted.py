@@ -24,7 +24,7 @@ from tests.support.server import Response, Server, position, reply
 LATENCY = 0.2
 CONCURRENCY = 64
 LIMIT = CONCURRENCY / LATENCY
-TARGET = 0.85
+TARGET = 0.9
 BARE_REQUESTS = 3200
 # As a real model replies: the word and a full stop, each with twenty alternatives.
 OTHERS = {f"other{index}": 0.001 for index in range(18)}

@@ -47,7 +47,7 @@ class Replay(Model):
     def divide(self, method, pins, limits, workers):
         return MachineSlots(workers, partial(Capacity, 2, 2, self.tile_cells))
 
-    def preflight(self, method, context):
+    def preflight(self, method, context, places=()):
         return Pins(mode="logprobs", question=method.question.in_form("chat"))
 
     def ask(self, method, pins, points, draws, context):

@@ -10,7 +10,7 @@ out: ../../atlas
 grid: {step: 6}
 models:
   - {id: "anthropic:claude-haiku-4-5", title: Claude Haiku 4.5, mode: sample, samples: 4}
-  - {id: "xai:grok-4-1-fast-non-reasoning", title: Grok 4.1 Fast, mode: sample, samples: 4}
+  - {id: "xai:grok-4.3", title: Grok 4.3, mode: sample, samples: 4, reasoning_effort: none}
   - {id: "openai:gpt-5.4-mini", title: GPT-5.4 mini, mode: sample, samples: 4}
   # This model's thinking cannot be turned off, so max_tokens leaves room for it.
   # Thinking is billed as output.
@@ -18,7 +18,7 @@ models:
     title: Gemini 3.5 Flash-Lite
     mode: sample
     samples: 1
-    reasoning_effort: low
+    reasoning_effort: minimal
     max_tokens: 1024
 limits:
   budget: 5 # USD in total, for all these models and all runs of this file

@@ -1,5 +1,6 @@
 """Results go to stdout; progress and warnings to stderr. No text can steer the terminal."""
 
+import errno
 import json
 import os
 import sys
@@ -17,6 +18,15 @@ class _Console(Console):
     def on_broken_pipe(self) -> None:
         """The reader left, as `head` does. The work and its exit status do not depend on it."""
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+    def __exit__(self, *exception: Any) -> None:
+        """Rich writes here. A terminal that was closed must not keep answers from being stored."""
+        try:
+            super().__exit__(*exception)
+        except OSError as error:
+            if error.errno != errno.EIO:
+                raise
+            self.on_broken_pipe()
 
 
 out = _Console(markup=False, highlight=False, emoji=False)

@@ -1,6 +1,7 @@
 """The flows that draw."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ from blind_earth.experiment import Experiment, with_home
 from blind_earth.experiment_file import load_experiment
 from blind_earth.spending import dollars
 from blind_earth.workflows.draw import draw_experiment
-from blind_earth.workflows.results import Drawing, IncompleteError
-from blind_earth_flows.tasks import RunProgress, as_task, caller, lasting_path
+from blind_earth.workflows.results import Drawing
+from blind_earth_flows.tasks import as_task, caller, lasting_path, run_workflow
 
 
 @flow(name="draw", persist_result=False)
@@ -79,14 +80,8 @@ def _draw_file(file: str, trust_endpoints: bool, **given: str | None) -> Drawing
 
 def _draw(experiment: Experiment, key_folders: Sequence[Path]) -> Drawing:
     lasting_path(experiment.out)
-    try:
-        drawing = draw_experiment(experiment, RunProgress(), as_task, key_folders)
-    except IncompleteError as error:
-        if error.drawing:
-            _publish(error.drawing)
-        raise
-    _publish(drawing)
-    return drawing
+    work = partial(draw_experiment, experiment, run_stage=as_task, key_folders=key_folders)
+    return run_workflow(work, _publish)
 
 
 def _publish(drawing: Drawing) -> None:

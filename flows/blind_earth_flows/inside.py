@@ -1,5 +1,7 @@
 """The flows that look inside a local model."""
 
+from functools import partial
+
 from prefect import flow
 from prefect.artifacts import create_table_artifact
 
@@ -7,7 +9,7 @@ from blind_earth.experiment import Experiment
 from blind_earth.models.recording import RecordedAt
 from blind_earth.workflows.interpret import Subject, interpret
 from blind_earth.workflows.results import Findings
-from blind_earth_flows.tasks import RunProgress, as_task, lasting_path
+from blind_earth_flows.tasks import as_task, lasting_path, run_workflow
 
 _ROWS_SHOWN = 100
 
@@ -44,7 +46,10 @@ def _interpret(
     subject: Subject, experiment: Experiment, layers: str | None, at: RecordedAt
 ) -> Findings:
     lasting_path(experiment.out)
-    findings = interpret(subject, experiment, layers, at, RunProgress(), as_task)
+    work = partial(interpret, subject, experiment, layers, at, run_stage=as_task)
+    return run_workflow(work, partial(_publish, subject))
+
+
+def _publish(subject: Subject, findings: Findings) -> None:
     description = "\n\n".join(line.strip() for line in findings.summary)
     create_table_artifact(findings.rows[:_ROWS_SHOWN], key=subject, description=description)
-    return findings

@@ -4,7 +4,6 @@ Run `python -m blind_earth_flows.serve` in the folder that holds prefect.yaml.
 """
 
 import argparse
-import signal
 import socket
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from blind_earth.cache import cache_folder
 from blind_earth.errors import BlindEarthError, InputError, StoppedError
+from blind_earth.execution.interrupts import like_ctrl_c
 from blind_earth_flows import server
 from blind_earth_flows.console import complain, say
 
@@ -55,9 +55,9 @@ def _prefect(*arguments: str) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m blind_earth_flows.serve", description=__doc__)
     parser.add_argument("--port", type=int, default=4200)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        serve(parser.parse_args().port)
+        with like_ctrl_c():
+            serve(parser.parse_args().port)
     except BlindEarthError as error:
         complain(f"Error: {error}")
         return 2 if isinstance(error, InputError) else 3

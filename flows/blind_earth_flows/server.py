@@ -16,6 +16,7 @@ from filelock import FileLock
 
 from blind_earth.cache import cache_folder
 from blind_earth.errors import InputError, StoppedError
+from blind_earth.proxies import name_socks_version
 from blind_earth_flows import NO_TELEMETRY
 
 START_SECONDS = 180
@@ -45,6 +46,7 @@ def connect() -> None:
     """Call this before Prefect is imported, as it reads its settings then."""
     # The command tells its own story; the run's log still reaches the server.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    name_socks_version()
     if url := os.environ.get("PREFECT_API_URL"):
         _import_prefect()
         _check_reachable(url)
@@ -62,6 +64,15 @@ def connect() -> None:
         _import_prefect()
         import_module("blind_earth_flows.drawing")
         wait_until_healthy(server, folder)
+
+
+def exit_if_lost(status: int) -> None:
+    """At exit, Prefect would try for minutes to send its logs to a server that is gone."""
+    link = sys.modules.get("blind_earth_flows.server_link")
+    if link and not link.server_answers():
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
 
 
 def use_private_home(folder: Path, port: int) -> Path:
@@ -103,6 +114,7 @@ def start_tethered(arguments: list[str], cwd: Path, log: Path) -> subprocess.Pop
             stdout=output,
             stderr=output,
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
 
 
@@ -151,11 +163,10 @@ def _import_prefect() -> None:
 
 
 def _check_reachable(url: str) -> None:
-    from prefect.client.orchestration import get_client
+    from blind_earth_flows.server_link import server_answers
 
-    with get_client(sync_client=True) as client:
-        if client.api_healthcheck() is not None:
-            raise StoppedError(
-                f"No Prefect server answers at PREFECT_API_URL, {url.rpartition('@')[2]}. "
-                "Start it, unset the variable to get a private server, or pass --no-prefect."
-            )
+    if not server_answers():
+        raise StoppedError(
+            f"No Prefect server answers at PREFECT_API_URL, {url.rpartition('@')[2]}. "
+            "Start it, unset the variable to get a private server, or pass --no-prefect."
+        )

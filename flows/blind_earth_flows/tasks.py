@@ -1,28 +1,34 @@
 """How the library's stages and progress appear in Prefect."""
 
 import tempfile
-import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial, wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
-from prefect import get_run_logger, task
-from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect import task
 from prefect.cache_policies import NO_CACHE
+from prefect.exceptions import TerminationSignal
 from prefect.runtime import deployment
+from prefect.settings import get_current_settings
+from prefect.states import Cancelled
 
 from blind_earth.errors import InputError, ModelError
+from blind_earth.execution.interrupts import like_ctrl_c
 from blind_earth.experiment import with_home
-from blind_earth.progress import Activity, Progress
+from blind_earth.progress import Progress
+from blind_earth.workflows.results import IncompleteError
+from blind_earth_flows.run_progress import RunProgress
+from blind_earth_flows.server_link import ServerLink, server_answers
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 RETRY_SECONDS = [30.0, 300.0]
-UPDATE_SECONDS = 15.0
+_INTERRUPTED = "Interrupted. Every answer received is stored."
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,8 @@ class Caller:
     """Whether a person waits, who is told of an outage at once. Otherwise it is retried."""
     progress: Progress | None = None
     key_folders: Sequence[Path] = ()
+    outcome: Future[Any] | None = None
+    """Gets the workflow's result or error, which the flow cannot return without its server."""
 
 
 caller: ContextVar[Caller] = ContextVar("caller", default=Caller())
@@ -55,8 +63,47 @@ def as_task(stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         retry_delay_seconds=RETRY_SECONDS,
         retry_condition_fn=_is_worth_retrying,
     )
-    result: T = decorate(stage)(*args, **kwargs)
-    return result
+    interrupts: list[BaseException] = []
+
+    @wraps(stage)
+    def cancellable(*args: P.args, **kwargs: P.kwargs) -> Any:
+        try:
+            return stage(*args, **kwargs)
+        except (KeyboardInterrupt, TerminationSignal) as interrupt:
+            interrupts.append(interrupt)
+            return Cancelled(message=_INTERRUPTED)
+
+    try:
+        return cast(T, decorate(cancellable)(*args, **kwargs))
+    finally:
+        if interrupts:
+            raise interrupts[0]
+
+
+def run_workflow(work: Callable[[Progress], T], publish: Callable[[Any], object]) -> T:
+    """The body of a flow. `publish` makes artifacts of the result, also of an incomplete one."""
+    given, link = caller.get(), ServerLink()
+    outcome = given.outcome or Future()
+    with like_ctrl_c(), link:
+        try:
+            outcome.set_result(result := work(RunProgress(link, given.progress)))
+            link.last_call = partial(publish, result)
+        except BaseException as error:
+            # Only a deployment's worker knows whether it cancels the run, or moves it elsewhere.
+            if isinstance(error, TerminationSignal) and deployment.id:
+                raise
+            outcome.set_exception(
+                KeyboardInterrupt() if isinstance(error, TerminationSignal) else error
+            )
+            if isinstance(error, IncompleteError) and error.drawing:
+                link.last_call = partial(publish, error.drawing)
+    if given.attended and not server_answers():
+        # Or each of Prefect's last calls would keep the person waiting for a minute.
+        get_current_settings().client.max_retries = 0
+    if isinstance(interrupt := outcome.exception(), KeyboardInterrupt):
+        # Raised here, it would count as a crash. Prefect raises it in the flow's caller.
+        return cast(T, Cancelled(message=_INTERRUPTED, data=interrupt))
+    return cast(T, outcome.result())
 
 
 def _is_worth_retrying(task: Any, task_run: Any, state: Any) -> bool:
@@ -75,62 +122,3 @@ def lasting_path(path: Path) -> Path:
             "absolute path, or set the deployment's working directory."
         )
     return path
-
-
-class RunProgress(Progress):
-    """Writes to the run's log and a progress artifact, and to the caller's display if any."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._display = caller.get().progress
-        self._artifacts: dict[str, Any] = {}
-        self._name, self._done, self._total, self._sent = "", 0, 1, 0.0
-        self._underway = 0.0
-
-    def start(self, name: str, done: int, total: int) -> None:
-        self._name, self._done, self._total = name, done, total
-        self._send()
-        if self._display:
-            self._display.start(name, done, total)
-
-    def advance(self, cells: int) -> None:
-        self._done += cells
-        if time.monotonic() - self._sent > UPDATE_SECONDS:
-            self._send()
-        if self._display:
-            self._display.advance(cells)
-
-    def observe(self, activities: Sequence[Activity]) -> None:
-        self._underway = sum(one.cells for one in activities)
-        if activities and time.monotonic() - self._sent > UPDATE_SECONDS:
-            self._send()
-        if self._display:
-            self._display.observe(activities)
-
-    def finish(self) -> None:
-        self._underway = 0.0
-        self._send()
-        if self._display:
-            self._display.finish()
-
-    def tell(self, text: str) -> None:
-        get_run_logger().info(text)
-        if self._display:
-            self._display.tell(text)
-
-    def warn(self, text: str) -> None:
-        get_run_logger().warning(text)
-        if self._display:
-            self._display.warn(text)
-
-    def _send(self) -> None:
-        percent = min(100.0, 100 * (self._done + self._underway) / self._total)
-        # A progress bar that cannot be sent is no reason to stop asking.
-        with suppress(Exception):
-            if self._name in self._artifacts:
-                update_progress_artifact(self._artifacts[self._name], percent)
-            else:
-                self._artifacts[self._name] = create_progress_artifact(
-                    percent, description=f"Cells of {self._name}"
-                )
-        self._sent = time.monotonic()

@@ -15,6 +15,12 @@ READING_RULE = 1
 """Raise it when the same reply would be read differently: every method then starts afresh."""
 
 
+def without_folders(name: str) -> str:
+    """A model's name that is safe to share: a server may know a model by its file's path."""
+    is_path = re.match(r"[/\\~.]|[A-Za-z]:[/\\]", name)
+    return PureWindowsPath(name).name or "model" if is_path else name
+
+
 class Method(BaseModel):
     """What was asked for. Unset fields stay out of the fingerprint, so new ones orphan nothing."""
 
@@ -58,10 +64,10 @@ class Method(BaseModel):
     def shareable(self) -> Method:
         """For a map's tags and name: without the user's own address, or a server's file path."""
         provider, _, name = self.model.partition(":")
-        if re.match(r"[/\\~.]|[A-Za-z]:[/\\]", name):
-            name = PureWindowsPath(name).name or "model"
         endpoint = "(private)" if self.endpoint else None
-        return self.model_copy(update={"model": f"{provider}:{name}", "endpoint": endpoint})
+        return self.model_copy(
+            update={"model": f"{provider}:{without_folders(name)}", "endpoint": endpoint}
+        )
 
     @property
     def lineage(self) -> str:
@@ -85,6 +91,9 @@ class Pins(BaseModel):
     params: int | None = None
     """The model's size, if it could be counted."""
     upstream: str | None = None
+    served_model: str | None = None
+    """This and the next are what a hosted model's replies name, if they name any."""
+    served_host: str | None = None
     request: dict[str, JsonValue] | None = None
     """A hosted model's frozen request, less the prompt."""
     details: dict[str, JsonValue] = {}

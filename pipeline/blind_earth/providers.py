@@ -49,6 +49,8 @@ class Provider:
     """Ways to turn thinking off, in the order to try them."""
     thinking_off_first: bool = False
     """Send the first of them before any thinking is seen."""
+    account_tier: bool = False
+    """Whether a request that names no service tier gets the account's, which may cost more."""
     completions: bool = False
     """Whether /completions takes a bare prompt."""
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -72,6 +74,7 @@ PROVIDERS = {
         length="max_completion_tokens",
         sampler={"temperature": 1},
         thinking_off_first=True,
+        account_tier=True,
         completions=True,
     ),
     "openrouter": Provider(
@@ -93,13 +96,16 @@ PROVIDERS = {
         n=False,
         sampler={},
         effort=None,
-        thinking_off=(_DISABLED,),
+        thinking_off=(_DISABLED, {"thinking": {"type": "between_tools"}}),
+        # Claude decides for each request whether to think, so a trial may not show it.
+        thinking_off_first=True,
     ),
     "gemini": Provider(
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "GEMINI_API_KEY",
         "google",
         logprobs=False,
+        thinking_off=(_NO_EFFORT, {"reasoning_effort": "minimal"}),
         thinking_off_first=True,
     ),
     "xai": Provider("https://api.x.ai/v1", "XAI_API_KEY", "x-ai", top_cap=8),

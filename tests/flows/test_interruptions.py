@@ -6,8 +6,11 @@ import resource
 import signal
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 
+import httpx
 import pytest
 
 from benchmarks.replay import island
@@ -31,30 +34,109 @@ def assert_is_the_island(folder):
     assert abs(drawn - island(drawn.lat, drawn.lon)).max(skipna=False) < 1e-6
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_flow_writes_its_partial_map_and_leaves_nothing(server, tmp_path, how):
+def prefect_server(run):
+    return next(one for one in run.survivors() if "--no-ui" in one.cmdline())
+
+
+def cancel_in_prefect(run):
+    url = prefect_server(run).environ()["PREFECT_API_URL"]
+    with httpx.Client(base_url=url, trust_env=False, timeout=60) as api:
+        latest = {"sort": "START_TIME_DESC", "limit": 1}
+        (found,) = api.post("/flow_runs/filter", json=latest).json()
+        cancelling = {"state": {"type": "CANCELLING"}, "force": True}
+        api.post(f"/flow_runs/{found['id']}/set_state", json=cancelling).raise_for_status()
+
+
+def states_of_the_last_run():
+    (path,) = Path(os.environ["BLIND_EARTH_HOME"]).glob("prefect-*/prefect.db")
+    query = """SELECT type FROM flow_run_state WHERE flow_run_id =
+        (SELECT id FROM flow_run ORDER BY created DESC) ORDER BY timestamp"""
+    with closing(sqlite3.connect(path)) as db:
+        return [state for (state,) in db.execute(query)]
+
+
+def assert_nothing_is_lost(server, run, folder):
+    assert "Traceback" not in run.output()
+    wait_for(lambda: not run.survivors(), 10)
+    answered = open_map(folder / "atlas/maps/m.tif").probability.count()
+    assert answered == len(server.requests) - 5 < 648
+    with Ledger(folder / "atlas/answers.sqlite") as ledger:
+        assert ledger.spent(1).requests == len(server.requests)
+
+
+@pytest.mark.parametrize("end", [cancel_in_prefect, lambda run: os.killpg(run.pid, signal.SIGTERM)])
+def test_an_interrupted_flow_is_cancelled_and_loses_nothing(server, tmp_path, end):
     # As Windows PowerShell saves it, which Prefect's own reader of .env cannot read.
     (tmp_path / ".env").write_text(f"MY_KEY={KEY}\r\n", encoding="utf-16")
     command = arguments(server, "--api-key-env", "MY_KEY")
-    env = {"PREFECT_HOME": str(tmp_path / "users-own-prefect")}
+    env = {
+        "PREFECT_HOME": str(tmp_path / "users-own-prefect"),
+        "all_proxy": server.url.replace("http", "socks"),
+    }
     server.latency = 0.2
     with started(BLIND_EARTH, *command, cwd=tmp_path, env=env) as run:
-        wait_for(lambda: len(server.requests) > 40 or run.poll() is not None)
-        (os.killpg if how == signal.SIGINT else os.kill)(run.pid, how)
+        wait_for(lambda: len(server.requests) > 15 or run.poll() is not None)
+        end(run)
         assert run.wait(60) == 130, run.output()
-        assert "Traceback" not in run.output()
         assert "same command resumes" in run.output()
-        wait_for(lambda: not run.survivors(), 10)
-    assert 20 < open_map(tmp_path / "atlas/maps/m.tif").probability.count() < 648
+        assert_nothing_is_lost(server, run, tmp_path)
+    states = states_of_the_last_run()
+    assert states[-1] == "CANCELLED" and "CRASHED" not in states
     assert server.requests[-1].headers["authorization"] == f"Bearer {KEY}"
     assert files_holding(KEY, tmp_path / "atlas", os.environ["BLIND_EARTH_HOME"]) == []
     assert not (tmp_path / "users-own-prefect").exists()
 
 
+AS_ON_WINDOWS = """
+import contextlib, sys
+from blind_earth.execution import cluster
+from blind_earth_flows.cli import main
+cluster._interrupts_blocked = contextlib.nullcontext
+sys.exit(main())
+"""
+
+
+def test_ctrl_c_loses_nothing_where_signals_cannot_be_blocked(server, tmp_path):
+    command = arguments(server, "--no-prefect")
+    server.latency = 0.2
+    with started(sys.executable, "-c", AS_ON_WINDOWS, *command, cwd=tmp_path) as run:
+        wait_for(lambda: len(server.requests) > 15 or run.poll() is not None)
+        os.killpg(run.pid, signal.SIGINT)
+        assert run.wait(60) == 130, run.output()
+        assert_nothing_is_lost(server, run, tmp_path)
+
+
+def test_a_hangup_ends_a_script_once_its_map_and_views_are_written(server, tmp_path):
+    model = {"id": "compatible:x", "base_url": server.url, "name": "m"}
+    experiment = {"models": [model], "grid": {"step": 10}, "limits": {"concurrency": 4}}
+    script = f"import blind_earth; blind_earth.draw({experiment})"
+    server.latency = 0.2
+    with started(sys.executable, "-c", script, cwd=tmp_path) as run:
+        wait_for(lambda: len(server.requests) > 15 or run.poll() is not None)
+        for _ in "12":
+            os.killpg(run.pid, signal.SIGHUP)
+        assert run.wait(60) == -signal.SIGHUP, run.output()
+        assert_nothing_is_lost(server, run, tmp_path)
+    assert (tmp_path / "atlas/index.html").exists()
+
+
+def test_a_run_whose_prefect_server_dies_ends_with_its_map(server, tmp_path):
+    command = arguments(server)
+    server.latency = 0.1
+    with started(BLIND_EARTH, *command, cwd=tmp_path) as run:
+        wait_for(lambda: len(server.requests) > 15 or run.poll() is not None)
+        prefect_server(run).kill()
+        server.latency = 0
+        assert run.wait(60) == 0, run.output()
+        assert "Prefect server stopped answering" in run.output()
+        assert "Traceback" not in run.output()
+    assert_is_the_island(tmp_path)
+
+
 def test_a_driver_killed_at_random_moments_resumes_to_the_same_map(server, tmp_path):
     command = arguments(server, "--price", "1,1")
     server.latency, moments = 0.02, random.Random(6)
-    for flags in ([], ["--no-prefect"], ["--no-prefect"]):
+    for flags in ([], ["--no-prefect"]):
         moment = len(server.requests) + moments.randrange(1, 150)
         with started(BLIND_EARTH, *command, *flags, cwd=tmp_path) as run:
             wait_for(lambda: len(server.requests) >= moment)  # noqa: B023
@@ -63,9 +145,10 @@ def test_a_driver_killed_at_random_moments_resumes_to_the_same_map(server, tmp_p
     server.latency = 0
     assert blind_earth(*command, "--no-prefect", cwd=tmp_path).returncode == 0
     assert_is_the_island(tmp_path)
-    assert len(server.requests) <= 648 + 3 * 4 * 4 + 12
+    assert len(server.requests) <= 648 + 2 * 3 * 4 + 12
     with Ledger(tmp_path / "atlas/answers.sqlite") as ledger:
-        assert ledger.spent(1).cost >= len(server.requests) * 41e-6
+        requests_worth = round(ledger.spent(1).cost / 41e-6)
+    assert len(server.requests) <= requests_worth <= 648 + 5 + 2 * 3 * 4
 
 
 def test_a_full_disk_gives_a_clear_error_and_a_sound_ledger(server, tmp_path):

@@ -100,6 +100,11 @@ class StandIn:
         return choice
 
 
+def named(model):
+    """A well-behaved model whose replies give this name."""
+    return lambda request: StandIn()(request) | {"model": model}
+
+
 class Script:
     """Gives the replies in turn, then repeats the last. Each may be a handler."""
 

@@ -1,13 +1,13 @@
 """The `blind-earth` command."""
 
 import io
-import signal
 import sys
 from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
 from blind_earth import BlindEarthError, InputError, __version__
+from blind_earth.execution.interrupts import like_ctrl_c
 from blind_earth_flows.console import complain
 
 COMMANDS = {
@@ -64,5 +64,8 @@ def main() -> int:
         if isinstance(stream, io.TextIOWrapper):
             # A terminal that lacks ° or a label's script must not end a run.
             stream.reconfigure(errors="replace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    return run(sys.argv[1:])
+    with like_ctrl_c():
+        status = run(sys.argv[1:])
+    if server := sys.modules.get("blind_earth_flows.server"):
+        server.exit_if_lost(status)
+    return status

@@ -45,16 +45,14 @@ def probe(model: str, /, *, flags: InterpretFlags = InterpretFlags()) -> None:
 def _find(subject: Literal["experts", "probe"], model: str, flags: InterpretFlags) -> Findings:
     from blind_earth.workflows.interpret import interpret, plan
     from blind_earth_flows.cli.progress import TerminalProgress
-    from blind_earth_flows.cli.running import prefect_started
+    from blind_earth_flows.cli.running import run_flow
 
     experiment = flags.to_experiment([model])
     if flags.no_prefect:
         return interpret(subject, experiment, flags.layers, flags.at, TerminalProgress())
-    with prefect_started(experiment, flags, partial(plan, subject, experiment, flags.layers)):
-        from blind_earth_flows import inside
-
-        flow = inside.probe if subject == "probe" else inside.experts
-        return flow(experiment, flags.layers, flags.at)
+    check = partial(plan, subject, experiment, flags.layers)
+    findings: Findings = run_flow(subject, experiment, flags, check, flags.layers, flags.at)
+    return findings
 
 
 def _show(findings: Findings) -> None:

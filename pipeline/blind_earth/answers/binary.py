@@ -20,6 +20,7 @@ from blind_earth.answers.kind import (
 from blind_earth.answers.labels import fold, identifies, read_label
 from blind_earth.answers.records import Answers, Status
 from blind_earth.answers.subjects import is_reversed
+from blind_earth.answers.wrappers import unwrapped
 from blind_earth.errors import InputError
 from blind_earth.grid import Floats
 
@@ -102,7 +103,7 @@ class Binary:
         return None
 
     def read_text(self, answer: str) -> int:
-        return read_label(answer, self.labels)
+        return read_label(unwrapped(answer, self.labels), self.labels)
 
     def bands(self, answers: Answers) -> dict[str, Floats]:
         first, second, neither = answers.counts.T

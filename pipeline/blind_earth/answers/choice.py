@@ -13,6 +13,7 @@ from blind_earth.answers.kind import ColourKey, Estimates, Reading, Spelling, To
 from blind_earth.answers.labels import fold
 from blind_earth.answers.names import name_key, names_of
 from blind_earth.answers.records import Answers, Status
+from blind_earth.answers.wrappers import unwrapped
 from blind_earth.errors import InputError
 from blind_earth.grid import Floats, Grid
 
@@ -94,7 +95,7 @@ class Choice:
         return read_along(top, answer, self.labels)
 
     def read_text(self, answer: str) -> int:
-        return names_of(self.labels).read(answer)
+        return names_of(self.labels).read(unwrapped(answer, self.labels))
 
     def bands(self, answers: Answers) -> dict[str, Floats]:
         valid, drawn = answers.counts[:, :-1], answers.counts.sum(axis=1)

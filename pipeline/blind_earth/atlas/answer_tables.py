@@ -50,6 +50,19 @@ def store_answers(db: sqlite3.Connection, method_id: int, answers: Answers) -> N
     )
 
 
+def fail_neither(db: sqlite3.Connection, method_id: int, points: Points) -> None:
+    """Within a transaction: have these cells asked again, if they hold no label."""
+    keys = [
+        (method_id, int(lat), int(lon)) for lat, lon in zip(points.lat, points.lon, strict=True)
+    ]
+    for table, emptied in (("answers", "count_neither = 0"), ("choices", "counts = NULL")):
+        db.executemany(
+            f"UPDATE {table} SET status = {Status.FAILED:d}, {emptied} "
+            f"WHERE method = ? AND lat = ? AND lon = ? AND status = {Status.NEITHER:d}",
+            keys,
+        )
+
+
 def _rows(points: Points) -> Iterator[tuple[Integers, tuple[int, int, int]]]:
     """The points of each latitude, with that latitude and their least and greatest longitude."""
     order = np.argsort(points.lat, kind="stable")

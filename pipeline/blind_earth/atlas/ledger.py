@@ -2,25 +2,28 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import asdict, astuple, dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from itertools import accumulate
+from os.path import samestat
 from pathlib import Path
 from typing import Any
 
 from blind_earth.answers.records import Answers, Reply, Status
-from blind_earth.atlas.answer_tables import read_answers, store_answers
+from blind_earth.atlas.answer_tables import fail_neither, read_answers, store_answers
 from blind_earth.atlas.files import disk_full
+from blind_earth.atlas.rescue import rescue
 from blind_earth.atlas.schema import connect, damaged
 from blind_earth.errors import AtlasBusyError
 from blind_earth.grid import Points
 from blind_earth.method import Method, Pins
+from blind_earth.progress import logger
 from blind_earth.spending import Spending
 
 _SPEND = """
-    INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+    INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
         requests = requests + excluded.requests,
         input_tokens = input_tokens + excluded.input_tokens,
         output_tokens = output_tokens + excluded.output_tokens,
@@ -29,8 +32,10 @@ _SPEND = """
         dearest = max(dearest, excluded.dearest)
 """
 _SPENT = """
-    SELECT requests, input_tokens, output_tokens, cost, unpriced FROM spending WHERE method = ?
-    UNION ALL SELECT requests, 0, 0, cost, unpriced FROM claims WHERE method = ?
+    SELECT run, map, requests, input_tokens, output_tokens, cost, unpriced
+    FROM spending WHERE method = ?
+    UNION ALL SELECT run, map, requests, 0, 0, cost, unpriced FROM claims WHERE method = ?
+    ORDER BY run
 """
 
 
@@ -49,14 +54,20 @@ class StoredMethod:
 class Ledger(AbstractContextManager["Ledger"]):
     """Use it as a context manager. To write, hold the atlas's lock."""
 
-    def __init__(self, path: Path, write: bool = False) -> None:
-        self._path = path
+    def __init__(
+        self, path: Path, write: bool = False, warn: Callable[[str], None] = logger.warning
+    ) -> None:
+        self._path, self._warn = path, warn
         self._label_counts: dict[int, int] = {}
+        self._run_ids: dict[str | None, int | None] = {}
         with self._explained():
             self._db = connect(path, write)
+        self._file = path.stat() if write else None
 
     def __exit__(self, *exception: object) -> None:
-        self._db.close()
+        with closing(self._db), self._explained():
+            if self._file and not (self._path.exists() and samestat(self._file, self._path.stat())):
+                self._warn(rescue(self._db, self._path))
 
     def find(self, fingerprint: str) -> StoredMethod | None:
         return next(iter(self._entries("WHERE fingerprint = ?", fingerprint)), None)
@@ -81,6 +92,12 @@ class Ledger(AbstractContextManager["Ledger"]):
                 "UPDATE methods SET pins = ?, versions = ? WHERE id = ? AND pins IS NULL",
                 (pins.model_dump_json(exclude_none=True), json.dumps(versions), method_id),
             )
+
+    def add_to_pins(self, method_id: int, pins: Pins) -> None:
+        """`pins` holds all that was pinned before, and what later replies have shown."""
+        with self.transaction():
+            text = pins.model_dump_json(exclude_none=True)
+            self._db.execute("UPDATE methods SET pins = ? WHERE id = ?", (text, method_id))
 
     def read(self, method_id: int | None, points: Points) -> Answers:
         """What is stored at each point. None stands for a method that was never asked."""
@@ -117,22 +134,50 @@ class Ledger(AbstractContextManager["Ledger"]):
             self._db.executemany("INSERT INTO replies VALUES (?, ?, ?, ?)", replies)
             self._db.execute("UPDATE methods SET updated = ? WHERE id = ?", (_now(), method_id))
 
-    def claim(self, method_id: int, worst: Spending) -> int | None:
-        """Record what a tile may cost. Until it is settled, all of that counts as spent."""
+    def fail_neither(self, method_id: int, points: Points) -> None:
+        """Have these cells asked again, if they hold no label. Their replies are kept."""
+        with self.transaction():
+            fail_neither(self._db, method_id, points)
+
+    def claim(self, method_id: int, likely: Spending, map_name: str | None = None) -> int | None:
+        """Record what a tile counts as, until it is settled."""
+        amounts = likely.requests, likely.cost, likely.unpriced
         with self.transaction():
             return self._db.execute(
-                "INSERT INTO claims VALUES (NULL, ?, ?, ?, ?, ?)",
-                (method_id, self._run_id, worst.requests, worst.cost, worst.unpriced),
+                "INSERT INTO claims VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                (method_id, self._run_id(map_name), *amounts, map_name),
             ).lastrowid
 
-    def settle(self, method_id: int, claim: int | None, spent: Spending, dearest: float) -> None:
+    def settle(
+        self,
+        method_id: int,
+        claim: int | None,
+        spent: Spending,
+        dearest: float,
+        map_name: str | None = None,
+    ) -> None:
         with self.transaction():
             self._db.execute("DELETE FROM claims WHERE id = ?", (claim,))
-            self._db.execute(_SPEND, (method_id, self._run_id, *astuple(spent), dearest))
+            self._db.execute(
+                _SPEND, (method_id, self._run_id(map_name), *astuple(spent), dearest, map_name)
+            )
 
-    def spent(self, method_id: int | None) -> Spending:
-        """All that a method has cost, lost claims included."""
-        return sum((Spending(*row) for row in self._rows(_SPENT, method_id, method_id)), Spending())
+    def spent(self, method_id: int | None, map_name: str | None = None) -> Spending:
+        """All that a method has cost, lost claims included, or the part that one map asked."""
+        rows = self._rows(_SPENT, method_id, method_id)
+        return sum((Spending(*row[2:]) for row in rows if map_name in (None, row[1])), Spending())
+
+    def unassigned_runs(self, method_id: int) -> dict[int, int]:
+        """The runs from before spending was kept by map, each with the requests up to its end."""
+        rows = self._rows(_SPENT, method_id, method_id)
+        totals = accumulate(row[2] for row in rows)
+        return {row[0]: total for row, total in zip(rows, totals, strict=True) if row[1] is None}
+
+    def assign_run(self, method_id: int, run: int, map_name: str) -> None:
+        with self.transaction():
+            for table in ("spending", "claims"):
+                query = f"UPDATE {table} SET map = ? WHERE method = ? AND run = ?"
+                self._db.execute(query, (map_name, method_id, run))
 
     def dearest(self, method_id: int) -> float:
         """The most that one of a method's requests has cost."""
@@ -149,9 +194,11 @@ class Ledger(AbstractContextManager["Ledger"]):
             self._db.execute("BEGIN IMMEDIATE")
             yield
 
-    @cached_property
-    def _run_id(self) -> int | None:
-        return self._db.execute("INSERT INTO runs VALUES (NULL, ?)", (_now(),)).lastrowid
+    def _run_id(self, map_name: str | None) -> int | None:
+        if map_name not in self._run_ids:
+            added = self._db.execute("INSERT INTO runs VALUES (NULL, ?)", (_now(),))
+            self._run_ids[map_name] = added.lastrowid
+        return self._run_ids[map_name]
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         with self._explained():

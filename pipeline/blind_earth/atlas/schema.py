@@ -4,6 +4,7 @@ import os
 import sqlite3
 from pathlib import Path
 
+from blind_earth.atlas.rereading import reread_neither
 from blind_earth.errors import InputError
 
 APPLICATION_ID = 0x424C4E44
@@ -71,7 +72,13 @@ STEPS = (
         PRIMARY KEY (method, lat DESC, lon)
     ) WITHOUT ROWID;
     """,
+    """
+    ALTER TABLE spending ADD COLUMN map TEXT;
+    ALTER TABLE claims ADD COLUMN map TEXT;
+    """,
 )
+REREAD_AT = 3
+"""The step at which replies that had given no label came to be read better."""
 
 
 def connect(path: Path, write: bool) -> sqlite3.Connection:
@@ -126,8 +133,11 @@ def _checked_version(db: sqlite3.Connection, path: Path) -> int:
 
 def _migrated(db: sqlite3.Connection, version: int) -> sqlite3.Connection:
     for number, step in enumerate(STEPS[version:], start=version + 1):
-        db.executescript(
-            f"BEGIN; {step} PRAGMA application_id = {APPLICATION_ID}; "
-            f"PRAGMA user_version = {number}; COMMIT;"
-        )
+        with db:
+            db.executescript(
+                f"BEGIN; {step} PRAGMA application_id = {APPLICATION_ID}; "
+                f"PRAGMA user_version = {number};"
+            )
+            if number == REREAD_AT:
+                reread_neither(db)
     return db

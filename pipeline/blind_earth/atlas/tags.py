@@ -64,7 +64,7 @@ class Tags(BaseModel):
     """One prompt in full."""
     samples: int | None = None
     requests: int | None = None
-    """This and the next three count all that the method has used, on any grid."""
+    """This and the next three count what was asked for this map. Reused answers are free."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None

@@ -15,6 +15,7 @@ import dask
 from distributed import Client, LocalCluster, default_client
 
 from blind_earth.errors import StoppedError
+from blind_earth.execution import interrupts
 from blind_earth.execution.dask_internals import kill_workers
 
 _QUIET = {"DASK_LOGGING__DISTRIBUTED": "critical", "DASK_LOGGING__TORNADO": "critical"}
@@ -64,7 +65,7 @@ def private_cluster(workers: int, keys: Mapping[str, str]) -> Iterator[Client]:
         main.__spec__ = ModuleSpec("__main__", None)
         stack.enter_context(dask.config.set(NO_HOUSEKEEPING))
         scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        with _ctrl_c_blocked():
+        with _interrupts_blocked():
             cluster = LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
@@ -76,6 +77,7 @@ def private_cluster(workers: int, keys: Mapping[str, str]) -> Iterator[Client]:
                 silence_logs=logging.CRITICAL,
                 local_directory=scratch,
                 env=dict(keys),
+                preload=[interrupts.__name__],
             )
             stack.callback(cluster.close)
             client = stack.enter_context(Client(cluster, set_as_default=False))
@@ -97,15 +99,16 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 @contextmanager
-def _ctrl_c_blocked() -> Iterator[None]:
-    """Workers inherit the block, so that Ctrl-C reaches only the driver, which winds them down."""
+def _interrupts_blocked() -> Iterator[None]:
+    """Workers inherit the block, which covers their start until they can ignore the signals."""
     if sys.platform == "win32":
         yield
         return
-    # Its first start would lift the block.
-    resource_tracker.ensure_running()
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, interrupts.INTERRUPTS)
     try:
+        # It inherits the block too, but its first start lifts part of ours.
+        resource_tracker.ensure_running()
+        signal.pthread_sigmask(signal.SIG_BLOCK, interrupts.INTERRUPTS)
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -85,6 +85,8 @@ class Dispatcher:
         self._reviewed = self._last_served = time.monotonic()
         self._deaths = 0
         self.stopped = False
+        self.dearest = 0.0
+        """The latest `Signal.dearest` of any worker, which is known before its tile is back."""
 
     @property
     def tile_cells(self) -> int:
@@ -152,7 +154,7 @@ class Dispatcher:
         """Have workers return what they have, and start nothing new."""
         if not self.stopped:
             self.stopped = True
-            on_client_loop(self._client, self._broadcast(None))
+            on_client_loop(self._client, self._broadcast("stop"))
 
     def end(self) -> None:
         """Free the workers' memory. It must not fail, as the cluster itself may be gone."""
@@ -262,15 +264,22 @@ class Dispatcher:
         if "activity" in (message := event[1]):
             self._activities[message["key"]] = Activity(**message["activity"])
             return
-        pause = message["pause"]
-        self.stopped = self.stopped or pause is None
-        on_client_loop(self._client, self._broadcast(pause))
+        call, arguments = message["call"], message["arguments"]
+        self.stopped = self.stopped or call == "stop"
+        if call == "raise_dearest":
+            self.dearest = max(self.dearest, *arguments)
+        on_client_loop(self._client, self._broadcast(call, arguments))
 
-    async def _broadcast(self, pause: float | None) -> None:
+    async def _broadcast(self, call: str, arguments: Sequence[float] = ()) -> None:
         with suppress(Exception):
             workers = list(self._members)
             await self._client.run(
-                worker.receive_signal, self._topic, pause, workers=workers, on_error="ignore"
+                worker.receive_signal,
+                self._topic,
+                call,
+                arguments,
+                workers=workers,
+                on_error="ignore",
             )
 
 

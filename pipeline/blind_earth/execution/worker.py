@@ -54,13 +54,21 @@ class RelayedSignal(Signal):
 
     def stop(self) -> None:
         if not self.stopped:
-            self._worker.log_event(self._topic, {"pause": None})
+            self._relay("stop")
         super().stop()
 
     def pause(self, seconds: float) -> None:
         if seconds > self.paused_for + 0.05:
-            self._worker.log_event(self._topic, {"pause": seconds})
+            self._relay("pause", seconds)
         super().pause(seconds)
+
+    def raise_dearest(self, cost: float) -> None:
+        if cost > self.dearest:
+            self._relay("raise_dearest", cost)
+        super().raise_dearest(cost)
+
+    def _relay(self, call: str, *arguments: float) -> None:
+        self._worker.log_event(self._topic, {"call": call, "arguments": arguments})
 
 
 class _Reporter:
@@ -90,13 +98,10 @@ def join(topic: str, dask_worker: Worker) -> None:
     _states.setdefault((dask_worker.id, topic), _State(RelayedSignal(dask_worker, topic)))
 
 
-def receive_signal(topic: str, pause: float | None, dask_worker: Worker) -> None:
-    """Pause, or with None stop, without relaying it again."""
+def receive_signal(topic: str, call: str, arguments: Sequence[float], dask_worker: Worker) -> None:
+    """Call a method of the signal, without relaying that again."""
     if state := _states.get((dask_worker.id, topic)):
-        if pause is None:
-            Signal.stop(state.signal)
-        else:
-            Signal.pause(state.signal, pause)
+        getattr(Signal, call)(state.signal, *arguments)
 
 
 def leave(topic: str, model: Model) -> None:

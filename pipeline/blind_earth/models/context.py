@@ -15,14 +15,19 @@ class Stopped(BaseException):
 
 
 class Signal:
-    """Stop and back-off, shared by a model's tiles. No call blocks.
+    """Stop, back-off and the dearest reply, shared by a model's tiles. No call blocks.
 
     This one reaches a single process; the subclass in `execution` relays to every worker.
     """
 
     def __init__(self) -> None:
         self.stopped = False
+        self.dearest = 0.0
+        """The cost of a request that proved its worst case wrong. No later one reserves less."""
         self._resume_at = 0.0
+
+    def raise_dearest(self, cost: float) -> None:
+        self.dearest = max(self.dearest, cost)
 
     def stop(self) -> None:
         """Start no new request or batch. What is in flight is finished and returned."""
@@ -53,7 +58,7 @@ class Allowance:
     def reserve(self, worst: float) -> bool:
         """Call before every attempt. False means that it must not be sent."""
         with self._lock:
-            if self._requests < 1 or max(worst, self.dearest) > self._cost + 1e-12:
+            if self._requests < 1 or worst > self._cost + 1e-12:
                 return False
             self._cost -= worst
             self._requests -= 1

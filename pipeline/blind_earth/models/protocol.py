@@ -1,7 +1,7 @@
 """What the rest of the pipeline knows of a model. It never asks which kind it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -12,6 +12,9 @@ from blind_earth.grid import Integers, Points
 from blind_earth.method import Method, Pins
 from blind_earth.models.context import Slot, TaskContext
 from blind_earth.models.recording import Activation, Arrays, RecordableLayers, RecordingSpec
+
+Places = Sequence[tuple[float, float]]
+"""Latitudes with their longitudes."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Quote:
     """The most that one request can cost."""
     seconds: float | None = None
     """Per request, as the preflight measured."""
+    attempts: int = 1
+    """How often one request may be sent."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,8 @@ class Outcome:
     notes: tuple[str, ...] = ()
     activations: Arrays = field(default_factory=dict)
     """What was recorded inside the model, if anything. NaN where there is no answer."""
+    pins: Pins | None = None
+    """The method's pins, if the replies have added to them. See `Model.join_pins`."""
 
 
 class Workers(Protocol):
@@ -117,8 +124,15 @@ class Model(ABC):
         """On a worker: raise InputError if an extra or a key is missing. Quick; no request."""
 
     @abstractmethod
-    def preflight(self, method: Method, context: TaskContext) -> Pins:
-        """On a worker, once in a method's life: find out how it will be asked."""
+    def preflight(self, method: Method, context: TaskContext, places: Places = ()) -> Pins:
+        """On a worker, once in a method's life: find out how it will be asked.
+
+        `places` are a few of the map's own, for a question that has no answer elsewhere.
+        """
+
+    def join_pins(self, stored: Pins, found: Pins) -> Pins:
+        """On the driver: add what a tile found. ModelError if its answers cannot join the rest."""
+        return stored
 
     def confirm(self, method: Method, pins: Pins) -> None:  # noqa: B027  (optional)
         """Before a run spends, with no key: raise ModelError if what was pinned is withdrawn."""

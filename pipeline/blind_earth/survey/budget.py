@@ -16,10 +16,12 @@ UNBUDGETED_STOP = 10.0
 class Claim:
     id: int | None
     method_id: int
+    map_name: str
     grant: Grant
-    worst_case: Spending
+    """Set aside, so that the job cannot pass a cap however its requests go."""
+    if_lost: Spending
     covered: int
-    """The requests that are paid for even if each costs its worst."""
+    """The requests that the grant pays for with all their attempts, each at its worst."""
 
 
 class Budget:
@@ -29,35 +31,44 @@ class Budget:
         self._ledger, self._limits, self._earlier = ledger, limits, earlier
         self._money = UNBUDGETED_STOP if limits.budget is None else limits.budget - earlier
         self._requests = math.inf if limits.max_requests is None else limits.max_requests
+        self._open_claims = 0
         self.spent = Spending()
         """By this run, lost claims included."""
 
-    def claim(self, method_id: int, requests: int, quoted: float | None) -> Claim | None:
-        """Claim the worst case of up to so many requests, or None if not even one fits."""
-        worst = max(quoted or 0, self._ledger.dearest(method_id))
-        requests = int(min(requests, self._requests))
-        covered = int(min(requests, self._money / worst + 1e-9)) if worst else requests
-        if covered < 1:
+    def claim(
+        self, method_id: int, map_name: str, requests: int, attempts: int, quoted: float | None
+    ) -> Claim | None:
+        """Claim up to so many requests. None if not one fits, at least until others are settled."""
+        dearest = self._ledger.dearest(method_id)
+        worst = max(quoted or 0, dearest)
+        affordable = self._money / worst + 1e-9 if worst else math.inf
+        granted = int(min(requests * attempts, self._requests, affordable))
+        if granted < (attempts if self._open_claims else 1):
             return None
-        cost = min(requests * worst, self._money) if worst else 0.0
-        claimed = Spending(requests, cost=cost, unpriced=requests if quoted is None else 0)
-        number = self._ledger.claim(method_id, claimed)
+        covered = max(1, granted // attempts)
+        if_lost = Spending(
+            covered, cost=covered * (dearest or worst), unpriced=covered if quoted is None else 0
+        )
+        number = self._ledger.claim(method_id, if_lost, map_name)
+        # Cheap replies leave room for more attempts than were sure to fit.
+        granted = int(min(requests * attempts, self._requests))
+        cost = min(granted * worst, self._money) if worst else 0.0
         self._money -= cost
-        self._requests -= requests
+        self._requests -= granted
+        self._open_claims += 1
         # A server that is taken to be free may yet report a cost.
-        grant = Grant(cost if worst else max(self._money, 0), requests, worst)
-        return Claim(number, method_id, grant, claimed, covered)
+        grant = Grant(cost if worst else max(self._money, 0), granted, worst)
+        return Claim(number, method_id, map_name, grant, if_lost, covered)
 
     def settle(self, claim: Claim, result: TaskResult | None) -> None:
-        """Return what a job did not spend. A lost job is taken to have spent it all."""
-        claimed = claim.worst_case
-        if result is None:
-            self.spent += claimed
-            return
-        self._ledger.settle(claim.method_id, claim.id, result.spent, result.dearest)
-        self._money += claimed.cost - result.spent.cost
-        self._requests += claimed.requests - result.spent.requests
-        self.spent += result.spent
+        """Return what a job did not spend."""
+        spent, grant = result.spent if result else claim.if_lost, claim.grant
+        if result:
+            self._ledger.settle(claim.method_id, claim.id, spent, result.dearest, claim.map_name)
+        self._money += (grant.cost if grant.worst else 0) - spent.cost
+        self._requests += grant.requests - spent.requests
+        self._open_claims -= 1
+        self.spent += spent
 
     @property
     def refusal(self) -> str:

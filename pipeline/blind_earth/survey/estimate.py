@@ -14,6 +14,8 @@ from blind_earth.survey.editions import repeat_count
 from blind_earth.survey.plan import MapPlan, Plan
 
 ASK_FIRST_ABOVE = 5.0
+MOST_REQUESTS_A_SECOND = 500
+"""About what our own client sends from two cores, however fast the server is."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,13 @@ def estimates(plan: MapPlan, limits: Limits) -> list[Estimate]:
     found = []
     again = repeat_count(plan.size) if plan.pins_before and plan.method.edition else 0
     cells = plan.lacking and plan.lacking + again
-    least_gap = 60 / (limits.rpm or math.inf)
+    least_gap = max(60 / (limits.rpm or math.inf), 1 / MOST_REQUESTS_A_SECOND)
     for quote in plan.quotes:
         if requests := math.ceil(quote.requests * cells):
             cost = None if quote.cost is None else quote.cost * cells
-            seconds = requests * max((quote.seconds or 0) / limits.concurrency, least_gap)
-            found.append(Estimate(quote.mode, requests, cost, seconds or None, plan.adaptive))
+            gap = max((quote.seconds or 0) / limits.concurrency, least_gap)
+            seconds = requests * gap if quote.seconds is not None or limits.rpm else None
+            found.append(Estimate(quote.mode, requests, cost, seconds, plan.adaptive))
     return found
 
 

@@ -15,6 +15,7 @@ from blind_earth.atlas.tags import Tags
 from blind_earth.grid import Floats, Integers
 from blind_earth.method import Pins
 from blind_earth.survey.adaptive import Check
+from blind_earth.survey.map_costs import map_spending
 from blind_earth.survey.plan import MapPlan
 
 _WINDOW_VALUES = 1_250_000
@@ -53,6 +54,12 @@ class Summary:
                 "The map on disk holds more answers than the ledger, so it was left as it is. "
                 "If it came from another atlas, copy that atlas's answers.sqlite here."
             )
+        labelled = self.counts[Status.MEASURED] + self.counts[Status.BOUNDED]
+        if (neither := self.counts[Status.NEITHER]) > labelled:
+            yield (
+                f"{neither:,} cells got no label. `info --at` shows their replies. If the server "
+                "was at fault, mend it, and draw a new edition with --edition LABEL."
+            )
         if self.weighed:
             mean_mass = self.mass / self.weighed
             yield from self.kind.remarks(self.low, self.high, mean_mass, self.weighed)
@@ -86,7 +93,7 @@ class _WouldLoseAnswersError(Exception):
 
 
 def _answered(cells: dict[str, int]) -> int:
-    return sum(cells.get(status, 0) for status in ("measured", "bounded", "neither"))
+    return sum(cells.get(status, 0) for status in ("measured", "bounded"))
 
 
 def _windows(plan: MapPlan, ledger: Ledger, summary: Summary) -> Iterator[tuple[range, Bands]]:
@@ -117,7 +124,7 @@ def _params(plan: MapPlan, pins: Pins | None, before: Tags | None) -> int | None
 
 
 def _tags(plan: MapPlan, ledger: Ledger, summary: Summary, before: Tags | None) -> Tags:
-    entry, spent = ledger.enter(plan.method), ledger.spent(plan.method_id)
+    entry, spent = ledger.enter(plan.method), map_spending(plan, ledger, plan.method)
     lat, lon = next(iter(plan.grid.points([0])))
     sampled = entry.pins is not None and entry.pins.mode == "sample"
     return Tags(

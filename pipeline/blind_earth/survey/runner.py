@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from blind_earth.answers.records import Status
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.errors import ModelError
@@ -12,7 +14,7 @@ from blind_earth.execution.interrupts import deferred_interrupts
 from blind_earth.execution.worker import Job, library_versions
 from blind_earth.grid import Integers
 from blind_earth.method import Pins
-from blind_earth.models.protocol import Outcome
+from blind_earth.models.protocol import Outcome, Places
 from blind_earth.survey import tiles
 from blind_earth.survey.adaptive import first_stride
 from blind_earth.survey.estimate import estimates
@@ -22,7 +24,10 @@ from blind_earth.survey.run import MapRun, Run
 from blind_earth.survey.tile_loop import TileLoop
 from blind_earth.survey.tiles import Tile
 
-PREFLIGHT_REQUESTS = 40
+PREFLIGHT_REQUESTS = 5
+PREFLIGHT_ATTEMPTS = 12
+"""Each repair starts its trials afresh."""
+TRIAL_CELLS = 7
 
 Round = Iterable[Integers]
 """Blocks of cells, in the order in which to ask them."""
@@ -91,9 +96,10 @@ def draw(run: Run, map_name: str) -> None:
 def ask(run: Run, one: MapRun, rounds: Iterable[Round]) -> TileLoop:
     """Ask some of a map's cells, and store their answers."""
     plan = one.plan
-    method_id, pins = plan.pinned
+    method_id = plan.pinned[0]
 
     def job_for(tile: Tile) -> Job:
+        pins = one.plan.pinned[1]
         return partial(plan.model.ask, plan.method, pins, plan.grid.points(tile.cells), tile.draws)
 
     def keep(tile: Tile, outcome: Outcome) -> None:
@@ -136,13 +142,24 @@ def _lacking(plan: MapPlan, ledger: Ledger, blocks: Round) -> Iterator[Tile]:
     yield from last
 
 
+def _trial_places(plan: MapPlan) -> Places:
+    random, grid = np.random.default_rng(0), plan.grid
+    among = np.flatnonzero(plan.region.mask(grid)) if plan.region else grid.size
+    return list(grid.points(random.choice(among, TRIAL_CELLS)))
+
+
 def _find_pins(run: Run, plan: MapPlan, method_id: int) -> Pins:
-    dispatcher, job = run.dispatcher(plan), partial(plan.model.preflight, plan.method)
+    dispatcher, job = (
+        run.dispatcher(plan),
+        partial(plan.model.preflight, plan.method, places=_trial_places(plan)),
+    )
     if not plan.model.traits.billed:
         return dispatcher.perform(job)
     prices = [quote.worst for quote in plan.quotes]
     worst = None if None in prices else max(price or 0 for price in prices)
-    while claim := run.budget.claim(method_id, PREFLIGHT_REQUESTS, worst):
+    while claim := run.budget.claim(
+        method_id, plan.name, PREFLIGHT_REQUESTS, PREFLIGHT_ATTEMPTS, worst
+    ):
         task = Task(job, partial(run.budget.settle, claim), claim.grant)
         with deferred_interrupts() as interrupted:
             result = dispatcher.run_once(task, interrupted)

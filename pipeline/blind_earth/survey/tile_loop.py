@@ -1,7 +1,5 @@
 """The one loop that sends tiles to workers, and takes in what comes back."""
 
-import math
-from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -13,13 +11,13 @@ from blind_earth.errors import BlindEarthError, ModelError
 from blind_earth.execution.dispatcher import Task
 from blind_earth.execution.interrupts import deferred_interrupts
 from blind_earth.execution.worker import Grant, Job, TaskResult
+from blind_earth.method import Pins
 from blind_earth.models.protocol import Outcome
 from blind_earth.survey.budget import Claim
+from blind_earth.survey.failures import Failures, Unlabelled
 from blind_earth.survey.run import MapRun, Run
 from blind_earth.survey.tiles import Tile, TileQueue
 
-FAILURE_WINDOW = 40
-"""A run stops when most of the last so many cells have failed."""
 MAX_ATTEMPTS = 8
 """How often a tile may come back with no progress."""
 
@@ -33,10 +31,9 @@ class TileLoop:
     def __init__(self, run: Run, map_run: MapRun, job_for: JobMaker, keep: Keeper) -> None:
         self._run, self._map, self._job_for, self._keep = run, map_run, job_for, keep
         self._dispatcher = run.dispatcher(map_run.plan)
-        self._failed = 0
-        self._why_failed = ""
+        self._failures = Failures()
+        self._unlabelled = Unlabelled(map_run.plan, run.ledger)
         self._error: BlindEarthError | None = None
-        self._recent: deque[bool] = deque(maxlen=FAILURE_WINDOW)
 
     def ask(self, rounds: Iterable[Iterable[Tile]], name: str, done: int) -> None:
         """Ask each round to its end before the next is chosen. `name` and `done` are shown.
@@ -68,14 +65,19 @@ class TileLoop:
         if plan.model.traits.billed:
             quote = plan.quotes[0]
             needed = np.cumsum(np.ceil(tile.draws * quote.requests / plan.settings.samples))
-            # Some more for retries, and more still for a tile that has run out before.
-            wanted = math.ceil(needed[-1] * 1.25 + 1) * 2 ** min(tile.attempt, 3)
-            claim = self._run.budget.claim(plan.pinned[0], wanted, quote.worst)
+            # Throttled requests use up a grant too, so a tile that ran out gets a larger one.
+            attempts = quote.attempts * 2 ** min(tile.attempt, 3)
+            dearest = self._dispatcher.dearest
+            worst = max(quote.worst or 0, dearest) if dearest else quote.worst
+            claim = self._run.budget.claim(
+                plan.pinned[0], plan.name, int(needed[-1]), attempts, worst
+            )
             if claim is None:
                 queue.put_back(tile)
                 return None
             covered = max(1, int((needed <= claim.covered).sum()))
-            queue.put_back(tile[covered:])
+            if not tile.is_control:
+                queue.put_back(tile[covered:])
             tile = tile[:covered]
         receive = partial(self._receive, queue, tile, claim)
         return Task(self._job_for(tile), receive, claim.grant if claim else Grant())
@@ -85,7 +87,9 @@ class TileLoop:
     ) -> None:
         outcome: Outcome | None = result.value if result else None
         with self._run.ledger.transaction():
-            if outcome:
+            if outcome and outcome.pins:
+                outcome = self._joined(outcome, outcome.pins)
+            if outcome and not tile.is_control:
                 self._keep(tile, outcome)
             if claim:
                 self._run.budget.settle(claim, result)
@@ -96,8 +100,32 @@ class TileLoop:
         self._stop_on(outcome.error)
         for note in outcome.notes:
             self._run.progress.warn_once(f"{self._map.plan.method.model}: {note}")
-        self._count_failures(tile, outcome.answers)
+        if tile.is_control:
+            self._stop_on(self._unlabelled.judge(outcome.answers.status.tolist()))
+            return
+        self._stop_on(self._failures.add(tile, outcome.answers))
         queue.put_back(self._unfinished(tile, outcome.answers))
+        if self._map.plan.model.traits.billed:
+            self._unlabelled.add(tile, outcome.answers)
+            if (control := self._unlabelled.control()) is not None:
+                queue.put_back(control)
+                self._stop_on(None if len(control) else self._unlabelled.judge([]))
+
+    def _joined(self, outcome: Outcome, found: Pins) -> Outcome:
+        """Pin what a tile's replies showed. If another tile showed otherwise, drop its answers."""
+        plan, ledger = self._map.plan, self._run.ledger
+        entry = ledger.enter(plan.method)
+        try:
+            pins = plan.model.join_pins(entry.pins or found, found)
+        except ModelError as error:
+            unasked = Answers.unasked(outcome.answers.points, len(plan.question.labels))
+            return replace(outcome, answers=unasked, error=error)
+        self._map.plan = replace(plan, entry=replace(entry, pins=pins))
+        if pins != entry.pins:
+            ledger.add_to_pins(entry.id, pins)
+            for advice in plan.model.advise(plan.method, pins, 0):
+                self._run.progress.warn_once(advice)
+        return outcome
 
     def _unfinished(self, tile: Tile, answers: Answers) -> Tile:
         """What the allowance or the stop signal cut off. Failed cells wait for the next run."""
@@ -112,25 +140,10 @@ class TileLoop:
             self._stop_on(ModelError("Tiles keep coming back with no answer.", transient=True))
         return replace(tile, draws=left, attempt=attempt)[again]
 
-    def _count_failures(self, tile: Tile, answers: Answers) -> None:
-        failed = answers.status == Status.FAILED
-        self._failed += int(failed.sum())
-        if not tile.failed_before:
-            self._recent.extend(failed[answers.status != Status.NOT_ASKED].tolist())
-        for index in np.flatnonzero(failed):
-            for reply in answers.replies.get(int(index), ()):
-                if reply.error:
-                    self._why_failed = f"The last failure: {reply.error.rstrip('.')}. "
-        if sum(self._recent) > FAILURE_WINDOW / 2:
-            self._stop_on(self._failure("Most cells are failing"))
-
     def raise_failures(self) -> None:
         """Some cells failed, if only for part of their samples, so the map is incomplete."""
-        if self._failed:
-            raise self._failure(f"{self._failed:,} of its cells failed")
-
-    def _failure(self, what: str) -> ModelError:
-        return ModelError(f"{what}. {self._why_failed}The same command asks them again.", True)
+        if count := self._failures.count:
+            raise self._failures.error(f"{count:,} of its cells failed")
 
     def _stop_on(self, error: BlindEarthError | None) -> None:
         if error:

@@ -24,6 +24,8 @@ class Tile:
     draws: Integers
     attempt: int = 0
     failed_before: bool = False
+    is_control: bool = False
+    """It only shows whether the model still answers. Nothing of it is stored."""
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -50,6 +52,8 @@ class TileQueue:
         if not self:
             return None
         block = self._waiting.popleft()
+        if block.is_control:
+            return block
         self.put_back(block[size:])
         return block[:size]
 

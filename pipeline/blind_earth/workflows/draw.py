@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.atlas.naming import default_name, default_title
 from blind_earth.digests import digest
-from blind_earth.errors import InputError, ModelError, StoppedError
+from blind_earth.errors import BlindEarthError, InputError, ModelError, StoppedError
+from blind_earth.execution.interrupts import unwinding_first
 from blind_earth.experiment import Experiment, ModelSettings
 from blind_earth.experiment_file import load_experiment
 from blind_earth.models.registry import ModelOpener, open_model
@@ -22,6 +24,7 @@ from blind_earth.question import Question
 from blind_earth.survey import runner
 from blind_earth.survey.downloads import dropping_weights
 from blind_earth.survey.estimate import check_affordable
+from blind_earth.survey.map_costs import map_spending
 from blind_earth.survey.plan import MapPlan
 from blind_earth.survey.run import MapRun, Run
 from blind_earth.workflows import stages
@@ -57,14 +60,15 @@ def draw_experiment(
     opener: ModelOpener = open_model,
 ) -> Drawing:
     atlas = Atlas(experiment.out)
-    with atlas.lock():
+    with unwinding_first(), atlas.lock():
         plan, pool = run_stage(stages.plan, experiment, key_folders, opener)
-        with Ledger(atlas.ledger, write=True) as ledger, pool:
+        with Ledger(atlas.ledger, write=True, warn=progress.warn) as ledger, pool:
             run = Run(plan, ledger, pool, progress)
             if not pool.is_ours:
                 run_stage(stages.check_workers, pool, plan)
-            _draw_maps(run, run_stage)
-            drifts = watch_drift(run, run_stage)
+            with _shown_if_interrupted(run):
+                _draw_maps(run, run_stage)
+                drifts = watch_drift(run, run_stage)
             maps = [_drawn(one, ledger) for one in run.maps.values()]
         drawing = Drawing(atlas.root, maps, drift=drifts)
         errors = [one.error for one in run.maps.values()]
@@ -133,8 +137,27 @@ def _draw_maps(run: Run, run_stage: RunStage) -> None:
                     attempt(runner.draw, one.plan.name)
 
 
+@contextmanager
+def _shown_if_interrupted(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        raise
+    except BaseException:
+        paths = [one.plan.path for one in run.maps.values() if one.summary]
+        for path in paths:
+            run.progress.tell(f"Map so far: {path}")
+        if paths and run.experiment.report:
+            run.progress.tell("Making the views. Ctrl-C again leaves that to `blind-earth report`.")
+            with suppress(BlindEarthError):
+                for label, path in stages.report(run.atlas).paths.items():
+                    run.progress.tell(f"{label}: {path}")
+        raise
+
+
 def _drawn(one: MapRun, ledger: Ledger) -> DrawnMap:
     plan, summary = one.plan, one.summary
+    own, repeat = (map_spending(plan, ledger, m) for m in (plan.method, plan.method.repeated()))
     return DrawnMap(
         name=plan.name,
         title=plan.title,
@@ -143,7 +166,7 @@ def _drawn(one: MapRun, ledger: Ledger) -> DrawnMap:
         size=plan.size,
         cells=summary.cells if summary else {},
         asked=one.asked,
-        cost=plan.spending(ledger).known_cost,
+        cost=(own + repeat).known_cost,
         remarks=tuple(summary.remarks()) if summary else (),
         problem=str(one.error) if one.error else None,
     )

@@ -15,6 +15,7 @@ from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.errors import InputError, require_extra
+from blind_earth.execution.interrupts import unwinding_first
 from blind_earth.execution.pool import WorkerPool
 from blind_earth.experiment import Experiment
 from blind_earth.models.recording import RecordedAt, RecordingSpec
@@ -48,7 +49,7 @@ def interpret(
     specs = [RecordingSpec("routing", at)]
     if subject == "probe":
         specs = [RecordingSpec("states", at), RecordingSpec("states", at, random_seed=CONTROL_SEED)]
-    with atlas.lock():
+    with unwinding_first(), atlas.lock():
         whole, pool = run_stage(plan, subject, experiment, layers)
         with pool:
             chosen, stores = _record(whole, pool, specs, layers, progress, run_stage)
@@ -150,7 +151,7 @@ def _record(
     chosen = choose_layers(layers, found.layers)
     specs = [replace(spec, layers=chosen) for spec in specs]
     recording.Stores(atlas, whole.maps[0]).check_space(specs, found.width, progress)
-    with Ledger(atlas.ledger, write=True) as ledger:
+    with Ledger(atlas.ledger, write=True, warn=progress.warn) as ledger:
         run = Run(whole, ledger, pool, progress)
         one = run.maps[name]
         if one.plan.pins is None:

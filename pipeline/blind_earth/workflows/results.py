@@ -21,7 +21,7 @@ class DrawnMap:
     asked: int
     """The cells asked in this run."""
     cost: float | None
-    """USD that its method has cost in all runs; None if the price is unknown."""
+    """USD for what it has asked in all runs; None if the price is unknown."""
     remarks: tuple[str, ...]
     problem: str | None
     """Why it is incomplete, if it is."""

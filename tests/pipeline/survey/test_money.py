@@ -1,13 +1,17 @@
 import re
+import sqlite3
 import time
+from collections import Counter
+from contextlib import closing
 
 import pytest
 
 from blind_earth import open_atlas, open_map
+from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.execution import worker
 from blind_earth.models.context import Slot
-from tests.support.server import StandIn, refusal
+from tests.support.server import Script, StandIn, refusal
 
 # At this price, one of the stand-in's replies costs 4.1 cents.
 PRICE, EACH = ("--price", "1000,1000"), 0.041
@@ -168,3 +172,45 @@ def test_the_cells_that_a_drift_check_asks_twice_are_priced(draw, cli, server):
     result = draw(*PRICE, "--step", 60, "--edition", "two")
     assert "36 requests" in result.err
     assert f"cost in all runs: ${(len(server.requests) - asked) * EACH:.2f}" in result.out
+
+
+def test_one_dear_reply_holds_back_every_request_that_is_not_sent_yet(draw, server):
+    server.handler, server.latency = Script(*[StandIn(cost=0.001)] * 5, StandIn(cost=0.3)), 0.2
+    result = draw("--price", "25,100", "--budget", 0.5, "--concurrency", 4)
+    assert "Raise --budget" in result.err
+    assert len(server.requests) == 5 + 4
+
+
+def test_every_cell_gets_four_attempts(draw, server, monkeypatch):
+    monkeypatch.setattr("blind_earth.models.hosted.transport.FIRST_DELAY", 0.001)
+    good, tried = StandIn(), Counter()
+
+    def handler(request):
+        tried[request.point] += 1
+        fails = tried[request.point] < 4 or request.point == (15, 15)
+        return refusal(504, "gave up") if fails else good(request)
+
+    server.handler = handler
+    assert "1 of its cells failed" in draw("--price", "25,100", "--budget", 100).err
+    assert set(tried.values()) == {4}
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_the_costs_of_maps_that_share_answers_add_up(draw, server, tmp_path, released):
+    def costs():
+        return [Raster.open(f"atlas/maps/{name}.tif").tags.cost for name in "ab"]
+
+    first, second = ("--name", "a", "--step", 20), ("--name", "b", "--step", 60)
+    draw(*PRICE, *first, "--max-requests", 30)
+    if released:
+        with closing(sqlite3.connect("atlas/answers.sqlite")) as db, db:
+            db.execute("UPDATE spending SET map = NULL")
+    draw(*PRICE, *second)
+    draw(*PRICE, *first, "--max-requests", 0)
+    assert costs() == pytest.approx([30 * EACH, (len(server.requests) - 30) * EACH])
+
+
+def test_no_estimate_is_faster_than_our_own_client(draw, cli, server):
+    draw("--max-requests", 6)
+    said = cli("plan", "compatible:stand-in", "--base-url", server.url, "--concurrency", 1024).out
+    assert int(re.search(r"about (\d+) seconds", said)[1]) > 20

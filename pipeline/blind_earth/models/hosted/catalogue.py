@@ -1,23 +1,34 @@
 """Fetching what a service lists for free, such as its models."""
 
+import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-LOOPBACK = ("all://localhost", "all://127.0.0.1", "all://[::1]")
-"""Never reached through a proxy, which would see the key and miss the server."""
+DEADLINE = 20.0
 
 
 def get_json(url: str, key: str | None = None) -> tuple[int, Any]:
     """The status and JSON of a page. The status is 0 if the server cannot be reached."""
+    # On a thread of its own, as a notebook's is running an event loop already.
+    with ThreadPoolExecutor(1) as thread:
+        status, content = thread.submit(asyncio.run, _get(url, key)).result()
+    try:
+        return status, json.loads(content)
+    except (ValueError, RecursionError):
+        return status, None
+
+
+async def _get(url: str, key: str | None) -> tuple[int, bytes]:
     import httpx2
 
+    from blind_earth.models.hosted.http_client import BoundedClient
+
     headers = {"Authorization": f"Bearer {key}"} if key else {}
+    client = BoundedClient(url, httpx2.create_ssl_context())
     try:
-        with httpx2.Client(timeout=10, mounts=dict.fromkeys(LOOPBACK)) as client:
-            response = client.get(url, headers=headers)
-    except (httpx2.HTTPError, httpx2.InvalidURL):
-        return 0, None
-    try:
-        return response.status_code, json.loads(response.content)
-    except ValueError:
-        return response.status_code, None
+        async with client, asyncio.timeout(DEADLINE):
+            response = await client.get(url, headers=headers)
+    except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError):
+        return 0, b""
+    return response.status_code, response.content

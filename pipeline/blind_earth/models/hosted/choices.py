@@ -1,20 +1,12 @@
 """The text of a reply: which part is thinking, and which is the answer."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
+from blind_earth.answers.kind import AnswerKind
+from blind_earth.answers.wrappers import split_thinking
 from blind_earth.models.hosted.json_fields import as_dict, as_text
 from blind_earth.providers import Fields
-
-THINKING_STARTS = re.compile(
-    r"\s*(<(think|thinking|thought|reasoning)>|\[THINK\]|◁think▷|<\|channel\|?>)", re.I
-)
-THINKING_ENDS = re.compile(
-    r"</(?:think|thinking|thought|reasoning)>|\[/THINK\]|◁/think▷|<channel\|>"
-    r"|<\|channel\|>final<\|message\|>",
-    re.I,
-)
 
 
 @dataclass(frozen=True)
@@ -23,10 +15,15 @@ class Choice:
 
     answer: str
     thinking: str
-    cut_short: bool
-    """The token allowance ran out before any answer."""
+    ran_out: bool
+    """It ends because the token allowance does."""
     logprobs: Any
     """As they came."""
+
+    @property
+    def cut_short(self) -> bool:
+        """The token allowance ran out before any answer."""
+        return self.ran_out and not self.answer.strip()
 
     @property
     def ran_out_unseen(self) -> bool:
@@ -34,7 +31,7 @@ class Choice:
         return self.cut_short and bool(self.thinking or not self.logprobs)
 
 
-def read_choice(choice: Fields) -> Choice:
+def read_choice(choice: Fields, kind: AnswerKind) -> Choice:
     message = as_dict(choice.get("message"))
     content = message.get("content") or message.get("refusal") or choice.get("text")
     thinking = as_text(message.get("reasoning_content") or message.get("reasoning"))
@@ -42,9 +39,21 @@ def read_choice(choice: Fields) -> Choice:
         chunks = [as_dict(chunk) for chunk in content]
         thinking += "".join(str(chunk["thinking"]) for chunk in chunks if chunk.get("thinking"))
         content = "".join(as_text(c.get("text")) for c in chunks if c.get("type") == "text")
-    *thoughts, answer = THINKING_ENDS.split(as_text(content))
-    if THINKING_STARTS.match(answer):
-        thoughts, answer = [*thoughts, answer], ""
-    thinking += "".join(THINKING_STARTS.sub("", thought) for thought in thoughts)
-    ran_out = choice.get("finish_reason") in ("length", "max_tokens")
-    return Choice(answer, thinking.strip(), ran_out and not answer.strip(), choice.get("logprobs"))
+    thought, answer = split_thinking(as_text(content))
+    ran_out, logprobs = (
+        choice.get("finish_reason") in ("length", "max_tokens"),
+        choice.get("logprobs"),
+    )
+    if not (ran_out or answer.strip()):
+        # A server that waits for the end of the thinking files a direct answer under it.
+        before, last = split_thinking(thinking)
+        if before or _is_bare_label(last, kind):
+            thinking, answer = before, last
+            if listed := as_dict(logprobs).get("reasoning_content"):
+                logprobs = {"content": listed}
+    return Choice(answer, (thinking + thought).strip(), ran_out, logprobs)
+
+
+def _is_bare_label(text: str, kind: AnswerKind) -> bool:
+    place = kind.read_text(text)
+    return place < len(kind.labels) and len(text.split()) <= len(kind.labels[place].split())

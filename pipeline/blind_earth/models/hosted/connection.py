@@ -16,10 +16,11 @@ import openai
 
 from blind_earth._version import __version__
 from blind_earth.keys import scrub
-from blind_earth.models.hosted.catalogue import LOOPBACK
 from blind_earth.models.hosted.faults import Cause, Fault
+from blind_earth.models.hosted.http_client import BoundedClient
 from blind_earth.models.hosted.rate_limit import RateLimit
 from blind_earth.models.hosted.replies import Completion, read_response
+from blind_earth.models.hosted.request import RequestSpec
 from blind_earth.providers import PROVIDERS, Fields
 
 T = TypeVar("T")
@@ -29,12 +30,7 @@ class Client(openai.AsyncOpenAI):
     """Sends one key to one address, and none of the SDK's OPENAI_ settings to anyone else."""
 
     def __init__(self, provider: str, url: str, key: str | None, tls: ssl.SSLContext) -> None:
-        http = httpx2.AsyncClient(
-            verify=tls,
-            follow_redirects=False,
-            timeout=httpx2.Timeout(None, connect=15),
-            mounts=dict.fromkeys(LOOPBACK),
-        )
+        http = self._http = BoundedClient(url, tls)
         # Given no key, the SDK would send OPENAI_API_KEY.
         super().__init__(
             base_url=url,
@@ -58,12 +54,13 @@ class Client(openai.AsyncOpenAI):
     def default_headers(self) -> dict[str, str | openai.Omit]:
         return self._headers
 
-    async def attempt(self, path: str, body: Fields, deadline: float) -> Completion | Fault:
+    async def attempt(self, spec: RequestSpec, body: Fields, deadline: float) -> Completion | Fault:
         """No error of the SDK's gets past here."""
+        self._http.limit = spec.reply_limit(body.get("n", 1))
         try:
             # A server that trickles blank lines would defeat a timeout on each read.
             async with asyncio.timeout(deadline):
-                url, content = self._address + path, json.dumps(body).encode()
+                url, content = self._address + spec.path, json.dumps(body).encode()
                 response = await self.post(url, content=content, cast_to=httpx2.Response)
         except openai.APIStatusError as error:
             response = error.response
@@ -75,7 +72,10 @@ class Client(openai.AsyncOpenAI):
             if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
                 return Fault(Cause.UNREACHABLE, detail)
             return Fault(Cause.PASSING, detail, billed=True)
-        return read_response(response.status_code, response.headers, response.content, self._secret)
+        kind = spec.question.answer_kind
+        return read_response(
+            response.status_code, response.headers, response.content, self._secret, kind
+        )
 
 
 class EventLoop:
@@ -88,6 +88,8 @@ class EventLoop:
         self._idle: defaultdict[object, list[Client]] = defaultdict(list)
         self.rate_limit = cache(RateLimit)
         """One for each slot."""
+        self.first_ids: dict[tuple[str, str], set[str]] = {}
+        """Up to two ids of replies, by address and model."""
         self._thread = threading.Thread(target=self._loop.run_forever, name="hosted", daemon=True)
         self._thread.start()
 

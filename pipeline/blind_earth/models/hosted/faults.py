@@ -28,6 +28,7 @@ class Cause(Enum):
     CREDIT = "the account is out of credit, or over its billing limit"
     QUOTA = "the account's quota is used up"
     GONE = "the model is not offered"
+    NO_ROUTE = "the server has no API at this address"
     MOVED = "the address redirects elsewhere"
 
 
@@ -67,6 +68,7 @@ _NO_MODEL = re.compile(
     r"|\bmodel\b( \S+)? (does not exist|not exist|(was |is )?not found"
     r"|has been (deprecated|retired))"
 )
+_NO_ROUTE = re.compile(r"no such route|unexpected endpoint|unknown (path|url)|invalid url")
 _ABOUT_THE_REQUEST = re.compile(r"logprob|context|tokens|flagged|moderation|not a chat model")
 
 
@@ -113,6 +115,8 @@ def find_fault(
 def _classify(status: int, headers: Mapping[str, str], said: str, wait: float | None) -> Cause:
     if 300 <= status < 400:
         return Cause.MOVED
+    if status == 405 or _NO_ROUTE.search(said):
+        return Cause.NO_ROUTE
     if status == 402:
         in_flight = "in_flight_budget" in said and wait is not None
         return Cause.THROTTLED if in_flight else Cause.CREDIT

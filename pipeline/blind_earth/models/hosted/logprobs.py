@@ -8,9 +8,10 @@ from itertools import accumulate, islice, zip_longest
 from typing import Any, NamedTuple
 
 from blind_earth.answers.kind import AnswerKind, Reading, TopList, UnreadableError, Written
-from blind_earth.answers.labels import is_formatting
+from blind_earth.answers.labels import fold, is_formatting
 from blind_earth.answers.records import Status
-from blind_earth.models.hosted.choices import THINKING_ENDS, Choice
+from blind_earth.answers.wrappers import THINKING_ENDS, unwrapped, wrappers_end
+from blind_earth.models.hosted.choices import Choice
 from blind_earth.models.hosted.json_fields import as_dict, as_list, as_text
 from blind_earth.providers import Fields
 
@@ -35,6 +36,9 @@ def read_logprobs(choice: Choice, kind: AnswerKind, asked: int) -> Reading:
     positions = _after_thinking(_positions(choice.logprobs), choice)
     if not positions:
         raise UnreadableError("the reply has no logprobs")
+    tokens = [position.token for position in positions]
+    wrapped = wrappers_end("".join(tokens), kind.labels)
+    ends = list(accumulate(map(len, tokens)))
     for index, position in enumerate(positions):
         if index and not position.top:
             raise UnreadableError(
@@ -44,7 +48,10 @@ def read_logprobs(choice: Choice, kind: AnswerKind, asked: int) -> Reading:
         listed, lowest, collided = _candidates(position, asked)
         likeliest = max(listed, key=lambda entry: entry[1], default=(position.token, 0))[0]
         # Formatting that was merely the luck of the draw must not change what is measured.
-        if not all(is_formatting(token, kind.labels) for token in (position.token, likeliest)):
+        if ends[index] <= wrapped:
+            if _begins_label(likeliest, kind.labels) and not "".join(tokens[:index]).strip():
+                break
+        elif not all(is_formatting(token, kind.labels) for token in (position.token, likeliest)):
             break
 
     unlisted = math.log(max(1 - sum(math.exp(value) for _, value in listed), ROUNDING))
@@ -53,11 +60,15 @@ def read_logprobs(choice: Choice, kind: AnswerKind, asked: int) -> Reading:
         for one in positions[index:]
     )
     top_list = TopList(position.token, listed, min(lowest, unlisted), written)
-    reading = kind.read_top_list(top_list, choice.answer)
+    reading = kind.read_top_list(top_list, unwrapped(choice.answer, kind.labels))
     if reading.status == Status.NEITHER and len(listed) < 2 and not position.top:
         raise UnreadableError("the reply lists no alternatives")
     top = tuple((token[:40], round(value, 4)) for token, value in listed)
     return replace(reading, top=top, collided=collided)
+
+
+def _begins_label(token: str, labels: tuple[str, ...]) -> bool:
+    return bool(piece := fold(token)) and any(fold(label).startswith(piece) for label in labels)
 
 
 def _positions(logprobs: Any) -> list[Position]:
@@ -139,6 +150,28 @@ def _candidates(position: Position, asked: int) -> tuple[Listed, float, bool]:
         elif sampled > (best := max(same))[1] + 0.01 and isinstance(position.top, dict):
             listed[listed.index(best)] = (position.token, sampled)
             collided = True
+        elif not any(_agree(sampled, value) for _, value in same):
+            _add_twin(position.token, sampled, listed, lowest)
     if (total := sum(math.exp(value) for _, value in listed)) > 1.05:
         raise UnreadableError(f"the reply's probabilities add up to {total:.2f}")
     return listed, lowest, collided
+
+
+def _agree(one: float, other: float) -> bool:
+    return abs(one - other) < 0.1 or abs(math.exp(one) - math.exp(other)) < 0.02
+
+
+def _add_twin(token: str, sampled: float, listed: Listed, lowest: float) -> None:
+    """The written token is listed with another value, which only a token spelt alike explains."""
+    likeliest, _ = max(listed, key=lambda entry: entry[1])
+    if sampled == 0 and likeliest == token:
+        # What a greedy sampler reports, whatever the model's own probabilities are.
+        return
+    own = max(value for text, value in listed if text == token)
+    room = 1.05 - sum(math.exp(value) for _, value in listed)
+    if math.exp(sampled) > room or lowest < sampled < own:
+        raise UnreadableError(
+            f"the reply gives its token {token!r} a probability of {math.exp(sampled):.2f}, and "
+            f"its top list gives it {math.exp(own):.2f}"
+        )
+    listed.append((token, sampled))

@@ -9,12 +9,12 @@ from blind_earth.keys import key_name, read_key
 from blind_earth.method import Method, Pins
 from blind_earth.models.context import TaskContext
 from blind_earth.models.hosted.preflight import Preflight, samples_per_request
-from blind_earth.models.hosted.request import RequestSpec
+from blind_earth.models.hosted.served import Served
 from blind_earth.models.hosted.service import Service
 from blind_earth.models.hosted.slots import RequestSlots
 from blind_earth.models.hosted.tile_requests import TileRequests
 from blind_earth.models.hosted.transport import Transport
-from blind_earth.models.protocol import Model, Outcome, Quote, Slots, Traits, Workers
+from blind_earth.models.protocol import Model, Outcome, Places, Quote, Slots, Traits, Workers
 
 
 class HostedModel(Model):
@@ -50,11 +50,19 @@ class HostedModel(Model):
     def check(self) -> None:
         read_key(self.settings)
 
-    def preflight(self, method: Method, context: TaskContext) -> Pins:
+    def preflight(self, method: Method, context: TaskContext, places: Places = ()) -> Pins:
         from blind_earth.models.hosted.connection import run
 
         service, specs = self._service, self._service.trial_specs(method)
-        return run(lambda loop: Preflight(Transport(loop, service, context), method).run(specs))
+        return run(
+            lambda loop: Preflight(Transport(loop, service, context), method, places).run(specs)
+        )
+
+    def join_pins(self, stored: Pins, found: Pins) -> Pins:
+        return Served.from_pins(stored).joined(Served.from_pins(found)).pinned_in(stored)
+
+    def advise(self, method: Method, pins: Pins | None, cells: int) -> list[str]:
+        return self._service.advise(pins) if pins else []
 
     def confirm(self, method: Method, pins: Pins) -> None:
         self._service.confirm(method, pins)
@@ -64,9 +72,9 @@ class HostedModel(Model):
     ) -> Outcome:
         from blind_earth.models.hosted.connection import run
 
-        service, spec = self._service, RequestSpec.from_pins(pins)
+        service = self._service
         return run(
-            lambda loop: TileRequests(Transport(loop, service, context), spec, points).ask(draws)
+            lambda loop: TileRequests(Transport(loop, service, context), pins, points).ask(draws)
         )
 
     def release(self) -> None:

@@ -20,6 +20,8 @@ MOST_HOSTS = 4
 """That the preflight tries in each mode."""
 FRESH_SECONDS = 300
 USUAL_PARAMETERS = frozenset({"temperature", "top_p", "logprobs"})
+TIERS = frozenset({"flex", "priority", "fast", "ultrafast"})
+_VARIANT_TIERS = {"floor": "flex", "nitro": "priority"}
 
 _lists: dict[str, tuple[float, list[Upstream] | None]] = {}
 
@@ -33,6 +35,12 @@ class Upstream:
     price: Price | None = None
     parameters: frozenset[str] = USUAL_PARAMETERS
     """The request fields that it takes."""
+    variants: tuple[str, ...] = ()
+    """Other deployments that OpenRouter would take its tag to mean too, as a/turbo for a."""
+
+    @property
+    def tier(self) -> str | None:
+        return last if (last := self.tag.partition("/")[2].rpartition("/")[2]) in TIERS else None
 
     def is_called(self, upstream: str) -> bool:
         return upstream.lower() in (self.tag.lower(), self.tag.partition("/")[0], self.name.lower())
@@ -108,11 +116,29 @@ class OpenRouter(Service):
                 gone=True,
             )
 
+    def advise(self, pins: Pins) -> list[str]:
+        hosts = {host.tag: host for host in self._hosts() or ()}
+        pinned = hosts.get(pins.upstream or "", Upstream(""))
+        ignored = as_list(as_dict((pins.request or {}).get("provider")).get("ignore"))
+        advice = super().advise(pins)
+        if also := [tag for tag in pinned.variants if tag not in ignored and not hosts[tag].tier]:
+            advice.append(
+                f"{self.settings.id} is pinned to {pinned.tag}, so OpenRouter may also use "
+                f"{', '.join(also)}. A new edition, with --edition LABEL, keeps to one of them."
+            )
+        return advice
+
+    def tier_factor(self, replied: str) -> float:
+        """Each tier is a host with a price of its own."""
+        return 1.0
+
     def _spec(self, method: Method, mode: Mode, host: Upstream | None) -> RequestSpec:
         # OpenRouter finds no host for a request with a field that its hosts lack.
         taken = host.parameters if host else USUAL_PARAMETERS
         sampler = {name: value for name, value in self.provider.sampler.items() if name in taken}
-        spec = first_spec(replace(self.provider, sampler=sampler), method, mode)
+        # A model that can think may do so for only some cells.
+        provider = replace(self.provider, sampler=sampler, thinking_off_first="reasoning" in taken)
+        spec = first_spec(provider, method, mode)
         routing = {"require_parameters": True, **spec.request.get("provider", {})}
         spec = spec.changed(provider=routing)
         return _pinned(spec, host) if host else spec
@@ -126,16 +152,20 @@ class OpenRouter(Service):
             hosts: list[Upstream] | None = [] if status == 404 else None
             if status == 200 and isinstance(listed, list):
                 hosts = [host for entry in listed if (host := _host(as_dict(entry))).tag]
+                hosts = [replace(host, variants=_variants(host, hosts)) for host in hosts]
                 hosts.sort(key=lambda h: (not h.price, h.price.of(50, 2) if h.price else 0, h.tag))
             _lists[page] = time.monotonic(), hosts
         return _lists[page][1]
 
     def _chosen(self, hosts: list[Upstream]) -> list[Upstream]:
         """The hosts that the user's choice leaves."""
+        asked = (self.settings.request or {}).get("service_tier")
+        tiers = (None, asked, _VARIANT_TIERS.get(self.settings.model.rpartition(":")[2]))
+        usual = [host for host in hosts if host.tier in tiers]
         if not (wanted := self.settings.upstream):
-            return hosts
-        exact = [host for host in hosts if host.tag == wanted]
-        if named := exact or [host for host in hosts if host.is_called(wanted)]:
+            return usual
+        exact = [host for host in hosts if host.tag == wanted.lower()]
+        if named := exact or [host for host in usual if host.is_called(wanted)]:
             return named
         if not hosts:
             return [Upstream(wanted)]
@@ -145,12 +175,18 @@ class OpenRouter(Service):
         )
 
 
+def _variants(host: Upstream, hosts: list[Upstream]) -> tuple[str, ...]:
+    return tuple(sorted({one.tag for one in hosts if one.tag.startswith(f"{host.tag}/")}))
+
+
 def _able(mode: Mode, hosts: list[Upstream]) -> list[Upstream]:
     return [h for h in hosts if mode == "sample" or "logprobs" in h.parameters][:MOST_HOSTS]
 
 
 def _pinned(spec: RequestSpec, host: Upstream) -> RequestSpec:
     routing = {**spec.request["provider"], "order": [host.tag], "allow_fallbacks": False}
+    if host.variants:
+        routing["ignore"] = [*as_list(routing.get("ignore")), *host.variants]
     return replace(
         spec.changed(provider=routing),
         upstream=host.tag,

@@ -1,22 +1,33 @@
 """A handful of requests that find out how a model can be asked."""
 
 from dataclasses import replace
+from functools import reduce
+from itertools import cycle
 from statistics import fmean, median
 
-from blind_earth.answers.kind import Reading, UnreadableError
+from blind_earth.answers.kind import UnreadableError
+from blind_earth.answers.labels import listed
 from blind_earth.answers.records import Status
 from blind_earth.errors import InputError, ModelError
 from blind_earth.method import Method, Pins
+from blind_earth.models.hosted.addresses import address_hint
+from blind_earth.models.hosted.choices import Choice
 from blind_earth.models.hosted.faults import Cause, Fault
 from blind_earth.models.hosted.logprobs import read_logprobs
 from blind_earth.models.hosted.repair import Repair
-from blind_earth.models.hosted.replies import Completion
+from blind_earth.models.hosted.replies import KEPT_CHARACTERS, Completion, read_measured
 from blind_earth.models.hosted.request import Measured, RequestSpec
+from blind_earth.models.hosted.served import Served
 from blind_earth.models.hosted.transport import Transport
+from blind_earth.models.protocol import Places
+from blind_earth.text import one_line
 
 # Three coasts, where a model should doubt, between a desert and an ocean.
 TRIAL_POINTS = ((41.0, -73.0), (23.0, 13.0), (-31.0, -141.0), (-5.0, 119.0), (61.0, 5.0))
 SAMPLE_TRIALS = 3
+SILENT_TRIALS = 10
+"""Replies with no label, after which a method is given up."""
+VARIED_FIELDS = ("seed", "user")
 MOST_N = 16
 MOST_UNASSIGNED = 0.2
 
@@ -34,9 +45,10 @@ def samples_per_request(samples: int) -> int:
 
 
 class Preflight:
-    def __init__(self, transport: Transport, method: Method) -> None:
+    def __init__(self, transport: Transport, method: Method, places: Places = ()) -> None:
         self._transport, self._service, self._method = transport, transport.service, method
         self._settings, self._provider = self._service.settings, self._service.provider
+        self._places = places or TRIAL_POINTS
         self._pins: Pins | None = None
 
     async def run(self, specs: list[RequestSpec]) -> Pins:
@@ -64,38 +76,36 @@ class Preflight:
             cause = "it refuses them" if unfit.fault else str(unfit)
             notes.append(f"logprobs cannot be used ({cause}), so answers are sampled.")
         if unfit.fault and unfit.fault.cause is Cause.GONE:
-            raise self._transport.error(unfit.fault)
+            raise self._transport.error(unfit.fault, first=True)
         name = self._settings.id
         if mode == "logprobs":
             raise InputError(f"{name} gives no usable logprobs: {unfit}. Use --mode sample.")
-        raise InputError(f"{name}: {unfit}. Check the model's settings against that.")
+        hint = address_hint(self._settings)
+        raise InputError(f"{name}: {unfit}. Check the model's settings against that.{hint}")
 
     async def _try(self, first: RequestSpec, notes: list[str]) -> Pins:
         repair, replies = await self._send_trials(first)
-        spec, mode = repair.spec, first.mode
+        served = reduce(Served.joined, (reply.served for reply in replies))
+        spec, mode = replace(repair.spec, served=served), first.mode
         notes += repair.notes
         if any(map(_thinks, replies)):
             if mode == "logprobs" and not self._method.mode:
                 raise UnfitError("it thinks first, and is then always sure")
             notes.append(f"it thinks before it answers, within {spec.max_tokens} tokens a reply.")
         if mode == "logprobs":
-            readings = self._judge(spec, replies)
-            silent = all(reading.status == Status.NEITHER for reading in readings)
+            self._judge(spec, replies)
             if spec.top < first.top:
                 notes.append(f"it lists at most {spec.top} tokens.")
-        else:
-            kind = spec.question.answer_kind
-            silent = all(kind.read_text(r.choices[0].answer) == len(kind.labels) for r in replies)
-        if silent:
-            notes.append("no trial reply began with a label, so many cells may stay empty.")
+        await self._check_answers(spec, replies)
         if any(_overran(spec, reply) for reply in replies):
             notes.append("it exceeds its token limit, so a reply may cost more than is set aside.")
         spec = replace(spec, measured=_measure(replies))
-        if mode == "sample" and self._provider.n is not False:
-            spec = await self._try_n(spec)
-        # A server of the user's own may give a file's path as the model's name.
-        served = replies[-1].model if self._provider.paid else ""
-        return spec.to_pins(served if served not in ("", self._settings.model) else None, notes)
+        if mode == "sample":
+            spec = await self._get_past_cache(spec, replies, notes)
+            if self._provider.n is not False:
+                spec = await self._try_n(spec)
+        is_version = self._provider.paid and served.model != self._settings.model
+        return spec.to_pins(served.model if is_version else None, notes)
 
     async def _send_trials(self, first: RequestSpec) -> tuple[Repair, list[Completion]]:
         """Repair the request until it has been answered, unchanged, at each trial point."""
@@ -122,14 +132,68 @@ class Preflight:
         return repair, replies
 
     def _repair_after(self, reply: Completion, repair: Repair) -> bool:
-        if reply.upstream:
+        if reply.served.host:
             before = repair.spec
-            repair.spec = self._service.pin_upstream(before, reply.upstream)
+            repair.spec = self._service.pin_upstream(before, reply.served.host)
             if repair.spec is not before:
                 return True
         if _thinks(reply):
             return repair.turn_thinking_off()
+        if (
+            reply.choices[0].ran_out
+            and not _says_label(repair.spec, reply)
+            and repair.try_against_musing()
+        ):
+            # A chat template may open the thinking itself, so that no tag shows it.
+            return True
         return _overran(repair.spec, reply) and repair.swap_length_field()
+
+    async def _check_answers(self, spec: RequestSpec, replies: list[Completion]) -> None:
+        """Stop before a map is paid for, unless some reply can be read."""
+        replies, places = replies.copy(), cycle(self._places)
+        while not any(_holds_answer(spec, reply) for reply in replies):
+            if len(replies) >= SILENT_TRIALS:
+                raise self._no_answer(spec, replies[-1].choices[0])
+            reply = await self._send(spec, next(places), 1)
+            if isinstance(reply, Fault):
+                raise self._failure(reply)
+            replies.append(reply)
+
+    def _no_answer(self, spec: RequestSpec, last: Choice) -> InputError:
+        said = one_line(last.answer or last.thinking)[:KEPT_CHARACTERS]
+        more = ", or raise --max-tokens if the model was still thinking" * last.ran_out
+        return InputError(
+            f"{self._settings.id} began none of {SILENT_TRIALS} trial replies with a label "
+            f"({listed(spec.question.labels)}), so its map would be empty. The last reply was "
+            f"{repr(said) if said else 'empty'}. Have the prompt ask for just a label{more}."
+        )
+
+    async def _get_past_cache(
+        self, spec: RequestSpec, replies: list[Completion], notes: list[str]
+    ) -> RequestSpec:
+        """Samples repeat one request, which a cache answers with copies: the same id each time."""
+        if len({reply.id for reply in replies}) < len(replies):
+            return spec
+        known: Completion | Fault = replies[0]
+        for field in (None, *(name for name in VARIED_FIELDS if name not in spec.request)):
+            varied = replace(spec, varied_field=field)
+            if field:
+                known = await self._send(varied, TRIAL_POINTS[0], 1)
+            if isinstance(known, Fault):
+                continue
+            again = await self._send(varied, TRIAL_POINTS[0], 1)
+            if isinstance(again, Fault):
+                raise self._transport.error(again)
+            if again.id != known.id:
+                if field:
+                    notes.append(
+                        f"it repeats cached replies, so each request gets its own {field}."
+                    )
+                return varied
+        raise InputError(
+            f"{self._settings.id} answers a repeated request with a copy of its first reply, so a "
+            "cell's samples would all be one. Turn off the cache of the server or its gateway."
+        )
 
     async def _try_n(self, spec: RequestSpec) -> RequestSpec:
         single = spec.measured.most_input if spec.measured else None
@@ -151,7 +215,7 @@ class Preflight:
             raise self._cut_off()
         return reply
 
-    def _judge(self, spec: RequestSpec, replies: list[Completion]) -> list[Reading]:
+    def _judge(self, spec: RequestSpec, replies: list[Completion]) -> None:
         readings, problems = [], []
         for choice in (reply.choices[0] for reply in replies):
             try:
@@ -172,7 +236,6 @@ class Preflight:
             raise UnfitError(
                 f"{lost:.0%} of the probability is in tokens that begin several labels"
             )
-        return readings
 
     def _check_token_limit(self, spec: RequestSpec, replies: list[Completion]) -> None:
         """Stop if the model keeps using up its tokens before it answers."""
@@ -188,7 +251,7 @@ class Preflight:
         of_one_host = fault.cause in (Cause.GONE, Cause.PASSING, Cause.THROTTLED)
         if fault.cause is Cause.REFUSED or (self._service.routes and of_one_host):
             return UnfitError(str(fault), fault)
-        return self._transport.error(fault)
+        return self._transport.error(fault, first=True)
 
     def _cut_off(self) -> ModelError:
         if self._transport.context.signal.stopped:
@@ -206,6 +269,17 @@ class Preflight:
 def _thinks(reply: Completion) -> bool:
     choice = reply.choices[0]
     return bool(choice.thinking or choice.ran_out_unseen or reply.usage.thinking > 4)
+
+
+def _says_label(spec: RequestSpec, reply: Completion) -> bool:
+    kind = spec.question.answer_kind
+    return kind.read_text(reply.choices[0].answer) < len(kind.labels)
+
+
+def _holds_answer(spec: RequestSpec, reply: Completion) -> bool:
+    if spec.mode == "sample":
+        return _says_label(spec, reply)
+    return read_measured(reply, spec).answer.status in (Status.MEASURED, Status.BOUNDED)
 
 
 def _overran(spec: RequestSpec, reply: Completion) -> bool:

@@ -7,6 +7,10 @@ from typing import Any
 
 from blind_earth.models.hosted.json_fields import as_amount, as_dict
 
+MOST_TOKENS = 10_000_000
+MOST_DOLLARS = 1000
+_TIERS = {"flex": 0.5, "priority": 2.0, "fast": 2.0, "ultrafast": 6.0}
+
 
 @dataclass(frozen=True)
 class Price:
@@ -19,6 +23,9 @@ class Price:
     def of(self, input_tokens: float, output_tokens: float) -> float:
         return input_tokens * self.input + output_tokens * self.output + self.request
 
+    def times(self, factor: float) -> "Price":
+        return Price(self.input * factor, self.output * factor, self.request * factor)
+
 
 FREE = Price(0.0, 0.0)
 
@@ -30,6 +37,17 @@ class Usage:
     """With thinking, which some services count apart."""
     thinking: int = 0
     cost: float | None = None
+
+    @property
+    def is_absurd(self) -> bool:
+        """Believed, it would use up every budget for good."""
+        tokens = max(self.input or 0, self.output or 0, self.thinking)
+        return tokens > MOST_TOKENS or (self.cost or 0) > MOST_DOLLARS
+
+
+def tier_factor(tier: object) -> float:
+    """What a service tier costs against the standard one."""
+    return _TIERS.get(str(tier), 1.0)
 
 
 def read_usage(body: Any) -> Usage:

@@ -1,13 +1,16 @@
 """Changing a request that a model refused, or that made it think or run on."""
 
 import re
+from dataclasses import replace
 
 from blind_earth.errors import InputError
 from blind_earth.method import Method
+from blind_earth.models.hosted.json_fields import as_dict
 from blind_earth.models.hosted.request import RequestSpec, first_spec, may_turn_thinking_off
 from blind_earth.providers import Provider
 
 _STANDARD = ("temperature", "top_p")
+_EFFORTS = ("minimal", "low", "medium", "high")
 _LEAST = re.compile(r"(?:>=|at least|minimum(?: value)?(?: of| is)?|or equal to) ?(\d+)")
 
 
@@ -25,6 +28,7 @@ class Repair:
         switches = self._provider.thinking_off if may_turn_thinking_off(method) else ()
         self._switch = next((s for s in switches if s.items() <= self.spec.request.items()), {})
         self._switches = [switch for switch in switches if switch != self._switch]
+        self._before_musing = self._switch
 
     def after_refusal(self, reason: str) -> bool:
         """Make the change that the server's words call for. False if there is none."""
@@ -34,6 +38,8 @@ class Repair:
         if "logprob" in said and self.spec.mode == "logprobs":
             return self._other_logprobs(said)
         if re.search(r"max_(completion_|output_|new_)?tokens", said) and self._other_length(said):
+            return True
+        if "service_tier" in said and self._drop_tier():
             return True
         users = self._method.request or {}
         ours = self.spec.request.keys() - users.keys()
@@ -46,10 +52,11 @@ class Repair:
         if any(re.search(rf"\b{re.escape(name)}\b", said) for name in users):
             return False
         if self._switch:
-            self._set_switch()
+            if not (self._lowest_effort(said) or self.turn_thinking_off()):
+                self._set_switch()
             return True
         # The server does not say what it dislikes, so try without the fields that few know.
-        return self._drop([name for name in sampler if name not in _STANDARD])
+        return self._drop([name for name in sampler if name not in _STANDARD]) or self._drop_tier()
 
     def turn_thinking_off(self) -> bool:
         """Try the next way to turn thinking off."""
@@ -57,6 +64,15 @@ class Repair:
             return False
         self._set_switch(self._switches.pop(0))
         return True
+
+    def try_against_musing(self) -> bool:
+        """As `turn_thinking_off`, for what may be mere wordiness: if no way helps, none stays."""
+        self._before_musing = self._switch if self._once("musing") else self._before_musing
+        if self.turn_thinking_off():
+            return True
+        if changed := self._switch != self._before_musing and self._once("restore"):
+            self._set_switch(self._before_musing)
+        return changed
 
     def swap_length_field(self) -> bool:
         if not self._once("length"):
@@ -78,6 +94,24 @@ class Repair:
     def _set_switch(self, switch: dict[str, object] | None = None) -> None:
         self.spec = self.spec.changed(tuple(self._switch), **(switch or {}))
         self._switch = switch or {}
+
+    def _lowest_effort(self, said: str) -> bool:
+        """Without the field, a model that must think would do so at its default effort."""
+        named = set(re.findall("[a-z]+", said)) - set(map(str, self._switch.values()))
+        listed = [effort for effort in _EFFORTS if effort in named]
+        nested = "effort" in as_dict(self._switch.get("reasoning"))
+        if not (listed and (nested or "reasoning_effort" in self._switch) and self._once("effort")):
+            return False
+        lowest = listed[0]
+        self._set_switch(
+            {"reasoning": {"effort": lowest}} if nested else {"reasoning_effort": lowest}
+        )
+        self.notes.append(f"its thinking cannot be turned off, so the effort is {lowest}.")
+        return True
+
+    def _drop_tier(self) -> bool:
+        asked, self.spec = self.spec.asks_tier, replace(self.spec, asks_tier=None)
+        return bool(asked)
 
     def _other_length(self, said: str) -> bool:
         least = _LEAST.search(said)

@@ -4,17 +4,21 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from blind_earth.answers.kind import UnreadableError
+from blind_earth.answers.kind import AnswerKind, UnreadableError
 from blind_earth.answers.records import Answer, Reply, Status
 from blind_earth.keys import HIDDEN
+from blind_earth.method import without_folders
 from blind_earth.models.hosted.choices import Choice, read_choice
-from blind_earth.models.hosted.faults import Fault, find_fault
+from blind_earth.models.hosted.faults import Cause, Fault, find_fault
 from blind_earth.models.hosted.json_fields import as_text
 from blind_earth.models.hosted.logprobs import read_logprobs
 from blind_earth.models.hosted.prices import Usage, read_usage
 from blind_earth.models.hosted.request import RequestSpec
+from blind_earth.models.hosted.served import Served
+from blind_earth.text import one_line
 
 KEPT_CHARACTERS = 200
+MOST_CHOICES = 128
 
 
 @dataclass(frozen=True)
@@ -23,8 +27,10 @@ class Completion:
 
     choices: list[Choice]
     usage: Usage
-    upstream: str | None
-    model: str
+    served: Served
+    id: str = ""
+    tier: str = ""
+    """The service tier that it names."""
     seconds: float = 0.0
 
 
@@ -38,7 +44,7 @@ class CellReading:
 
 
 def read_response(
-    status: int, headers: Mapping[str, str], raw: bytes, key: str | None
+    status: int, headers: Mapping[str, str], raw: bytes, key: str | None, kind: AnswerKind
 ) -> Completion | Fault:
     if key and len(key) >= 12:
         raw = raw.replace(key.encode(), HIDDEN.encode())
@@ -48,12 +54,19 @@ def read_response(
     except (ValueError, RecursionError):
         body = None
     usage = read_usage(body)
+    if usage.is_absurd:
+        detail = "the reply reports more tokens or a higher cost than any request can have"
+        return Fault(Cause.PASSING, detail, billed=True)
     if fault := find_fault(status, headers, raw, body, key):
         return replace(fault, usage=usage)
     body = body[0] if isinstance(body, list) else body
-    upstream, model = (as_text(body.get(name))[:100] for name in ("provider", "model"))
-    choices = [read_choice(choice) for choice in body["choices"]]
-    return Completion(choices, usage, upstream or None, model)
+    model, host, number, tier = (
+        one_line(as_text(body.get(name))[:1000])
+        for name in ("model", "provider", "id", "service_tier")
+    )
+    served = Served(without_folders(model)[:200] or None, host[:100] or None)
+    choices = [read_choice(choice, kind) for choice in body["choices"][:MOST_CHOICES]]
+    return Completion(choices, usage, served, number, tier)
 
 
 def read_measured(completion: Completion, spec: RequestSpec) -> CellReading:
@@ -77,7 +90,7 @@ def read_measured(completion: Completion, spec: RequestSpec) -> CellReading:
             f"the first token of {reading.pieced!r} does not identify it, so it is "
             "measured only where the model said it. --mode sample is fairer."
         )
-    reply = Reply(text, reading.top, completion.upstream)
+    reply = Reply(text, reading.top, completion.served.host)
     return CellReading(Answer(reading.status, reading.logprobs, replies=(reply,)), notes)
 
 
@@ -89,7 +102,9 @@ def read_sampled(completions: Sequence[Completion], spec: RequestSpec) -> CellRe
         for choice in completion.choices:
             counts[kind.read_text(choice.answer)] += 1
             error = _ran_out(spec) if choice.cut_short else None
-            replies.append(Reply(choice.answer[:KEPT_CHARACTERS], (), completion.upstream, error))
+            replies.append(
+                Reply(choice.answer[:KEPT_CHARACTERS], (), completion.served.host, error)
+            )
     notes = [f"in some replies {reply.error}." for reply in replies if reply.error]
     if len(notes) == len(replies):
         return CellReading(failure(_ran_out(spec)), notes)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import secrets
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -11,6 +12,7 @@ from pydantic import TypeAdapter
 
 from blind_earth.method import Method, Pins
 from blind_earth.models.hosted.prices import Price
+from blind_earth.models.hosted.served import Served
 from blind_earth.models.protocol import Quote
 from blind_earth.providers import Fields, Provider
 from blind_earth.question import PLACEHOLDER, Question
@@ -24,6 +26,12 @@ TOP_LOGPROBS = 20
 TEMPLATE_TOKENS = 256
 """For a chat template and the service's own system prompt, until they are measured."""
 _LONGEST_POINT = (-77.777777, -177.777777)
+_DETAILS = (
+    *("n", "input_per_sample", "upstream_name", "listed_price", "measured"),
+    *("asks_tier", "varied_field"),
+)
+ATTEMPTS = 4
+"""For a request that fails in a way that may pass."""
 
 
 @dataclass(frozen=True)
@@ -54,19 +62,26 @@ class RequestSpec:
     """What replies call the upstream."""
     listed_price: Price | None = None
     measured: Measured | None = None
+    served: Served = Served()
+    asks_tier: bool | None = None
+    """Whether the server takes `service_tier`. Without it, an account's dearer tier may apply."""
+    varied_field: str | None = None
+    """A field that differs in each request, to get past a cache of replies."""
 
     @classmethod
     def from_pins(cls, pins: Pins) -> RequestSpec:
-        return _SPECS.validate_python({**dict(pins), "request": pins.request or {}, **pins.details})
+        given = {"request": pins.request or {}, "served": Served.from_pins(pins)}
+        return _SPECS.validate_python({**dict(pins), **given, **pins.details})
 
     def to_pins(self, revision: str | None, notes: list[str]) -> Pins:
-        names = ("n", "input_per_sample", "upstream_name", "listed_price", "measured")
-        details = {k: v for k, v in asdict(self).items() if k in names and v is not None}
+        details = {k: v for k, v in asdict(self).items() if k in _DETAILS and v is not None}
         return Pins(
             mode=self.mode,
             question=self.question,
             revision=revision,
             upstream=self.upstream,
+            served_model=self.served.model,
+            served_host=self.served.host,
             request=self.request,
             details=details,
             notes=tuple(dict.fromkeys(notes)),
@@ -98,6 +113,11 @@ class RequestSpec:
             body["prompt"] = self.question.completion(lat, lon)
         else:
             body["messages"] = self.question.messages(lat, lon)
+        if self.asks_tier:
+            body["service_tier"] = "default"
+        if self.varied_field:
+            number = secrets.randbelow(2**31)
+            body[self.varied_field] = number if self.varied_field == "seed" else str(number)
         # Some models refuse even n=1.
         return body | {"n": n} if n > 1 else body
 
@@ -126,7 +146,11 @@ class RequestSpec:
             expected = price.of(usual_input, usual_output) if price else 0
             cost = seen.cost * (cost / expected if cost and expected else draws)
         worst = self.worst(price, min(draws, self.n))
-        return Quote(self.mode, requests, cost, worst, seen.seconds if seen else None)
+        return Quote(self.mode, requests, cost, worst, seen.seconds if seen else None, ATTEMPTS)
+
+    def reply_limit(self, n: int) -> int:
+        """The most bytes that a reply may have: far more than its tokens and their lists need."""
+        return min(2**22 + n * self.max_tokens * (self.top + 1) * 200, 2**26)
 
     def _prompt_bytes(self, lat: float, lon: float) -> int:
         system = self.question.system if self.question.form != "completion" else None
@@ -180,7 +204,8 @@ def first_spec(provider: Provider, method: Method, mode: Mode) -> RequestSpec:
     elif may_turn_thinking_off(method) and (provider.thinking_off_first or method.reasoning_effort):
         request |= provider.thinking_off[0]
     request = {name: value for name, value in (request | own).items() if value is not None}
-    return RequestSpec(mode, question, request)
+    asks_tier = provider.account_tier and chat and "service_tier" not in own
+    return RequestSpec(mode, question, request, asks_tier=asks_tier or None)
 
 
 def may_turn_thinking_off(method: Method) -> bool:

@@ -13,7 +13,7 @@ from blind_earth.models.protocol import Call, Workers
 
 REQUESTS_PER_WORKER = 32
 """About as many requests in flight as one process keeps up with."""
-ANSWERS_AT_RISK = 4
+ANSWERS_AT_RISK = 3
 """Points in flight per unit of concurrency: all that a kill -9 can lose."""
 
 

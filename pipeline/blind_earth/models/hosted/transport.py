@@ -13,18 +13,18 @@ from typing import TYPE_CHECKING, Any
 from blind_earth.errors import ModelError
 from blind_earth.keys import address, key_name, read_key
 from blind_earth.models.context import TaskContext
+from blind_earth.models.hosted.addresses import address_hint
 from blind_earth.models.hosted.faults import LONGEST_WAIT, Cause, Fault
 from blind_earth.models.hosted.prices import Price, Usage
 from blind_earth.models.hosted.rate_limit import RateLimit
 from blind_earth.models.hosted.replies import Completion
-from blind_earth.models.hosted.request import RequestSpec
+from blind_earth.models.hosted.request import ATTEMPTS, RequestSpec
 from blind_earth.models.hosted.service import Service
 from blind_earth.spending import Spending
 
 if TYPE_CHECKING:
     from blind_earth.models.hosted.connection import EventLoop
 
-ATTEMPTS = 4
 FIRST_DELAY = 0.5
 THROTTLED_ROUNDS = 10
 """With no answer in between, after which the service is given up for now."""
@@ -40,6 +40,7 @@ class Transport:
     def __init__(self, loop: EventLoop, service: Service, context: TaskContext) -> None:
         self._loop, self.service, self.context = loop, service, context
         self._address, self._key = address(service.settings), read_key(service.settings)
+        self._first_ids = loop.first_ids.setdefault((self._address, service.settings.model), set())
         self.last_fault: Fault | None = None
         self._in_flight: set[asyncio.Task[Any] | None] = set()
 
@@ -72,16 +73,12 @@ class Transport:
     ) -> Completion | Fault | None:
         """A reply, or the fault that retries did not mend. None if no attempt is allowed."""
         failures = 0
-        fault = None
         while True:
             await self.rate_limit.enter(ticket, self.context.signal)
             try:
                 result = await self._attempt(spec, point, n)
             finally:
                 self.rate_limit.leave()
-            if result is None and fault and fault.billed and not self.context.signal.stopped:
-                # Left unasked, a cell that always fails would be paid for again and again.
-                return fault
             if not isinstance(result, Fault):
                 return result
             fault = self.last_fault = result
@@ -103,7 +100,7 @@ class Transport:
         settings, price = self.service.settings, self.service.price(spec)
         body = spec.body(settings.model, *point, n)
         worst = spec.worst(price, n)
-        reserved = max(worst or 0.0, self.context.worst)
+        reserved = max(worst or 0.0, self.context.worst, signal.dearest)
         if signal.stopped or not allowance.reserve(reserved):
             return None
         spent = Spending(1, cost=reserved, unpriced=int(worst is None))
@@ -112,18 +109,29 @@ class Transport:
         try:
             deadline = DEADLINE + DEADLINE_PER_TOKEN * spec.max_tokens
             with self._loop.client(settings.provider, self._address, self._key) as client:
-                result = await client.attempt(spec.path, body, deadline)
+                result = await client.attempt(spec, body, deadline)
+            if price and isinstance(result, Completion):
+                price = price.times(self.service.tier_factor(result.tier))
             billed = not isinstance(result, Fault) or result.billed
             spent = _spending(result.usage, price, spent if billed else Spending(1))
         finally:
             self._in_flight.discard(task)
             allowance.settle(reserved, spent)
+        if spent.cost > reserved:
+            signal.raise_dearest(spent.cost)
         if isinstance(result, Fault):
             if result.cause is Cause.THROTTLED:
                 signal.pause(self.rate_limit.throttled(started, result.wait))
             return result
         self.rate_limit.answered(started)
+        if not self.ids_differ:
+            self._first_ids.add(result.id)
         return replace(result, seconds=time.monotonic() - started)
+
+    @property
+    def ids_differ(self) -> bool:
+        """Whether an id tells this model's replies apart. Some servers give all the same one."""
+        return len(self._first_ids) > 1
 
     def is_fatal(self, fault: Fault) -> bool:
         """Whether every other cell would meet the same."""
@@ -131,8 +139,8 @@ class Transport:
             return "logprob" in fault.detail.lower()
         return fault.cause is not Cause.PASSING
 
-    def error(self, fault: Fault, upstream: str | None = None) -> ModelError:
-        """A fault as the reason to stop, with the way on."""
+    def error(self, fault: Fault, upstream: str | None = None, first: bool = False) -> ModelError:
+        """A fault as the reason to stop, with the way on. `first` is for the preflight."""
         name = key_name(self.service.settings)
         again = "run the same command again"
         anew = "draw a new edition with --edition LABEL"
@@ -143,11 +151,14 @@ class Transport:
             Cause.GONE: f"It is pinned to {upstream}. If that host does not return, {anew}."
             if upstream
             else "Check its name and address: it may have been retired.",
+            Cause.NO_ROUTE: "Check --base-url.",
             Cause.MOVED: "No key follows a redirect: give the final address with --base-url.",
             Cause.REFUSED: f"One map cannot mix methods: {anew}, or use --mode sample.",
             Cause.THROTTLED: f"Lower --concurrency or set --rpm, and {again}.",
             Cause.UNREACHABLE: f"Check that {self._address} is up, and {again}.",
         }.get(fault.cause, f"Wait a little, and {again}.")
+        if first and fault.cause in (Cause.NO_ROUTE, Cause.GONE, Cause.PASSING):
+            fix += address_hint(self.service.settings)
         transient = fault.cause in (Cause.THROTTLED, Cause.PASSING, Cause.UNREACHABLE)
         reason = str(fault)
         message = f"{reason[0].upper()}{reason[1:]}. {fix}"

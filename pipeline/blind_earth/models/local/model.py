@@ -23,7 +23,15 @@ from blind_earth.models.local.labels import find_labels
 from blind_earth.models.local.prompts import TEMPLATE_DATE, Prompts, settle_form
 from blind_earth.models.local.slots import Capacity, MachineSlots
 from blind_earth.models.local.tokenizer import WRONG_SPLITS, splits_wrongly
-from blind_earth.models.protocol import Outcome, Quote, RecordableModel, Slots, Traits, Workers
+from blind_earth.models.protocol import (
+    Outcome,
+    Places,
+    Quote,
+    RecordableModel,
+    Slots,
+    Traits,
+    Workers,
+)
 from blind_earth.models.recording import Activation, RecordableLayers, RecordingSpec
 
 if TYPE_CHECKING:
@@ -100,7 +108,7 @@ class LocalModel(RecordableModel):
         checkpoint = self.checkpoint(method, pins)
         return resident.capacity(checkpoint, machine.choose_device(self.settings.device))
 
-    def preflight(self, method: Method, context: TaskContext) -> Pins:
+    def preflight(self, method: Method, context: TaskContext, places: Places = ()) -> Pins:
         checkpoint = self.checkpoint(method, None)
         tokenizer = checkpoint.tokenizer()
         question = settle_form(method.question, tokenizer, self.settings.id)

@@ -1,5 +1,7 @@
 """What goes wrong in the middle of a run."""
 
+import gzip
+import json
 import pickle
 import time
 from email.utils import formatdate
@@ -14,6 +16,10 @@ from tests.support.hosted import Trial, p_land
 from tests.support.server import Response, Script, Server, StandIn, position, refusal, reply
 
 GOOD = StandIn()
+
+
+def padded(request):
+    return json.dumps(GOOD(request)).encode() + b" " * 5_000_000
 
 
 @pytest.mark.parametrize(
@@ -31,6 +37,16 @@ GOOD = StandIn()
         pytest.param(Response(b"\xff\xfe", 502), id="not text"),
         pytest.param(Response(b"junk", 200, {"Content-Encoding": "gzip"}), id="bad compression"),
         pytest.param(Response(None), id="hung up"),
+        pytest.param(lambda r: Response(padded(r)), id="too large"),
+        pytest.param(
+            lambda r: Response(gzip.compress(padded(r), 1), 200, {"Content-Encoding": "gzip"}),
+            id="too large once unpacked",
+        ),
+        pytest.param(
+            lambda r: GOOD(r) | {"usage": {"prompt_tokens": 10**30, "completion_tokens": 1}},
+            id="absurd tokens",
+        ),
+        pytest.param(StandIn(cost=1e30), id="absurd cost"),
         pytest.param(refusal(503, "restarting"), id="503"),
         pytest.param(reply("Water"), id="logprobs dropped"),
         pytest.param(
@@ -56,6 +72,12 @@ def test_blank_lines_before_the_json_are_accepted(ready, server):
     outcome = ready(lambda request: Response(GOOD(request), stall=0.06)).ask()
     assert p_land(outcome) == [pytest.approx(0.9)]
     assert len(server.requests) == 1
+
+
+def test_a_compressed_reply_is_read(ready):
+    headers = {"Content-Encoding": "gzip"}
+    trial = ready(lambda r: Response(gzip.compress(json.dumps(GOOD(r)).encode()), 200, headers))
+    assert p_land(trial.ask()) == [pytest.approx(0.9)]
 
 
 def test_a_trickle_cannot_outlast_the_deadline(ready, monkeypatch):

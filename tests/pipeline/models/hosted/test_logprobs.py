@@ -19,7 +19,7 @@ def read(text, logprobs, labels=LABELS, asked=20, **message):
     if isinstance(logprobs, list):
         logprobs = {"content": logprobs}
     choice = {"message": {"content": text, **message}, "logprobs": logprobs}
-    return read_logprobs(read_choice(choice), Binary(labels), asked)
+    return read_logprobs(read_choice(choice, Binary(labels)), Binary(labels), asked)
 
 
 def chances(reading):
@@ -45,7 +45,10 @@ def test_flat_lists_from_chat_read_like_content():
 def test_the_chat_shape_is_read_from_a_completion():
     logprobs = {"content": [position(" Water", {" Water": 0.7, " Land": 0.2})]}
     choice = {"text": " Water", "logprobs": logprobs}
-    assert chances(read_logprobs(read_choice(choice), Binary(LABELS), 20)) == [0.2, 0.7]
+    assert chances(read_logprobs(read_choice(choice, Binary(LABELS)), Binary(LABELS), 20)) == [
+        0.2,
+        0.7,
+    ]
 
 
 def test_a_sampled_token_missing_from_the_list_counts_once_beside_raw_spellings():
@@ -175,6 +178,38 @@ def test_thinking_tokens_are_skipped():
         bare = [*sure(*thought), WORD]
         assert chances(read("Land", bare, reasoning="".join(thought))) == [0.75, 0.25]
     assert chances(read("Land", [WORD], reasoning_content="Hm, a desert.")) == [0.75, 0.25]
+
+
+@pytest.mark.parametrize(
+    "before", [["<|begin_of_box|>"], ["\n", "<", "answer", ">", "\n"], ["$", "\\", "boxed", "{"]]
+)
+def test_the_word_after_a_wrapper_is_read(before):
+    first = position(before[0], {before[0]: 0.99, "Water": 0.001})
+    for text in ("".join(before) + "Land", "Land"):
+        assert chances(read(text, [first, *sure(*before[1:]), WORD])) == [0.75, 0.25]
+
+
+def test_a_wrapper_that_was_sampled_by_chance_changes_nothing():
+    first = position("<answer>", {"Water": 0.6, "Land": 0.3, "<answer>": 0.1})
+    assert chances(read("<answer>Land", [first, WORD])) == [0.3, 0.6]
+
+
+@pytest.mark.parametrize("key", ["content", "reasoning_content"])
+def test_an_answer_filed_as_reasoning_is_read(key):
+    assert chances(read(None, {key: [WORD]}, reasoning_content="Land")) == [0.75, 0.25]
+
+
+@pytest.mark.parametrize(("own", "listed"), [(0.9, 0.005), (0.5, 0.9)])
+def test_a_top_list_that_contradicts_its_token_is_refused(own, listed):
+    stale = position("Water", {"Land": 1 - listed, "Water": listed}) | {"logprob": ln(own)}
+    with pytest.raises(UnreadableError, match=f"{own:.2f}, and its top list"):
+        read("Water", [stale])
+
+
+def test_a_greedy_samplers_certainty_and_a_token_spelt_alike_are_no_contradiction():
+    assert chances(read("Land", [WORD | {"logprob": 0.0}])) == [0.75, 0.25]
+    twin = position("Land", {"Land": 0.1, "Water": 0.3}) | {"logprob": ln(0.6)}
+    assert chances(read("Land", [twin])) == [0.7, 0.3]
 
 
 NAMES = ["content", "token", "logprob", "top_logprobs", "bytes", "tokens", "token_logprobs", "Land"]

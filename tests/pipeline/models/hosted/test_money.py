@@ -140,3 +140,31 @@ def test_points_beyond_the_allowance_stay_unasked(ready):
     outcome = trial.ask(4, allowance=Allowance(1050), worst=1000)
     assert outcome.answers.status.tolist() == [Status.MEASURED] * 2 + [Status.NOT_ASKED] * 2
     assert outcome.error is None
+
+
+@pytest.mark.parametrize(
+    ("own", "replied", "factor"),
+    [
+        (None, "priority", 2),
+        (None, "flex", 0.5),
+        ("priority", "priority", 1),
+        ("priority", "default", 0.5),
+        ("flex", "flex", 1),
+        ("auto", "priority", 1),
+    ],
+)
+def test_a_reply_is_priced_by_its_tier_which_is_not_pinned(ready, server, own, replied, factor):
+    server.handler = lambda request: GOOD(request) | {"service_tier": replied}
+    request = own and {"service_tier": own}
+    trial = ready(None, "openai:test", price=DOLLAR_A_TOKEN, request=request)
+    trial.ask()
+    assert trial.spent.cost == 41 * factor
+    assert server.requests[0].body["service_tier"] == (own or "default")
+    assert trial.pins.request.get("service_tier") == own
+
+
+def test_a_redirected_name_is_priced_as_the_model_that_answers(ready, server):
+    server.handler = lambda request: GOOD(request) | {"model": "grok-4.3"}
+    trial = ready(None, "xai:grok-4-1-fast-non-reasoning")
+    trial.ask()
+    assert trial.spent.cost == pytest.approx(published_price("x-ai", "grok-4.3").of(40, 1))

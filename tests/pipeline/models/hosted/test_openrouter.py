@@ -55,11 +55,29 @@ def test_an_unlisted_model_is_pinned_to_the_host_that_answers(ready, server):
     assert ready(None, "openrouter:maker/new").pins.request["provider"]["order"] == ["Somewhere"]
 
 
-def test_replies_from_another_host_are_recorded_and_warned_of(ready):
-    outcome = ready(lambda request: route(request) | {"provider": "Other"}, MODEL).ask(2)
-    assert outcome.answers.replies[1][0].upstream == "Other"
-    (note,) = outcome.notes
-    assert "'Other'" in note and "'Fair'" in note
+def test_a_reply_from_another_host_is_not_kept(ready):
+    outcome = ready(Script(route, lambda r: route(r) | {"provider": "Other"}), MODEL).ask(3)
+    assert outcome.answers.answered.tolist() == [True, False, False]
+    assert "host 'Other', but this method's answers are from 'Fair'" in str(outcome.error)
+
+
+def test_a_pin_is_one_host_and_no_tier_is_taken_unasked(ready, server):
+    hosts = [("a/flex", 1, True), ("a", 2, True), ("a/turbo", 3, True)]
+    server.pages = openrouter_hosts("maker/model", *hosts)
+    trial = ready(None, MODEL, request={"provider": {"ignore": ["z"]}})
+    routing = trial.pins.request["provider"]
+    assert (routing["order"], routing["ignore"]) == (["a"], ["z", "a/flex", "a/turbo"])
+    assert trial.model.advise(trial.method, trial.pins, 1) == []
+    del routing["ignore"]
+    assert "may also use a/turbo." in trial.model.advise(trial.method, trial.pins, 1)[0]
+    for asked in ({"upstream": "a/flex"}, {"request": {"service_tier": "flex"}}):
+        assert ready(None, MODEL, **asked).pins.upstream == "a/flex"
+
+
+def test_a_host_that_can_think_is_told_not_to_from_the_start(ready, server):
+    for host in next(iter(server.pages.values()))["data"]["endpoints"]:
+        host["supported_parameters"].append("reasoning")
+    assert ready(None, MODEL).pins.request["reasoning"] == {"effort": "none"}
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from blind_earth.models.context import Allowance
 from blind_earth.providers import PROVIDERS
 from blind_earth.question import Question
 from tests.support.hosted import KEY, Trial, p_land
-from tests.support.server import Response, Script, StandIn, position, refusal, reply
+from tests.support.server import Response, Script, Server, StandIn, position, refusal, reply
 
 GOOD = StandIn()
 TAGS = {"/api/tags": {"models": [{"name": "test:latest", "digest": "abc"}]}}
@@ -33,6 +33,7 @@ def test_every_provider_answers_after_a_handful_of_requests(server, name):
     assert trial.ask().answers.answered.all()
     last = server.requests[-1]
     question = {"model": "test", "messages": Question().messages(10, 0)}
+    question |= {"service_tier": "default"} if name == "openai" else {}
     assert (last.path, last.body) == ("/v1/chat/completions", pins.request | question)
     assert last.body["max_completion_tokens" if name == "openai" else "max_tokens"] == 16
     own = f"{KEY}-{name}" if PROVIDERS[name].key else "none"
@@ -258,3 +259,64 @@ def test_an_ollama_tag_is_identified_by_its_digest(server):
     with pytest.raises(ModelError, match="ollama serve") as caught:
         Trial(server.url, "ollama:test")
     assert caught.value.transient
+
+
+def test_a_model_that_gives_no_label_is_stopped_with_its_reply(server):
+    metres = reply("312 m", position("312", {"312": 0.5, "0": 0.3}))
+    with pytest.raises(InputError, match="The last reply was '312 m'"):
+        preflight(server, lambda _: metres)
+    assert len(server.requests) == 10
+
+
+def musing(request):
+    said = reply(" Hmm, so", position(" Hmm", {" Hmm": 0.9, "Land": 1e-6}))
+    said["choices"][0]["finish_reason"] = "length"
+    return said
+
+
+def test_thinking_with_no_opening_tag_is_turned_off(server):
+    pins = preflight(server, lambda r: GOOD(r) if "reasoning_effort" in r.body else musing(r))
+    assert (pins.mode, pins.request["reasoning_effort"]) == ("logprobs", "none")
+
+
+def test_a_model_that_is_only_wordy_keeps_its_plain_request(server):
+    assert preflight(server, musing).request == preflight(server, GOOD).request
+
+
+@pytest.mark.parametrize("taken", ["disabled", "between_tools"])
+def test_claude_is_never_left_to_decide_whether_to_think(server, taken):
+    handler = refusing(lambda b: b["thinking"]["type"] != taken, refusal(400, "thinking.type"))
+    assert preflight(server, handler, "anthropic:test").request["thinking"] == {"type": taken}
+
+
+def test_a_model_that_must_think_gets_the_lowest_effort_listed(server):
+    refused = refusal(400, "reasoning_effort cannot be 'none'. Use 'high', 'low' or 'medium'.")
+    handler = refusing(lambda body: body["reasoning_effort"] == "none", refused)
+    assert preflight(server, handler, "openai:test").request["reasoning_effort"] == "low"
+
+
+def test_the_default_tier_is_not_asked_of_a_server_that_refuses_it(ready, server):
+    server.handler = refusing(lambda body: "service_tier" in body, refusal(400, "No."))
+    assert ready(None, "openai:test").ask().answers.answered.all()
+
+
+@pytest.mark.parametrize(
+    ("path", "better"),
+    [("", "/v1"), ("/v1/chat/completions", "/v1"), ("/openai/deployments/d", "/openai/v1")],
+)
+@pytest.mark.parametrize("said", [Response({}, 404), {"error": "Unexpected endpoint or method"}])
+def test_a_wrong_address_is_put_right(server, path, better, said):
+    server.handler, root = lambda _: said, server.url.removesuffix("/v1")
+    with pytest.raises(ModelError, match=f"--base-url {root}{better}[.,]"):
+        Trial(root + path).preflight()
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks", "socks4", "socks5"])
+def test_loopback_ignores_any_proxy(server, monkeypatch, scheme):
+    server.pages = TAGS
+    with Server() as proxy:
+        monkeypatch.setenv("all_proxy", proxy.url.replace("http", scheme))
+        monkeypatch.setenv("no_proxy", "elsewhere")
+        assert preflight(server, GOOD, "ollama:test").mode == "logprobs"
+    assert proxy.requests == proxy.gets == []

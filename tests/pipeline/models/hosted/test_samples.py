@@ -1,13 +1,18 @@
+import json
 from unittest.mock import Mock
 
 import pytest
 
+from blind_earth.answers.binary import Binary
 from blind_earth.answers.labels import read_label
 from blind_earth.answers.records import Status
+from blind_earth.errors import InputError
 from blind_earth.models.context import Allowance, Signal
 from blind_earth.models.hosted.choices import read_choice
-from tests.support.hosted import p_land
+from tests.support.hosted import Trial, p_land
 from tests.support.server import Script, StandIn, refusal, reply
+
+KIND = Binary(("Land", "Water"))
 
 
 @pytest.mark.parametrize(
@@ -24,6 +29,11 @@ from tests.support.server import Script, StandIn, refusal, reply
         ("Land, I guess. No.</think>Water", 1),
         ("<|channel|>analysis<|message|>Land?<|channel|>final<|message|>Water", 1),
         ([{"type": "thinking", "thinking": ["Land?"]}, {"type": "text", "text": "Water"}], 1),
+        ("<|begin_of_box|>Water<|end_of_box|>", 1),
+        ("<seed:think>Land?</seed:think><answer>\nWater</answer>", 1),
+        ("$\\boxed{\\text{Water}}$", 1),
+        ("<Water>", 1),
+        ("<b>Not</b> land", 2),
         ("I cannot tell land from water", 2),
         ("Land or Water?", 2),
         ("Land/Water", 2),
@@ -35,8 +45,21 @@ from tests.support.server import Script, StandIn, refusal, reply
     ],
 )
 def test_a_sample_counts_by_its_first_word(text, expected):
-    said = read_choice({"message": {"content": text}})
-    assert read_label(said.answer, ("Land", "Water")) == expected
+    assert KIND.read_text(read_choice({"message": {"content": text}}, KIND).answer) == expected
+
+
+@pytest.mark.parametrize(
+    ("reasoning", "finish", "expected"),
+    [
+        ("Water.", "stop", 1),
+        ("Land? No.</think>Water", "stop", 1),
+        ("Land seems unlikely here", "stop", 2),
+        ("Land", "length", 2),
+    ],
+)
+def test_a_reasoning_field_counts_only_for_a_finished_answer(reasoning, finish, expected):
+    choice = {"message": {"reasoning": reasoning}, "finish_reason": finish}
+    assert KIND.read_text(read_choice(choice, KIND).answer) == expected
 
 
 @pytest.mark.parametrize(
@@ -101,7 +124,7 @@ def test_samples_in_hand_survive_a_failure_and_a_spent_allowance(ready, server):
 
 def test_each_sample_is_read_once_however_many_requests_a_cell_takes(ready, monkeypatch):
     trial, spy = ready(StandIn(n=False), mode="sample"), Mock(wraps=read_label)
-    monkeypatch.setattr("blind_earth.models.hosted.replies.read_label", spy)
+    monkeypatch.setattr("blind_earth.answers.binary.read_label", spy)
     assert trial.ask(draws=20).answers.counts.sum() == spy.call_count == 20
 
 
@@ -128,3 +151,45 @@ def test_a_reply_that_ran_out_while_thinking_is_a_failure_and_not_a_refusal(read
 def test_half_a_character_in_a_reply_can_be_stored(ready):
     outcome = ready(lambda _: reply("Land \ud83c"), mode="sample").ask()
     assert outcome.answers.replies[0][0].text == "Land ?"
+
+
+def cached(ignoring=()):
+    """It repeats its first reply to a request, id and all."""
+    model, kept = StandIn(lambda *_: 0.5, n=False), {}
+
+    def handler(request):
+        key = json.dumps({k: v for k, v in request.body.items() if k not in ignoring})
+        return kept.setdefault(key, model(request) | {"id": f"reply-{len(kept)}"})
+
+    return handler
+
+
+@pytest.mark.parametrize("ignoring", [(), ("seed",)])
+def test_a_cache_is_found_and_passed(ready, server, ignoring):
+    server.handler = cached(ignoring)
+    trial = ready(mode="sample")
+    assert "cached" in trial.pins.notes[0]
+    assert trial.ask(draws=20).answers.counts[0, :2].min() > 3
+    assert len(server.requests) == 20
+
+
+def test_a_cache_that_cannot_be_passed_stops_the_preflight(server):
+    server.handler = cached(("seed", "user"))
+    with pytest.raises(InputError, match="Turn off the cache"):
+        Trial(server.url, mode="sample").preflight()
+
+
+def test_a_cache_that_appears_later_stops_the_run_and_no_copy_counts(ready, server):
+    server.handler = lambda request: StandIn(n=False)(request) | {"id": str(request.time)}
+    outcome = ready(cached(), mode="sample").ask(draws=4)
+    assert "--edition" in str(outcome.error)
+    assert not outcome.answers.counts.any()
+
+
+def test_an_id_that_never_changes_or_recurs_by_chance_is_no_cache(ready, server):
+    server.handler = lambda _: reply("Land", id="same")
+    trial = ready(mode="sample")
+    assert trial.ask(draws=8).answers.counts.sum() == 8
+    server.handler = Script(*(reply("Land", id=number) for number in "1213"))
+    outcome = trial.ask(draws=3)
+    assert (outcome.error, outcome.answers.counts.sum()) == (None, 3)

@@ -1,0 +1,53 @@
+"""An HTTP client for one address, which refuses replies that are too large."""
+
+import ipaddress
+import ssl
+from contextlib import aclosing, suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+
+from blind_earth.errors import InputError
+from blind_earth.proxies import name_socks_version
+
+
+class TooLargeError(httpx2.TransportError):
+    pass
+
+
+class BoundedClient(httpx2.AsyncClient):
+    """It follows no redirect. Loopback gets no proxy, which would see the key and miss it."""
+
+    limit = 2**24
+    """Bytes of one reply, once unpacked."""
+
+    def __init__(self, url: str, tls: ssl.SSLContext) -> None:
+        name_socks_version()
+        timeout = httpx2.Timeout(None, connect=15)
+        try:
+            super().__init__(verify=tls, timeout=timeout, trust_env=not _is_loopback(url))
+        except (ValueError, ImportError):
+            raise InputError(
+                "A proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used. Give its address "
+                "as http://, https:// or socks5://, or unset the variable."
+            ) from None
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        content = bytearray()
+        async with aclosing(await super().send(request, **options | {"stream": True})) as reply:
+            async for part in reply.aiter_bytes():
+                content += part
+                if len(content) > self.limit:
+                    raise TooLargeError(f"the reply is larger than {self.limit / 2**20:.0f} MB")
+        reply.headers.pop("content-encoding", None)
+        return httpx2.Response(
+            reply.status_code, headers=reply.headers, content=bytes(content), request=request
+        )
+
+
+def _is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"

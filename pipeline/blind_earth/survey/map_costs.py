@@ -1,0 +1,33 @@
+"""A map's own cost. Maps of one method share answers, and a request counts where it was sent."""
+
+from contextlib import suppress
+
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.ledger import Ledger
+from blind_earth.errors import InputError
+from blind_earth.method import Method
+from blind_earth.spending import Spending
+from blind_earth.survey.plan import MapPlan
+
+
+def map_spending(plan: MapPlan, ledger: Ledger, method: Method) -> Spending:
+    """What a map has asked of a method: its own, or that of its cells which were asked twice."""
+    if (entry := ledger.find(method.fingerprint)) is None:
+        return Spending()
+    if runs := ledger.unassigned_runs(entry.id):
+        # Older maps hold their method's total of the time, which tells the runs that drew them.
+        totals = _requests_by_map(Atlas(plan.path.parents[1]), method)
+        for run, so_far in runs.items():
+            owner = next((name for total, name in totals if total >= so_far), plan.name)
+            ledger.assign_run(entry.id, run, owner)
+    return ledger.spent(entry.id, plan.name)
+
+
+def _requests_by_map(atlas: Atlas, method: Method) -> list[tuple[int, str]]:
+    totals = []
+    for path in atlas.map_paths():
+        with suppress(InputError):
+            if (tags := Raster.open(path).tags).fingerprint == method.fingerprint:
+                totals.append((tags.requests or 0, path.stem))
+    return sorted(totals)

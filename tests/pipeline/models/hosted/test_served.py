@@ -1,0 +1,62 @@
+import pytest
+
+from blind_earth.errors import ModelError
+from blind_earth.models.hosted.served import Served, is_like
+from tests.support.hosted import Trial
+from tests.support.server import Script, named
+
+
+@pytest.mark.parametrize(
+    ("asked", "served", "like"),
+    [
+        ("gpt-4.1", "gpt-4.1-2025-04-14", True),
+        ("mistral-large-latest", "mistral-large-2411", True),
+        ("anthropic/claude-haiku-4.5", "claude-haiku-4-5-20251001", True),
+        ("qwen2.5:7b", "Qwen2.5-7B-Instruct-Q4_K_M.gguf", True),
+        ("maker/model:free", "maker/model", True),
+        ("gpt-4", "gpt-4.1", False),
+        ("gpt-4.1", "gpt-4.1-mini", False),
+        ("grok-3", "grok-4.3", False),
+        ("qwen3-8b", "qwen3-0.6b", False),
+    ],
+)
+def test_names_that_are_alike(asked, served, like):
+    assert is_like(asked, served) == like
+
+
+@pytest.mark.parametrize(
+    ("one", "other"), [("a-2025-04-14", "A"), ("models/a", "a"), ("a.gguf", "a"), ("a", None)]
+)
+def test_spellings_of_one_model_join(one, other):
+    assert Served(one).joined(Served(other)) == Served(one)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"), [("a-2025-04-14", "a-2026-01-01"), ("a", "a-mini"), ("x/a", "y/a")]
+)
+def test_two_models_do_not(one, other):
+    with pytest.raises(ModelError, match="--edition"):
+        Served(one).joined(Served(other))
+
+
+def test_a_file_is_pinned_without_its_folder_and_may_move(ready, server):
+    server.handler = named("/home/someone/test.gguf")
+    trial = ready(named("D:\\models\\test.gguf"))
+    assert trial.pins.served_model == "test.gguf"
+    assert trial.model.advise(trial.method, trial.pins, 1) == []
+    assert trial.ask().answers.answered.all()
+
+
+def test_a_change_during_the_preflight_pins_nothing(server):
+    server.handler = Script(named("a"), named("b"))
+    with pytest.raises(ModelError, match="model 'b'"):
+        Trial(server.url).preflight()
+
+
+@pytest.mark.parametrize(("revision", "now"), [("test-0101", "test-0202"), (None, "successor")])
+def test_released_pins_of_a_paid_model_already_show_a_change(ready, revision, now):
+    trial = ready(named(now), "openai:test")
+    trial.pins = trial.pins.model_copy(update={"revision": revision})
+    outcome = trial.ask()
+    assert now in str(outcome.error)
+    assert not outcome.answers.answered.any()
