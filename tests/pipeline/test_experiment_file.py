@@ -43,7 +43,8 @@ def test_text_stays_text_and_paths_lie_beside_the_file(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_from_windows_reads_the_same(tmp_path, encoding):
     clean = load_experiment(saved(tmp_path, TEXT))
-    assert load_experiment(saved(tmp_path, TEXT.replace("\n", " \r\n"), encoding)) == clean
+    text = TEXT.replace("\n", "\r\n").replace("}\r", "} \t\r")
+    assert load_experiment(saved(tmp_path, text, encoding)) == clean
 
 
 def test_only_a_guessed_code_page_is_warned_of(tmp_path, caplog):
@@ -113,3 +114,47 @@ def test_a_misplaced_key_is_not_repeated(tmp_path, setting):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("data/experiments/*.yaml")), ids=lambda p: p.stem)
 def test_the_examples_load_and_write_outside_the_data_folder(path):
     assert load_experiment(path).out.resolve().parent == ROOT
+
+
+@pytest.mark.parametrize(
+    ("written", "prompt"),
+    [
+        ("|\n      {coordinates} \n      Answer:\xa0\n", "{coordinates} \nAnswer:\xa0\n"),
+        (">-\n      {coordinates}\t\n      -\xa0Land ", "{coordinates}\t -\xa0Land "),
+        ("|-\n      \xa0{coordinates}\n      Land", "\xa0{coordinates}\nLand"),
+        ("|-\n      {coordinates}\n      \xa0Land\n\t\n", "{coordinates}\n\xa0Land"),
+        ("|-\n\xa0\xa0\xa0\xa0\xa0\xa0{coordinates} ", "{coordinates} "),
+        ('"{coordinates}\n      Say:\xa0Land"\t', "{coordinates} Say:\xa0Land"),
+    ],
+)
+def test_a_prompt_keeps_its_own_spaces(tmp_path, written, prompt):
+    experiment = load_experiment(saved(tmp_path, f"questions: \n  - prompt: {written}"))
+    assert experiment.questions[0].prompt == prompt
+
+
+def multiplied(form, levels=9):
+    text = "&a0 {a: 1}"
+    for level in range(levels):
+        text = f"&a{level + 1} " + form % ", ".join([text, *[f"*a{level}"] * 9])
+    return text
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"? {multiplied('[%s]')}\n: 1", "100,000 values"),
+        (f"grid: {multiplied('{<<: [%s]}')}", "100,000 values"),
+        ("[a]: 1", "a key is a list"),
+        (f"a: &a {'x' * 20_000}\nb: [{'*a, ' * 600}]", "10,000,000 characters"),
+        (f"#{' ' * 200_000}.\nversion: 2", "Upgrade"),
+        (f"models: [{'hf:x, ' * 300}]\nquestions: [{'{}, ' * 300}]", "90,000 maps"),
+        (f"models: {{id: 'hf:x', revisions: [{'a, ' * 99}]}}\nquestions: [{'{}, ' * 99}]", "9,801"),
+        (f"models: {{id: 'openai:x', request: {{seed: {'1' * 5000}}}}}", "no usable int"),
+        (f"grid: {{step: {'x' * 5000}}}", "^.{99,1100}$"),
+        ("out: s3://bucket/atlas", "An atlas is a local folder"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_limits(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        load_experiment(saved(tmp_path, text))

@@ -1,15 +1,19 @@
-"""Reading a user's own truth or region: any polygons that geopandas reads, in any CRS."""
+"""A user's own truth or region as polygons in degrees, from a file in any CRS."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
-from rasterio.warp import transform_geom
 
 from blind_earth.errors import InputError, nearest
+from blind_earth.geography.antimeridian import cut_at_antimeridian
 from blind_earth.geography.gdal import GDAL_ERRORS
 from blind_earth.geography.natural_earth import Shapes
+from blind_earth.geography.reprojection import in_degrees
+from blind_earth.geography.vector_files import read_layers
+from blind_earth.text import one_line
 
 
 def read_polygons(path: Path, role: str = "truth") -> Shapes:
@@ -34,7 +38,8 @@ def read_named_polygons(path: Path, column: str) -> dict[str, Shapes]:
 
 
 def _only_layer(path: Path, role: str, with_columns: bool) -> Any:
-    frames = _read_layers(path, role, None if with_columns else [])
+    read = read_layers(path, role, None if with_columns else [])
+    frames = {name: _cut(path, role, frame) for name, frame in read.items()}
     layers = {name: _polygons(frame.geometry.to_numpy()) for name, frame in frames.items()}
     filled = [name for name, polygons in layers.items() if len(polygons)]
     if not filled:
@@ -60,27 +65,17 @@ def _checked(path: Path, role: str, frame: Any) -> Shapes:
     return polygons
 
 
-def _read_layers(path: Path, role: str, columns: list[str] | None) -> dict[str, Any]:
-    import geopandas
-    from pyogrio.errors import DataLayerError, DataSourceError
-
-    try:
-        if path.suffix.lower() in (".parquet", ".geoparquet"):
-            return {path.stem: geopandas.read_parquet(path)}
-        if path.suffix.lower() in (".feather", ".arrow"):
-            return {path.stem: geopandas.read_feather(path)}
-        layers = geopandas.list_layers(path.absolute()).dropna(subset="geometry_type")
-        return {
-            name: geopandas.read_file(
-                path.absolute(), layer=name, columns=columns, on_invalid="fix"
-            )
-            for name in layers.name
-        }
-    except (DataSourceError, DataLayerError, OSError, ValueError) as error:
-        raise InputError(
-            f"The {role} {path} cannot be read as polygons. Give GeoJSON, a GeoPackage, "
-            "GeoParquet, or a shapefile with its .shx and .prj beside it."
-        ) from error
+def _cut(path: Path, role: str, frame: Any) -> Any:
+    """Before any repair, which would take an edge across the antimeridian for a mistake."""
+    if frame.crs is not None and not frame.crs.is_geographic:
+        return frame
+    cut, notes = cut_at_antimeridian(frame.geometry.to_numpy())
+    if notes:
+        logging.getLogger(__name__).warning(
+            "The %s %s has %s. If it goes the other way, add points along it.",
+            *(role, one_line(str(path)), notes[0]),
+        )
+    return frame.set_geometry(list(cut), crs=frame.crs) if len(cut) else frame
 
 
 def _polygons(geometries: Shapes) -> Shapes:
@@ -91,15 +86,10 @@ def _polygons(geometries: Shapes) -> Shapes:
 
 
 def _in_degrees(path: Path, role: str, polygons: Shapes, crs: Any) -> Shapes:
-    # A straight edge in one CRS is a curve in another.
-    west, south, east, north = shapely.total_bounds(polygons)
-    dense = shapely.segmentize(polygons, max(east - west, north - south) / 1000)
     try:
-        # Unlike to_crs, GDAL cuts polygons at the antimeridian and closes them round a pole.
-        moved = transform_geom(crs.to_wkt(), "EPSG:4326", list(dense))
+        return _polygons(in_degrees(polygons, crs))
     except (*GDAL_ERRORS, ValueError) as error:
         raise InputError(
             f"The {role} {path} cannot be brought from its CRS, {crs.name}, to longitude and "
             "latitude. Check that CRS, or save the file in EPSG:4326."
         ) from error
-    return _polygons(np.array([shapely.geometry.shape(one) for one in moved]))
