@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -79,3 +80,37 @@ def test_help_imports_nothing_heavy(command):
     result = subprocess.run([sys.executable, "-c", script, *command, "--help"], capture_output=True)
     assert (result.returncode, result.stderr) == (0, b"")
     assert b"Usage" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("flag", "meant"),
+    [
+        ("--stpe", "--step"),
+        ("--rmp", "--rpm"),
+        ("--output", "--out"),
+        ("--conc", "--concurrency"),
+        ("-bbox", "--bbox"),
+        ("--noreport", "--no-report"),
+        ("--notaton", "--notation"),
+        ("--api-key=sk-secret", "--api-key-env"),
+        ("--revision", None),
+        ("--version-tag", None),
+        ("--resolution", None),
+        ("--location", None),
+        ("--condition", None),
+        ("--report", None),
+        ("--no-score", None),
+        ("--model", None),
+    ],
+)
+def test_an_unknown_flag_gets_only_a_near_match(cli, flag, meant):
+    result = cli("draw", flag, "1")
+    assert result.status == 2
+    assert f"Unknown option: {flag.partition('=')[0]}." in result.err
+    assert re.findall(r"Did you mean (\S+)\?", result.err) == [meant] * bool(meant)
+    assert "`blind-earth draw --help`" in result.err
+
+
+def test_an_unknown_key_gets_only_a_near_match(cli, tmp_path):
+    (tmp_path / "e.yaml").write_text("region: Africa")
+    assert "'region' is no known key. Use one of:" in cli("plan", "--experiment", "e.yaml").err

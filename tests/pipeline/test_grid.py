@@ -83,3 +83,44 @@ def test_area_is_clipped_at_a_pole():
 def test_bad_grids_are_refused(bbox, step, message):
     with pytest.raises(InputError, match=message):
         Grid.from_bbox(bbox, step)
+
+
+def advice(bbox, step):
+    with pytest.raises(InputError, match="does not divide") as refusal:
+        Grid.from_bbox(bbox, step)
+    return str(refusal.value).partition("Try ")[2].removesuffix(".")
+
+
+@pytest.mark.parametrize(
+    ("bbox", "step", "expected"),
+    [
+        ((-17.6, -34.9, 51.4, 37.4), 2, "--bbox=-18,-36,52,38"),
+        # The globe's rows at 4° begin at 90°, which is no multiple of 4.
+        ((-17.6, -34.9, 51.4, 37.4), 4, "--bbox=-20,-38,52,38"),
+        ((170.3, -20.1, -170.7, -0.2), 2, "--bbox=170,-22,-170,0"),
+        ((0, 0, 9, 9), 2, "--bbox=0,0,10,10, or --step 1 or 3"),
+        ((5.7, 49.4, 6.5, 50.2), 2, "--bbox=4,48,8,52, or --step 0.8"),
+        ((-180, -60.3, 180, 75.1), 7, "--step 6 --bbox=-180,-66,180,78"),
+    ],
+)
+def test_a_box_that_fits_the_step_is_suggested(bbox, step, expected):
+    assert advice(bbox, step) == expected
+
+
+@given(
+    st.integers(-1800, 1799),
+    st.integers(-900, 890),
+    st.integers(1, 3599),
+    st.integers(1, 1800),
+    st.sampled_from([0.25, 0.3333333, 0.7, 2, 4, 7, 50, 1000]),
+)
+def test_every_suggestion_works_and_holds_the_box_in_about_as_many_cells(x, y, across, up, step):
+    west, south, east, north = x / 10, y / 10, (x + across) / 10, min(89.9, (y + up) / 10) + 0.01
+    bbox = (west, south, east - 360 * (east > 180), north)
+    for way in advice(bbox, step).split(", or "):
+        steps, _, box = way.removeprefix("--step ").partition("--bbox=")
+        for one in map(float, steps.split(" or ") if steps else [step]):
+            grid = Grid.from_bbox([float(edge) for edge in box.split(",")] if box else bbox, one)
+            corners = Points.from_degrees([south + 1e-4, north - 1e-4], [west + 1e-4, east - 1e-4])
+            assert (grid.cells(corners) >= 0).all()
+            assert grid.size <= 4 * ((north - south) / step + 2) * ((east - west) / step + 2)
