@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from prefect import flow
 from prefect.artifacts import create_table_artifact
 from prefect.runtime import flow_run
 
@@ -14,10 +13,10 @@ from blind_earth.experiment_file import load_experiment
 from blind_earth.spending import dollars
 from blind_earth.workflows.draw import draw_experiment
 from blind_earth.workflows.results import Drawing
-from blind_earth_flows.tasks import as_task, caller, lasting_path, run_workflow
+from blind_earth_flows.tasks import as_task, caller, lasting_path, run_workflow, workflow_flow
 
 
-@flow(name="draw", persist_result=False)
+@workflow_flow("draw")
 def draw(experiment: Experiment = Experiment()) -> Drawing:
     """Draw an experiment's maps, asking only what the atlas lacks.
 
@@ -27,7 +26,7 @@ def draw(experiment: Experiment = Experiment()) -> Drawing:
     return _draw(experiment, caller.get().key_folders)
 
 
-@flow(name="keep-current", persist_result=False)
+@workflow_flow("keep-current")
 def keep_current(
     experiment_file: str,
     out: str | None = None,
@@ -45,7 +44,7 @@ def keep_current(
     return _draw_file(experiment_file, trust_endpoints, out=out, scheduler=scheduler)
 
 
-@flow(name="watch-for-drift", persist_result=False)
+@workflow_flow("watch-for-drift")
 def watch_for_drift(
     experiment_file: str,
     out: str | None = None,

@@ -2,19 +2,18 @@
 
 from functools import partial
 
-from prefect import flow
 from prefect.artifacts import create_table_artifact
 
 from blind_earth.experiment import Experiment
 from blind_earth.models.recording import RecordedAt
 from blind_earth.workflows.interpret import Subject, interpret
 from blind_earth.workflows.results import Findings
-from blind_earth_flows.tasks import as_task, lasting_path, run_workflow
+from blind_earth_flows.tasks import as_task, lasting_path, run_workflow, workflow_flow
 
 _ROWS_SHOWN = 100
 
 
-@flow(name="experts", persist_result=False)
+@workflow_flow("experts")
 def experts(
     experiment: Experiment, layers: str | None = None, at: RecordedAt = "answer"
 ) -> Findings:
@@ -28,7 +27,7 @@ def experts(
     return _interpret("experts", experiment, layers, at)
 
 
-@flow(name="probe", persist_result=False)
+@workflow_flow("probe")
 def probe(
     experiment: Experiment = Experiment(), layers: str | None = None, at: RecordedAt = "answer"
 ) -> Findings:

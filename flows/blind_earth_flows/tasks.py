@@ -9,9 +9,9 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
-from prefect import task
+from prefect import Flow, task
 from prefect.cache_policies import NO_CACHE
-from prefect.exceptions import TerminationSignal
+from prefect.exceptions import CancelledRun, TerminationSignal
 from prefect.runtime import deployment
 from prefect.settings import get_current_settings
 from prefect.states import Cancelled
@@ -44,6 +44,23 @@ class Caller:
 
 
 caller: ContextVar[Caller] = ContextVar("caller", default=Caller())
+
+
+class _InterruptibleFlow(Flow[..., Any]):
+    """Ctrl-C ends the run as Cancelled, and still reaches the caller as Ctrl-C."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().__call__(*args, **kwargs)
+        except CancelledRun as error:
+            if _INTERRUPTED in str(error):
+                raise KeyboardInterrupt from None
+            raise
+
+
+def workflow_flow(name: str) -> Callable[[Callable[P, T]], Flow[P, T]]:
+    """Decorate a flow whose body is `run_workflow`."""
+    return lambda body: _InterruptibleFlow(body, name=name, persist_result=False)
 
 
 def as_task(stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -100,9 +117,9 @@ def run_workflow(work: Callable[[Progress], T], publish: Callable[[Any], object]
     if given.attended and not server_answers():
         # Or each of Prefect's last calls would keep the person waiting for a minute.
         get_current_settings().client.max_retries = 0
-    if isinstance(interrupt := outcome.exception(), KeyboardInterrupt):
-        # Raised here, it would count as a crash. Prefect raises it in the flow's caller.
-        return cast(T, Cancelled(message=_INTERRUPTED, data=interrupt))
+    if isinstance(outcome.exception(), KeyboardInterrupt):
+        # Raised here, it would count as a crash.
+        return cast(T, Cancelled(message=_INTERRUPTED))
     return cast(T, outcome.result())
 
 

@@ -6,6 +6,7 @@ import lazy_loader
 
 from blind_earth._version import __version__
 from blind_earth.errors import BlindEarthError, InputError, StoppedError
+from blind_earth.proj_data import hide_foreign_proj_data
 
 if TYPE_CHECKING:
     from blind_earth.analysis.compare import compare
@@ -28,6 +29,8 @@ __all__ = [
     "plot",
     "score",
 ]
+
+hide_foreign_proj_data()
 
 # Imported on first use, so that workers and `--help` load only what they need.
 __getattr__, _, _ = lazy_loader.attach(

@@ -2,6 +2,7 @@
 
 import os
 import re
+import reprlib
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -16,9 +17,11 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from blind_earth.errors import InputError, nearest
 from blind_earth.grid import GLOBE, Grid
+from blind_earth.paths import check_local
 from blind_earth.providers import HOSTED_SETTINGS, LOCAL_SETTINGS, PROVIDERS
 from blind_earth.question import Form, Question
 from blind_earth.series import CheckpointNumber, Params
@@ -27,6 +30,9 @@ from blind_earth.settings import Settings
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT_STEP = 2.0
 FORMAT_VERSION = 1
+MAX_MAPS = 5_000
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 200
 
 ModeSetting = Literal["auto", "logprobs", "sample"]
 Dtype = Literal["float32", "bfloat16", "float16"]
@@ -158,6 +164,11 @@ class ModelSettings(Settings):
     @classmethod
     def _plain_address(cls, given: str) -> str:
         url = urlsplit(given.strip())
+        if "api-version=" in url.query:
+            raise InputError(
+                "base_url has an api-version, which only Azure's older addresses need. Write it "
+                "as https://RESOURCE.openai.azure.com/openai/v1, with your deployment as the model."
+            )
         if url.username or url.password or url.query:
             raise InputError(
                 "base_url holds a password or a query, which would be stored. Give the bare "
@@ -218,7 +229,9 @@ class Experiment(Settings):
     """
 
     version: int = Field(FORMAT_VERSION, description="The version of this format.")
-    out: UserPath = Field(Path("atlas"), description="The atlas folder.")
+    out: Annotated[UserPath, AfterValidator(check_local)] = Field(
+        Path("atlas"), description="The atlas folder."
+    )
     grid: GridSettings = GridSettings()
     questions: list[Question] = Field(default=[Question()], min_length=1)
     models: list[ModelSettings] = Field(default=[ModelSettings(id=DEFAULT_MODEL)], min_length=1)
@@ -231,6 +244,8 @@ class Experiment(Settings):
     scheduler: str | None = Field(None, description="The address of an existing Dask scheduler.")
     trust_remote_code: bool = Field(False, description="Let a local model run its own code.")
     drop_weights: bool = Field(False, description="After each map, delete what it downloaded.")
+    tidied_texts: SkipJsonSchema[dict[str, str]] = Field({}, exclude=True, repr=False)
+    """Texts of its file, each with the form in which earlier releases read and asked it."""
 
     def __init__(self, /, **given: Any) -> None:
         try:
@@ -266,6 +281,12 @@ class Experiment(Settings):
                 f"workers starts a cluster here, and scheduler names one at {self.scheduler}. "
                 "Give only one of them."
             )
+        maps = len(self.questions) * sum(len(one.revisions or [one]) for one in self.models)
+        if maps > MAX_MAPS:
+            raise InputError(
+                f"The models and questions make {maps:,} maps, and the limit is {MAX_MAPS:,}. "
+                "Split them over several experiments, which may share an atlas."
+            )
         for model in self.models:
             # A region has a box of its own, in which a finer step fits than on the globe.
             step = self.step_of(model) if self.grid.region else self.grid_of(model).step
@@ -291,4 +312,4 @@ def explain(error: ValidationError) -> str:
     if place.endswith(("api_key_env", "base_url")):
         return f"{place}: {problem['msg']}."
     wanted = problem["msg"].replace("Input should", "it should").split(" or instance of")[0]
-    return f"{place} cannot be {problem['input']!r}: {wanted}."
+    return f"{place} cannot be {_SHORT.repr(problem['input'])}: {wanted}."

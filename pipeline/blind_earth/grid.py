@@ -87,7 +87,7 @@ class Grid:
         if not (_divides(step, height) and _divides(step, width)):
             raise InputError(
                 f"A step of {step:g} does not divide the box, which is {width:g}° wide and "
-                f"{height:g}° high. {_suggest_steps(step, height, width)}"
+                f"{height:g}° high. Try {_what_fits((west, south, east, north), step)}."
             )
         # From the bounds, so that 0.3333333 and 0.33333333 both mean a third.
         return cls(west, north, float(f"{round(height, 9) / rows:.15g}"), rows, cols)
@@ -205,11 +205,35 @@ def _divides(step: float, length: float) -> bool:
     return round(count) >= 1 and abs(count - round(count)) < min(0.01, 1e-6 * count)
 
 
-def _suggest_steps(step: float, height: float, width: float) -> str:
-    round_steps = {n * 10.0**power for n in range(1, 100) for power in range(-4, 1)}
-    fitting = {round(s, 4) for s in round_steps if _divides(s, height) and _divides(s, width)}
+def _what_fits(bounds: tuple[float, float, float, float], step: float) -> str:
+    """Flags that would work, and would not multiply the requests."""
+    west, south, east, north = bounds
+    steps = " or ".join(f"{one:g}" for one in _near_steps(step, north - south, east - west))
+    if _divides(step, 180):
+        return ", or --step ".join(filter(None, [_box_round(bounds, step), steps]))
+    if steps:
+        return f"--step {steps}"
+    other = (_near_steps(min(step, 90), 180, 360) or [MIN_STEP])[0]
+    return f"--step {other:g} {_box_round(bounds, other)}"
+
+
+def _near_steps(step: float, height: float, width: float) -> list[float]:
+    round_steps = {round(n * 10.0**power, 5) for n in range(1, 100) for power in range(-5, 1)}
+    near = {s for s in round_steps if step / 3 < s < 2 * step}
+    if height * width > 4 * step**2:
+        near = {s for s in near if s >= step / 2}
+    fitting = {s for s in near if _divides(s, height) and _divides(s, width)}
     whole = {s for s in fitting if s.is_integer()} if step >= 1 else set()
-    close = sorted(sorted(whole or fitting, key=lambda s: abs(math.log(s / step)))[:2])
-    if not close:
-        return "Move the box's edges to multiples of the step."
-    return f"Try --step {' or '.join(f'{s:g}' for s in close)}, or change --bbox."
+    return sorted(sorted(whole or fitting, key=lambda s: abs(math.log(s / step)))[:2])
+
+
+def _box_round(bounds: tuple[float, float, float, float], step: float) -> str:
+    """On the cells of the globe, so that the two maps share their answers."""
+    step = 180 / round(180 / step)
+    corner = np.array(GLOBE[:2] * 2)
+    cells = np.round((np.array(bounds) - corner) / step, 6)
+    west, south, east, north = corner + step * np.r_[np.floor(cells[:2]), np.ceil(cells[2:])]
+    if east - west >= 360:
+        west, east = -180, 180
+    edges = west, south, east - 360 * (east > 180), north
+    return f"--bbox={','.join(f'{round(edge, 8) + 0:.11g}' for edge in edges)}"

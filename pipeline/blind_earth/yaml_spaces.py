@@ -2,8 +2,9 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
+from typing import Any
 
 _NO_BREAK = "\xa0"
 _LAYOUT = re.compile(r"[ \xa0-]*(\w+:[ \xa0]*)?")
@@ -39,6 +40,17 @@ def restored(text: str, tidy: str, spans: Iterable[tuple[int, int]]) -> str:
         if tidy[start] not in "|>":
             lines[last] = lines[last].rstrip(" \t")
     return "\n".join(lines)
+
+
+def changed_texts(written: Any, tidy: Any) -> Iterator[tuple[str, str]]:
+    """Each text that the two readings of one file give differently."""
+    if isinstance(written, dict) and isinstance(tidy, dict):
+        written, tidy = list(written.values()), list(tidy.values())
+    if isinstance(written, list) and isinstance(tidy, list):
+        for pair in zip(written, tidy, strict=False):
+            yield from changed_texts(*pair)
+    elif isinstance(written, str) and isinstance(tidy, str) and written != tidy:
+        yield written, tidy
 
 
 def _indent(line: str, characters: str) -> int:

@@ -31,7 +31,11 @@ def database(folder, **shifts):
 
 def python(script, cwd, **env):
     done = subprocess.run(
-        [sys.executable, "-c", script], cwd=cwd, env=os.environ | env, capture_output=True, text=True
+        [sys.executable, "-c", script],
+        cwd=cwd,
+        env=os.environ | env,
+        capture_output=True,
+        text=True,
     )
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout

@@ -8,6 +8,8 @@ from cyclopts import App, CycloptsError, Parameter
 
 from blind_earth import BlindEarthError, InputError, __version__
 from blind_earth.execution.interrupts import like_ctrl_c
+from blind_earth_flows.cli.usage import explain
+from blind_earth_flows.cli.utf8_mode import restart_in_utf8_mode
 from blind_earth_flows.console import complain
 
 COMMANDS = {
@@ -16,7 +18,7 @@ COMMANDS = {
     "score": ("score:run", "Score maps against Natural Earth."),
     "compare": ("compare:run", "Compare two maps, or find what many share."),
     "figure": ("figure:run", "Draw maps side by side, or chart a series: PNG, SVG or PDF."),
-    "import": ("import_:run", "Turn a table of points or a GeoTIFF into a map."),
+    "import": ("import_:run", "Turn a table of points, an array or a GeoTIFF into a map."),
     "report": ("report:run", "Rebuild an atlas's pictures, QGIS project and gallery."),
     "info": ("info:run", "Show how a map was made, or one cell's prompt and replies."),
     "experts": ("interpret:experts", "Map the routing of a mixture-of-experts model."),
@@ -44,8 +46,7 @@ def run(arguments: Sequence[str]) -> int:
     try:
         build_app()(list(arguments), exit_on_error=False, print_error=False)
     except CycloptsError as error:
-        error.verbose = False
-        complain(f"Error: {error} See `blind-earth --help`.")
+        complain(f"Error: {explain(error)}")
         return 2
     except InputError as error:
         complain(f"Error: {error}")
@@ -60,6 +61,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> int:
+    restart_in_utf8_mode()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A terminal that lacks ° or a label's script must not end a run.

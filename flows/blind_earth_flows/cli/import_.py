@@ -29,10 +29,10 @@ def run(
     replace: bool = False,
     no_report: bool = False,
 ) -> None:
-    """Turn a table of points or a GeoTIFF into a map.
+    """Turn a table of points, an array or a GeoTIFF into a map.
 
     Args:
-        source: A file or a URL: CSV, JSON Lines, Parquet, or a GeoTIFF of probabilities.
+        source: A file or a URL: CSV, JSON, JSON Lines, Parquet, .npz or a GeoTIFF.
         name: The map's file name.
         out: The atlas folder.
         title: What pictures call the map.

@@ -10,11 +10,15 @@ from filelock import FileLock, Timeout
 
 from blind_earth.atlas.files import SCRATCH, check_name
 from blind_earth.errors import AtlasBusyError, InputError
+from blind_earth.paths import check_local
 
 
 @dataclass(frozen=True)
 class Atlas:
     root: Path
+
+    def __post_init__(self) -> None:
+        check_local(self.root)
 
     @classmethod
     def existing(cls, path: str | os.PathLike[str]) -> "Atlas":

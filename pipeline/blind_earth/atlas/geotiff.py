@@ -20,9 +20,11 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
 from blind_earth.atlas.files import disk_full, replacing
+from blind_earth.atlas.raster_checks import checked_grid, why_too_large
 from blind_earth.atlas.tags import FORMAT_VERSION, Tags
 from blind_earth.errors import InputError
 from blind_earth.geography.gdal import GDAL_ERRORS
+from blind_earth.geography.offline import offline_rasters
 from blind_earth.grid import Grid
 
 TAG = "BLIND_EARTH"
@@ -48,10 +50,10 @@ class Raster:
     def open(cls, path: str | os.PathLike[str]) -> Raster:
         path = Path(path)
         with _reading(path) as file:
-            text, transform = file.tags().get(TAG), file.transform
-            grid = Grid(transform.c, transform.f, transform.a, file.height, file.width)
-            bands = tuple(file.descriptions)
-        return cls(path, grid, _parse_tags(path, text), bands)
+            if cause := why_too_large(file, file.count):
+                raise InputError(f"{path} {cause}. Move it out of the atlas, or resample it.")
+            tags = tags_of(path, file)
+            return cls(path, checked_grid(path, file, tags), tags, tuple(file.descriptions))
 
     @property
     def name(self) -> str:
@@ -164,7 +166,7 @@ def _window(grid: Grid, rows: range) -> Window:
 def open_geotiff(path: Path, damaged: str) -> Iterator[Any]:
     """Anyone's GeoTIFF, as a rasterio dataset. `damaged` is the message if it cannot be read."""
     try:
-        with _open(path.absolute(), "r", driver="GTiff") as file:
+        with offline_rasters(), _open(path.absolute(), "r", driver="GTiff") as file:
             yield file
     except GDAL_ERRORS as error:
         raise InputError(damaged) from error
@@ -179,12 +181,15 @@ def _reading(path: Path) -> AbstractContextManager[Any]:
     return open_geotiff(path, f"{path} is damaged or is no GeoTIFF. {fix}")
 
 
-def _parse_tags(path: Path, text: str | None) -> Tags:
+def tags_of(path: Path, file: Any) -> Tags:
     try:
-        fields = json.loads(text or "")
+        fields = json.loads(file.tags()[TAG])
         if (version := fields["format"]) <= FORMAT_VERSION:
             return Tags.model_validate(fields)
     except (ValueError, KeyError, TypeError):
+        # GDAL opens a file that ends within its header, and drops the tags that it cannot read.
+        if _is_cut_short(path, file):
+            raise RasterioError(f"{path} ends early") from None
         raise InputError(
             f"{path} lacks Blind Earth's tags. Make it a map with "
             f"`blind-earth import {path} --name NAME`."
@@ -193,3 +198,12 @@ def _parse_tags(path: Path, text: str | None) -> Tags:
         f"{path} has format {version}, and this Blind Earth reads up to {FORMAT_VERSION}. "
         "Upgrade Blind Earth."
     )
+
+
+def _is_cut_short(path: Path, file: Any) -> bool:
+    (height, width), size = file.block_shapes[0], path.stat().st_size
+    last = f"{(file.width - 1) // width}_{(file.height - 1) // height}"
+    start, length = (
+        file.get_tag_item(f"BLOCK_{what}_{last}", "TIFF", bidx=1) for what in ("OFFSET", "SIZE")
+    )
+    return not (start and length) or int(start) + int(length) > size

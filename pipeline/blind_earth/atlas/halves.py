@@ -5,14 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blind_earth.atlas.tags import Tags
+
 _MANY = 0.05
 """Rounded probabilities and half-precision logits put a few cells at 0.5 by themselves."""
 
 
-def note_on_halves(probability: NDArray[Any], is_sampled: bool) -> list[str]:
-    """For an imported map. Counts of samples tie often, and rightly."""
+def note_on_halves(probability: NDArray[Any], tags: Tags) -> list[str]:
+    """Counts of samples tie often, and rightly. Our own maps never store a failure so."""
+    if tags.kind != "imported" or tags.method or tags.samples or len(tags.labels) > 2:
+        return []
     halves, answered = np.count_nonzero(probability == 0.5), np.isfinite(probability).sum()
-    if is_sampled or halves < max(2, _MANY * answered):
+    if halves < max(2, _MANY * answered):
         return []
     return [
         f"{halves:,} of its {answered:,} answers are exactly 0.5, which is how some tools store a "

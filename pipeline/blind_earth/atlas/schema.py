@@ -6,6 +6,7 @@ from pathlib import Path
 
 from blind_earth.atlas.rereading import reread_neither
 from blind_earth.errors import InputError
+from blind_earth.paths import sqlite_uri
 
 APPLICATION_ID = 0x424C4E44
 
@@ -89,7 +90,7 @@ def connect(path: Path, write: bool) -> sqlite3.Connection:
     if write and not writable:
         raise InputError(f"The ledger {path} is read-only. Allow writing, or use another --out.")
     mode = "mode=rwc" if writable else "immutable=1"
-    db = sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True, timeout=30)
+    db = sqlite3.connect(f"{sqlite_uri(path.absolute())}?{mode}", uri=True, timeout=30)
     try:
         version = _checked_version(db, path)
         if write:

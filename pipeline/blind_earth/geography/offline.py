@@ -41,7 +41,7 @@ def _no_exceptions() -> Iterator[None]:
         try:
             yield
         finally:
-            if (own := os.environ.get("no_proxy")) is None:  # noqa: SIM112
+            if (own := os.environ.get("no_proxy")) is None:
                 os.unsetenv("no_proxy")
             else:
                 os.putenv("no_proxy", own)

@@ -61,6 +61,9 @@ def find_roles(
                     f"{len(found)} columns are called {columns[found[0]]!r}. Rename all but one."
                 )
             roles[role] = found[0]
+    # Beside an answer, a bare p may be that answer's probability, whichever it is.
+    if not ({"value", "answer"} & roles.keys() or has_labels) and (bare := _usual(columns, ["p"])):
+        roles["value"] = bare[0]
     if "value" not in roles or column_key(columns[roles["value"]]) != "pland":
         roles.pop("p_water", None)
     lacking = [role for role in chosen if role not in roles]

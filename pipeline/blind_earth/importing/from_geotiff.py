@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blind_earth.answers.binary import BANDS
-from blind_earth.answers.records import Status
-from blind_earth.atlas.geotiff import TAG, Raster, open_geotiff
+from blind_earth.atlas.geotiff import TAG, Raster, open_geotiff, tags_of
+from blind_earth.atlas.raster_checks import is_in_degrees, why_too_large
 from blind_earth.errors import InputError
-from blind_earth.grid import MAX_CELLS, Floats
-from blind_earth.grid_fitting import on_axes
+from blind_earth.grid import Floats
+from blind_earth.importing.arrays import bands_of, check_probabilities, placed, refuse_flags
 from blind_earth.importing.options import MapContent, Options
-from blind_earth.importing.rows import ROUNDING, log_odds_of
 
 _WARP = "Resample it first, as with `gdalwarp -t_srs EPSG:4326 -tr 2 2 IN OUT`."
 
@@ -25,9 +24,7 @@ def is_geotiff(path: Path) -> bool:
 
 
 def read_geotiff(path: Path, options: Options) -> MapContent:
-    for name in ("lat_column", "lon_column", "model", "step", "bbox"):
-        if getattr(options, name) is not None:
-            raise InputError(f"--{name.replace('_', '-')} is for tables, not GeoTIFFs. Remove it.")
+    refuse_flags(options, "GeoTIFFs", "lat_column", "lon_column", "model", "step", "bbox")
     with open_geotiff(path, "It is a damaged GeoTIFF. Write or download it again.") as file:
         if TAG in file.tags() and file.descriptions[0] == "answer" and not options.value_column:
             return _our_own(path, options)
@@ -44,49 +41,28 @@ def _our_own(path: Path, options: Options) -> MapContent:
 
 
 def _read(file: Any, path: Path, chosen: str | None) -> MapContent:
-    lats, lons = _centres(file)
     notes = [] if file.crs else ["It has no CRS, and was read as longitude and latitude."]
     band = _band(file, chosen, notes)
     ours = TAG in file.tags() and band == 1
-    probability = _values(file, band)
-    outside = (probability < -ROUNDING) | (probability > 1 + ROUNDING)
-    if outside.any():
-        row, col = np.unravel_index(outside.argmax(), outside.shape)
-        raise InputError(
-            f"Row {row + 1}, column {col + 1} holds {probability[row, col]:g}, which is outside "
-            "0-1. Give probabilities as fractions, and mark gaps as nodata."
-        )
+    if cause := why_too_large(file, len(BANDS) if ours else 1):
+        raise InputError(f"It {cause}. {_WARP}")
+    lats, lons = _centres(file)
+    check_probabilities(probability := _values(file, band))
     if ours and file.descriptions == BANDS:
         source = {name: _values(file, index) for index, name in enumerate(BANDS, 1)}
     else:
-        np.clip(probability, 0, 1, out=probability)
-        source = {
-            "probability": probability,
-            "log_odds": log_odds_of(probability),
-            "status": np.where(np.isnan(probability), Status.NOT_ASKED, Status.MEASURED),
-        }
-    grid, rows, cols = on_axes(lats, lons, abs(file.transform.a))
-    _, distinct = np.unique(cols, return_index=True)
-    if len(distinct) < len(cols):
-        notes.append("It goes round the globe more than once: the later columns were dropped.")
-    bands = {name: np.full(grid.shape, np.nan, np.float32) for name in BANDS}
-    bands["status"][:] = Status.NOT_ASKED
-    for name, values in source.items():
-        bands[name][np.ix_(rows, cols[distinct])] = values[:, distinct]
-    tags = Raster.open(path).tags if ours else None
+        source = bands_of(probability)
+    grid, bands = placed(source, lats, lons, abs(file.transform.a), notes)
+    tags = tags_of(path, file) if ours else None
     tags = tags if tags and len(tags.labels) == 2 else None
     return MapContent(grid, bands, f"band {band}", notes, tags)
 
 
 def _centres(file: Any) -> tuple[Floats, Floats]:
     transform = file.transform
-    if file.width * file.height > MAX_CELLS:
-        raise InputError(
-            f"It has {file.width * file.height:,} cells, and the limit is {MAX_CELLS:,}. {_WARP}"
-        )
     if transform.is_identity and not file.crs:
         raise InputError("It is a picture with no place on the Earth. Georeference it first.")
-    if file.crs and not file.crs.is_geographic:
+    if not is_in_degrees(file.crs):
         raise InputError(f"It is projected, and a map is in longitude and latitude. {_WARP}")
     width, height = abs(transform.a), abs(transform.e)
     if transform.b or transform.d or not math.isclose(width, height, rel_tol=1e-5):

@@ -11,11 +11,14 @@ from blind_earth._version import __version__
 from blind_earth.answers.records import count_statuses
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster, write_raster
+from blind_earth.atlas.halves import note_on_halves
 from blind_earth.atlas.tags import Legend, Tags
 from blind_earth.digests import file_digest
 from blind_earth.errors import InputError
 from blind_earth.grid import Grid
 from blind_earth.importing.from_geotiff import is_geotiff, read_geotiff
+from blind_earth.importing.from_json_grid import is_json_grid, read_json_grid
+from blind_earth.importing.from_npz import is_npz, read_npz
 from blind_earth.importing.from_table import read_table
 from blind_earth.importing.options import MapContent, Options
 from blind_earth.importing.sources import fetched, public_name
@@ -41,12 +44,12 @@ def import_map(
     note: str | None = None,
     replace: bool = False,
 ) -> Imported:
-    """Make a map of a table or a GeoTIFF. `replace` lets it take the place of another import."""
+    """Make a map of a table, an array or a GeoTIFF. `replace` lets it replace another import."""
     options = options or Options()
     path, shown = atlas.map_path(name), public_name(str(source))
     with fetched(str(source)) as file:
         try:
-            content = (read_geotiff if is_geotiff(file) else read_table)(file, options)
+            content = _read(file, options)
             answered = _count_answers(content)
         except InputError as error:
             raise InputError(f"{shown} cannot be imported. {error}") from error
@@ -87,7 +90,17 @@ def import_map(
                 {band: content.bands[band] for band in tags.answer_kind.band_names},
                 tags,
             )
-    return Imported(path, content.grid, tags, answered, content.notes)
+    halves = note_on_halves(content.first_band, tags)
+    return Imported(path, content.grid, tags, answered, content.notes + halves)
+
+
+def _read(file: Path, options: Options) -> MapContent:
+    """The content tells the format, as a download has no name."""
+    if is_geotiff(file):
+        return read_geotiff(file, options)
+    if is_npz(file):
+        return read_npz(file, options)
+    return (read_json_grid if is_json_grid(file) else read_table)(file, options)
 
 
 def _count_answers(content: MapContent) -> int:

@@ -19,10 +19,13 @@ import pyarrow.parquet
 
 from blind_earth.decoding import decode
 from blind_earth.errors import InputError
+from blind_earth.importing import row_limit
 from blind_earth.importing.cells import column_key, word
+from blind_earth.importing.row_limit import holds_too_many, too_many_rows
 
 HEADER_WITHIN = 200
 _DELIMITERS = ",;\t| "
+_NESTED = ("probs", "probabilities")
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ def open_table(path: Path, is_header: Callable[[Sequence[str]], bool]) -> Table:
         return _open_parquet(path)
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         raise InputError("It is a workbook or a zip archive. Save the table in it as CSV.")
+    if holds_too_many(path, b"\n\r{"):
+        raise too_many_rows()
     text, is_unicode = decode(path.read_bytes())
     # UTF-8's mark looks like this once rows in Windows text have been added to the file.
     text = text.removeprefix("ï»¿")
@@ -191,9 +196,10 @@ def _open_json(text: str, is_list: bool) -> Table:
 
     def objects() -> Iterator[tuple[int, Any]]:
         if is_list:
-            return enumerate(parse(text, 1), 1)
+            return enumerate(map(_flattened, parse(text, 1)), 1)
         bare = ((row, line.strip("\ufeff\x1a \t")) for row, line in _lines(text))
-        return ((row, parse(line, row)) for row, line in bare if not re.match("$|#|//|```", line))
+        kept = ((row, line) for row, line in bare if not re.match("$|#|//|```", line))
+        return ((row, _flattened(parse(line, row))) for row, line in kept)
 
     names: dict[str, Any] = {}
     for row, fields in objects():
@@ -222,6 +228,14 @@ def _open_json(text: str, is_list: bool) -> Table:
     return Table([each[0] for each in columns], read)
 
 
+def _flattened(fields: Any) -> Any:
+    """`"probs": {"Land": 0.8}` is the column p_Land, unless the row has that one too."""
+    for name in _NESTED if isinstance(fields, dict) else ():
+        if isinstance(inner := fields.get(name), dict) and len(fields) > 2:
+            return {f"p_{label}": value for label, value in inner.items()} | fields
+    return fields
+
+
 def _open_parquet(path: Path) -> Table:
     damaged = InputError("It is a damaged Parquet file. Write or download it again.")
 
@@ -237,7 +251,10 @@ def _open_parquet(path: Path) -> Table:
         return frame.set_axis(frame.index + 1)
 
     try:
-        header = pyarrow.parquet.read_schema(path).names
+        with pyarrow.parquet.ParquetFile(path) as file:
+            header, rows = file.schema_arrow.names, file.metadata.num_rows
     except (pa.ArrowException, OSError):
         raise damaged from None
+    if rows > row_limit.MAX_ROWS:
+        raise too_many_rows()
     return Table(header, read)

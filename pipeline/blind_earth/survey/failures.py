@@ -15,6 +15,8 @@ from blind_earth.text import one_line
 FAILURE_WINDOW = 40
 """A run stops when most of the last so many cells have failed."""
 UNLABELLED_IN_A_ROW = 20
+OVERTAKEN_CELLS = 100
+"""Tiles come back out of order, so this many cells before such a row are doubted too."""
 CONTROL_CELLS = 5
 _LABELLED = (Status.MEASURED, Status.BOUNDED)
 
@@ -51,6 +53,7 @@ class Unlabelled:
     def __init__(self, plan: MapPlan, ledger: Ledger) -> None:
         self._plan, self._ledger = plan, ledger
         self._cells: list[int] = []
+        self._in_a_row = 0
         self._patience = UNLABELLED_IN_A_ROW
         self._last_reply = ""
         self._is_controlling = self._is_broken = False
@@ -59,15 +62,17 @@ class Unlabelled:
         for index, status in enumerate(answers.status.tolist()):
             if status == Status.NEITHER:
                 self._cells.append(int(tile.cells[index]))
+                self._in_a_row += 1
                 for reply in answers.replies.get(index, ()):
                     self._last_reply = one_line(reply.text or "")
             elif status in _LABELLED and not (self._is_controlling or self._is_broken):
-                self._cells.clear()
+                self._in_a_row = 0
+                del self._cells[:-OVERTAKEN_CELLS]
         self._fail_if_broken()
 
     def control(self) -> Tile | None:
         """The cells to ask again, if it is time. There are none if no cell has had a label."""
-        if self._is_controlling or self._is_broken or len(self._cells) < self._patience:
+        if self._is_controlling or self._is_broken or self._in_a_row < self._patience:
             return None
         self._is_controlling, found = True, np.empty(0, np.int64)
         for cells in tiles.coarse_to_fine(self._plan.grid):
@@ -80,7 +85,7 @@ class Unlabelled:
         """The reason to stop, from how the control's cells came back."""
         self._is_controlling = False
         if set(status) & set(_LABELLED):
-            self._cells.clear()
+            self._cells, self._in_a_row = [], 0
             self._patience *= 2
             return None
         if status and Status.NEITHER not in status:

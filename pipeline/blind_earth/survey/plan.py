@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from blind_earth.answers.labels import listed
 from blind_earth.answers.records import Answers, Status
 from blind_earth.atlas import naming
 from blind_earth.atlas.files import slug
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.ledger import Ledger, StoredMethod
-from blind_earth.built_in_questions import LAND_QUESTION, built_in_with
 from blind_earth.errors import InputError, ModelError
 from blind_earth.experiment import Experiment, ModelSettings
 from blind_earth.geography.regions import Region
@@ -31,6 +31,7 @@ from blind_earth.survey.adaptive import MAX_CELLS, Refinement
 from blind_earth.survey.area import area_of
 from blind_earth.survey.revisions import entries_of
 from blind_earth.survey.tiles import by_rows
+from blind_earth.survey.wording import hides_labels, title_among, with_tidied_texts
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class MapPlan:
     error: ModelError | InputError | None = None
     """Why it cannot be drawn."""
     region: Region | None = None
+    is_tidied: bool = False
+    """Whether its prompt is the one that an earlier release made of the experiment's file."""
 
     entry: StoredMethod | None = None
     pins_before: Pins | None = None
@@ -76,10 +79,21 @@ class MapPlan:
             found.append(
                 "The prompt still asks for Land or Water. Give a --prompt that names your labels."
             )
-        if (listed := self.settings.revisions) and self.settings.checkpoint is None:
+        elif hides_labels(self.question):
             found.append(
-                f"The revision {listed[0].revision} has no number, so charts will leave it out. "
-                f"List it as {{revision: {listed[0].revision}, checkpoint: NUMBER}}."
+                f"The prompt names none of the labels, {listed(question.labels)}, and only they "
+                "count as answers. Name them in --prompt, or give your own with --labels."
+            )
+        if self.is_tidied:
+            found.append(
+                "An earlier release changed some spaces in this file's prompt, and the atlas has "
+                "answers to that form, so it is kept. To ask the prompt as it is written, put it "
+                "on one line in double quotes."
+            )
+        if (revisions := self.settings.revisions) and self.settings.checkpoint is None:
+            found.append(
+                f"The revision {revisions[0].revision} has no number, so charts will leave it out. "
+                f"List it as {{revision: {revisions[0].revision}, checkpoint: NUMBER}}."
             )
         return found
 
@@ -242,8 +256,15 @@ def _plan_map(
             "Use a larger --step or a smaller --bbox."
         )
     method, error = _method(settings, question, settings.edition or experiment.edition), None
+    is_tidied = False
     try:
-        method = _as_stored(model.identify(method), model, stored)
+        method = model.identify(method)
+        tidied = with_tidied_texts(method, experiment.tidied_texts)
+        # An experiment may ask both forms, on purpose.
+        is_other = tidied.question != method.question and tidied.question in experiment.questions
+        earlier = [] if is_other or tidied == method else [tidied, *model.aliases(tidied)]
+        method = _as_stored([method, *model.aliases(method), *earlier], stored)
+        is_tidied = method in earlier
     except ModelError as failure:
         error = failure
     name = settings.name or naming.default_name(method, grid, region)
@@ -252,22 +273,26 @@ def _plan_map(
         name = f"{name}-{slug(method.edition)}"
     departures = [method.edition]
     if len(experiment.questions) > 1:
-        departures.append(_wording(question, experiment.questions))
+        departures.append(title_among(question, experiment.questions))
         if settings.name:
-            name = f"{name}-{naming.question_suffix(question)}"
+            texts = {key: getattr(method.question, key) for key in ("prompt", "system")}
+            as_named = question.model_copy(update=texts) if is_tidied else question
+            name = f"{name}-{naming.question_suffix(as_named)}"
     title = " · ".join(filter(None, [settings.title or naming.default_title(method), *departures]))
     path = Atlas(experiment.out).map_path(name)
-    return MapPlan(settings, model, method, grid, path, title, position, is_adaptive, error, region)
+    return MapPlan(
+        settings, model, method, grid, path, title, position, is_adaptive, error, region, is_tidied
+    )
 
 
-def _as_stored(method: Method, model: Model, stored: Sequence[Method]) -> Method:
-    """The alias under which the ledger has the method, or else another edition of it."""
-    if aliases := model.aliases(method):
+def _as_stored(aliases: Sequence[Method], stored: Sequence[Method]) -> Method:
+    """The alias under which the ledger has a method, or another edition of it. Else the first."""
+    if len(aliases) > 1:
         for key in (attrgetter("fingerprint"), attrgetter("lineage")):
             known = set(map(key, stored))
-            if found := next((one for one in (method, *aliases) if key(one) in known), None):
+            if found := next((one for one in aliases if key(one) in known), None):
                 return found
-    return method
+    return aliases[0]
 
 
 def _method(settings: ModelSettings, question: Question, edition: str | None) -> Method:
@@ -287,16 +312,3 @@ def _method(settings: ModelSettings, question: Question, edition: str | None) ->
         max_tokens=settings.max_tokens,
         edition=edition or None,
     )
-
-
-def _wording(question: Question, questions: list[Question]) -> str:
-    if question.title:
-        return question.title
-    subjects = [getattr(built_in_with(one.labels), "name", LAND_QUESTION) for one in questions]
-    if len(set(subjects)) == len(questions) and (
-        question == Question() or built_in_with(question.labels)
-    ):
-        return subjects[questions.index(question)]
-    if len({one.notation for one in questions}) == len(questions):
-        return question.notation
-    return f"wording {questions.index(question) + 1}"

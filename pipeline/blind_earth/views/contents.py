@@ -180,14 +180,7 @@ def _open_all(paths: Sequence[Path], warnings: list[str]) -> list[Item]:
 def _open(path: Path) -> Raster:
     if printable(path.name) != path.name:
         raise InputError(f"{path} has unreadable characters in its name. Rename it.")
-    raster = Raster.open(path)
-    # A copy that a GIS has reprojected keeps our tags.
-    west, south, east, north = raster.grid.bounds
-    if not (-540 <= west < east <= 720 and -180 <= south < north <= 180):
-        raise InputError(
-            f"{path} is not in degrees of latitude and longitude. Move it out of the atlas."
-        )
-    return raster
+    return Raster.open(path)
 
 
 def _is_outdated(tags: Tags, hashes: dict[str, str]) -> bool:

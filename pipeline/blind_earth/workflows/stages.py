@@ -15,6 +15,7 @@ from blind_earth.dotenv_file import read_dotenv
 from blind_earth.execution.pool import WorkerPool
 from blind_earth.experiment import AnalysisSettings, Experiment
 from blind_earth.models.registry import ModelOpener, open_model
+from blind_earth.proj_data import check_proj_data
 from blind_earth.survey.estimate import check_affordable
 from blind_earth.survey.plan import Plan, make_plan
 from blind_earth.views.report import Report, build_report
@@ -36,6 +37,7 @@ def plan(
     experiment: Experiment, key_folders: Sequence[Path] = (), opener: ModelOpener = open_model
 ) -> tuple[Plan, WorkerPool]:
     """Plan, and refuse bad input. It writes nothing and starts nothing."""
+    check_proj_data()
     with Ledger(Atlas(experiment.out).ledger) as ledger:
         planned = make_plan(experiment, ledger, opener)
     truth = Truth.of(experiment.analysis)

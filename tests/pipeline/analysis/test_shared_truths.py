@@ -100,7 +100,9 @@ def test_a_truth_that_names_an_address_causes_no_request(tmp_path, unvisited):
 
 def test_nor_does_a_mask_beside_a_geotiff(tmp_path, unvisited):
     path = tmp_path / "a.tif"
-    with rasterio.open(path, "w", "GTiff", 36, 18, 1, "EPSG:4326", COARSE.transform, "f4") as file:
+    with rasterio.open(
+        path, "w", "GTiff", 36, 18, 1, "EPSG:4326", COARSE.transform, "float32"
+    ) as file:
         file.write(noise(), 1)
     path.with_suffix(".tif.msk").write_text(
         '<VRTDataset rasterXSize="36" rasterYSize="18"><Metadata><MDI key="INTERNAL_MASK_FLAGS_1">2'

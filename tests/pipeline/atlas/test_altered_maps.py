@@ -31,10 +31,12 @@ def copied(atlas):
         original = paint_map(atlas, "a", noise(), kind=kind).path
         with rasterio.open(original) as file:
             values, tags, names = file.read()[cells], file.tags(), file.descriptions
-        tags = {key: text.replace("41\\u00b0 N, 73", "85\\u00b0 N, 175") for key, text in tags.items()}
+        tags = {
+            key: text.replace("41\\u00b0 N, 73", "85\\u00b0 N, 175") for key, text in tags.items()
+        }
         profile = dict(zip(("count", "height", "width"), values.shape, strict=True)) | size
         with rasterio.open(
-            original, "w", "GTiff", crs=crs, transform=transform, dtype="f4", **profile
+            original, "w", "GTiff", crs=crs, transform=transform, dtype="float32", **profile
         ) as file:
             file.update_tags(**tags)
             if not size:
@@ -50,7 +52,15 @@ def copied(atlas):
     [
         ({"transform": Affine(20, 0, -180, 0, -10, 90), "cells": np.s_[:, :, ::2]}, "not square"),
         ({"transform": Affine(20, 0, -180, 0, -20, 90), "cells": np.s_[:, ::2, ::2]}, "count 648"),
-        ({"transform": Affine(5, 0, -180, 0, -5, 90), "kind": "imported", "width": 72, "height": 36}, "count 648"),
+        (
+            {
+                "transform": Affine(5, 0, -180, 0, -5, 90),
+                "kind": "imported",
+                "width": 72,
+                "height": 36,
+            },
+            "count 648",
+        ),
         ({"transform": SOUTH_UP}, "flipped"),
         ({"crs": "EPSG:3857"}, "reprojected"),
         ({"crs": "EPSG:4807"}, "reprojected"),

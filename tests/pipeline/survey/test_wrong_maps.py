@@ -94,7 +94,7 @@ def test_cells_that_a_release_stored_as_neither_are_read_again(
     draw, cli, server, mode, text, p_land, asked
 ):
     flags = "--name", "m", "--step", 90, "--mode", mode, "--samples", 1
-    server.handler = StandIn(lambda *_: 1)
+    server.handler = StandIn(lambda *_: 0.9999)
     draw(*flags)
     with closing(sqlite3.connect("atlas/answers.sqlite")) as db, db:
         db.executescript(

@@ -24,7 +24,7 @@ from tests.support.programs import ROOT, needs
 from tests.support.truths import box_file
 
 SYSTEM_PYTHON = "/usr/bin/python3"
-ASIA, ATLANTIC, HOLE, PAST_180 = PLACES = [[45, 95], [-35, -25], [-85, -175], [-15, 185]]
+ASIA, ATLANTIC, HOLE, PAST_180 = PLACES = [[45, 95], [-45, -15], [-85, -175], [-15, 185]]
 
 
 @pytest.fixture(scope="module")

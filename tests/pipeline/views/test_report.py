@@ -107,12 +107,6 @@ def test_a_comparison_of_a_map_that_has_changed_is_not_shown(atlas):
     assert not contents.layers and "minus.tif" in contents.warnings[0]
 
 
-def test_a_reprojected_copy_is_left_out(atlas):
-    paint_map(atlas, "mercator", noise(), Grid(-2e7, 1e7, 1e6, 18, 36), kind="imported")
-    contents = read_contents(atlas)
-    assert not contents.maps and "not in degrees" in contents.warnings[0]
-
-
 def test_a_chart_named_like_a_layer_is_not_drawn_over(atlas):
     paint_layer(atlas, "probe", noise())
     Image.new("RGB", (3, 2)).save(atlas.analysis / "probe.png")

@@ -15,6 +15,7 @@ from blind_earth.analysis.metrics import areas, mean
 from blind_earth.analysis.rows import Row
 from blind_earth.analysis.truth import Truth
 from blind_earth.answers.subjects import LAND, WATER, is_about_land, is_reversed
+from blind_earth.atlas.halves import note_on_halves
 from blind_earth.atlas.tags import Legend
 
 _MANY_TIES = 0.02
@@ -43,7 +44,7 @@ def measure(given: MapInput, truth: Truth) -> Row:
         "coverage": map_.coverage,
         **against_truth(map_, truth),
         **artefacts(map_.probability, map_.grid),
-        **map_.described(truth, notes),
+        **map_.described(truth, notes + note_on_halves(map_.probability, map_.tags)),
     }
 
 

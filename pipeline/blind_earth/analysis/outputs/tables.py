@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from blind_earth.atlas.files import write_text
+from blind_earth.text import printable
 
 
 def write_table(stem: Path, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -24,7 +25,7 @@ def _cell(value: Any) -> Any:
         value = "; ".join(value)
     elif isinstance(value, list | dict):
         value = json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, str):
+        return value
     # A spreadsheet would run such text as a formula.
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
-    return value
+    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + printable(value)
