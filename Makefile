@@ -3,7 +3,9 @@ PORT ?= 4200
 BIN := .venv/bin
 EARLIER := $(patsubst data/%,atlas/%,$(wildcard data/maps/*.tif))
 
-.PHONY: demo test lint serve install
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist worksteal
+
+.PHONY: demo test test-slow test-lowest lint serve install
 
 demo: .venv/.demo $(EARLIER)
 	$(BIN)/blind-earth score $(EARLIER) --no-report >/dev/null
@@ -15,7 +17,18 @@ atlas/maps/%.tif: | data/maps/%.tif
 	cp $| $@
 
 test: .venv/.dev
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(PYTEST) -m 'not slow'
+
+test-slow: .venv/.dev
+	$(PYTEST) -m slow
+
+# The lowest versions that pyproject.toml allows, in an environment of their own.
+test-lowest: | $(BIN)/python
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .tools/lowest
+	$(BIN)/uv pip install --quiet --python .tools/lowest --resolution lowest-direct --editable .
+	$(BIN)/uv pip install --quiet --python .tools/lowest hypothesis pytest
+	.tools/lowest/bin/pytest tests/lowest.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

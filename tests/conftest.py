@@ -1,3 +1,4 @@
+import gc
 import os
 from types import SimpleNamespace
 
@@ -8,6 +9,9 @@ from blind_earth.execution.cluster import NO_HOUSEKEEPING
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+# With torch and Prefect loaded, the usual threshold spends much of the suite on collecting.
+gc.set_threshold(100_000)
 
 # No test may reach a developer's own Prefect server or spend their keys.
 for name in list(os.environ):

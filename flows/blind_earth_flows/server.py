@@ -23,7 +23,8 @@ START_SECONDS = 180
 
 # Runs `prefect` until its standard input closes, which the system does even after a kill -9.
 _TETHERED = (
-    "import os, runpy, signal, threading;"
+    "import gc, os, runpy, signal, threading;"
+    "gc.set_threshold(50_000);"
     "threading.Thread("
     "target=lambda: (os.read(0, 1), signal.raise_signal(signal.SIGTERM)), daemon=True).start();"
     "runpy.run_module('prefect', run_name='__main__')"

@@ -91,6 +91,7 @@ def test_a_worker_with_another_version_is_named(cluster, cli, server, tmp_path):
     assert "0.0.1" in result.err
 
 
+@pytest.mark.slow
 def test_a_local_model_gives_one_map_on_any_workers_and_is_freed(cluster, cli, client, tmp_path):
     cluster.add_worker("one")
     command = ["draw", f"hf:{tiny_model(tmp_path / 'tiny')}", "--step", 12, *QUICK]

@@ -185,6 +185,7 @@ def test_layers_are_chosen_by_lists_and_ranges():
             choose_layers(text, range(8))
 
 
+@pytest.mark.slow
 def test_probe_runs_as_a_flow_on_worker_processes(models, tmp_path):
     done = blind_earth("probe", f"hf:{models.dense}", "--step", 30, "--workers", 1, cwd=tmp_path)
     assert done.returncode == 0, done.stderr

@@ -64,7 +64,13 @@ def assert_nothing_is_lost(server, run, folder):
         assert ledger.spent(1).requests == len(server.requests)
 
 
-@pytest.mark.parametrize("end", [cancel_in_prefect, lambda run: os.killpg(run.pid, signal.SIGTERM)])
+@pytest.mark.parametrize(
+    "end",
+    [
+        cancel_in_prefect,
+        pytest.param(lambda run: os.killpg(run.pid, signal.SIGTERM), marks=pytest.mark.slow),
+    ],
+)
 def test_an_interrupted_flow_is_cancelled_and_loses_nothing(server, tmp_path, end):
     # As Windows PowerShell saves it, which Prefect's own reader of .env cannot read.
     (tmp_path / ".env").write_text(f"MY_KEY={KEY}\r\n", encoding="utf-16")
@@ -120,6 +126,7 @@ def test_a_hangup_ends_a_script_once_its_map_and_views_are_written(server, tmp_p
     assert (tmp_path / "atlas/index.html").exists()
 
 
+@pytest.mark.slow
 def test_a_run_whose_prefect_server_dies_ends_with_its_map(server, tmp_path):
     command = arguments(server)
     server.latency = 0.1
@@ -133,6 +140,7 @@ def test_a_run_whose_prefect_server_dies_ends_with_its_map(server, tmp_path):
     assert_is_the_island(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_driver_killed_at_random_moments_resumes_to_the_same_map(server, tmp_path):
     command = arguments(server, "--price", "1,1")
     server.latency, moments = 0.02, random.Random(6)
@@ -151,6 +159,7 @@ def test_a_driver_killed_at_random_moments_resumes_to_the_same_map(server, tmp_p
     assert len(server.requests) <= requests_worth <= 648 + 5 + 2 * 3 * 4
 
 
+@pytest.mark.slow
 def test_a_full_disk_gives_a_clear_error_and_a_sound_ledger(server, tmp_path):
     command = [str(part) for part in arguments(server, "--no-prefect")]
     result = subprocess.run(

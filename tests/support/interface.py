@@ -137,7 +137,7 @@ def result_lines(cli, server, folder):
 def _findings(experiment):
     """What the two flows return, without the seconds that a Prefect server takes."""
     subjects = ("experts", "probe")
-    return {name: interpret(name, experiment, None, "answer", Progress()) for name in subjects}
+    return {name: interpret(name, experiment, "0", "answer", Progress()) for name in subjects}
 
 
 def _parameters(place, function):

@@ -1,5 +1,6 @@
 """The `blind-earth` command."""
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -62,6 +63,8 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> int:
     restart_in_utf8_mode()
+    # Large imports make no garbage, and looking for it so often slows them.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A terminal that lacks ° or a label's script must not end a run.

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ import blind_earth
 from benchmarks.replay import Replay
 from blind_earth import Experiment, InputError, StoppedError, open_atlas, open_map
 from blind_earth.answers.binary import BANDS
+from blind_earth.atlas.folder import Atlas
 from blind_earth.progress import Progress
+from blind_earth.views.contents import read_contents
 from blind_earth.workflows.draw import draw_experiment
 from tests.support.server import StandIn, refusal
 
@@ -178,11 +181,15 @@ def test_a_band_or_a_stack_is_scored_by_its_own_labels(client, tmp_path):
 def test_a_comparison_leaves_the_report_when_one_of_its_maps_changes(draw, cli):
     draw("--name", "a")
     draw("--name", "b", "--mode", "sample", "--max-requests", 30)
-    assert "left out" not in cli("compare", "atlas/maps/a.tif", "atlas/maps/b.tif").err
+    cli("compare", "a", "b", "--no-report")
+    assert not read_contents(Atlas(Path("atlas"))).warnings
     draw("--name", "b", "--mode", "sample")
-    assert "a map that it was made from has changed" in cli("report").err
+    assert (
+        "a map that it was made from has changed" in read_contents(Atlas(Path("atlas"))).warnings[0]
+    )
 
 
+@pytest.mark.slow
 def test_cells_that_always_fail_do_not_hold_up_the_rest(draw, server):
     draw("--name", "m", "--step", 12, "--max-requests", 10)
     good = StandIn()

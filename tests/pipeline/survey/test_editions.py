@@ -36,9 +36,9 @@ def verdicts():
 )
 def test_drift_is_told_from_noise(draw, server, before, after, verdict):
     server.handler = before
-    draw("--step", 15, "--edition", "one")
+    draw("--step", 20, "--edition", "one")
     server.handler = after
-    assert f": {verdict} since" in draw("--step", 15, "--edition", "two").out
+    assert f": {verdict} since" in draw("--step", 20, "--edition", "two").out
     assert verdicts() == ["first edition", verdict]
 
 

@@ -43,7 +43,11 @@ def locally(url):
     model.release()
 
 
-@pytest.mark.parametrize("question", [Question(), COMPLETION], ids=["chat", "completion"])
+@pytest.mark.parametrize(
+    "question",
+    [Question(), pytest.param(COMPLETION, marks=pytest.mark.slow)],
+    ids=["chat", "completion"],
+)
 def test_logprobs_match_the_local_engine(url, locally, question):
     trial = Trial(url, question=question, top_logprobs=500, max_tokens=2)
     assert trial.preflight().mode == "logprobs"
@@ -53,7 +57,7 @@ def test_logprobs_match_the_local_engine(url, locally, question):
     assert np.exp(served.answers.logprobs) == pytest.approx(
         np.exp(local.answers.logprobs), abs=0.002
     )
-    assert ".gguf" not in trial.pins.model_dump_json()
+    assert trial.pins.served_model.endswith(".gguf") and "/" not in trial.pins.served_model
 
 
 def test_a_top_list_of_20_gives_bounded_cells_whose_bound_holds(url, locally):
@@ -78,6 +82,7 @@ def test_sampling_gives_valid_counts(url):
     assert land + water > 0
 
 
+@pytest.mark.slow
 def test_many_labels_match_the_local_engine_as_far_as_the_lists_reach(url, locally):
     question = Question(use="continent-or-ocean", form="completion")
     trial = Trial(url, question=question, top_logprobs=200, max_tokens=3, mode="logprobs")

@@ -69,6 +69,7 @@ def test_a_method_pinned_by_the_first_release_keeps_its_arithmetic(llama):
     assert new.model.advise(new.method, new.pins, 10) == []
 
 
+@pytest.mark.slow
 def test_the_real_model_errs_little_and_takes_the_tree_in_another_notation():
     question, points = Question(notation="signed"), Grid.from_bbox(step=10).points(range(90, 126))
     exact, half = (Asked.of(SMOL, question, dtype=d).ask(points) for d in ("float32", "bfloat16"))

@@ -73,6 +73,7 @@ def test_with_no_tolerance_every_branch_is_followed_exactly(llama, monkeypatch):
     np.testing.assert_allclose(found, expected, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_the_real_model_with_a_tokenizer_that_has_whole_names():
     question = Question(use="continent-or-ocean", form="completion")
     found, _ = assert_as_plain(DEFAULT_MODEL.removeprefix("hf:"), question, POINTS[5:7])

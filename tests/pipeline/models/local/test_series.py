@@ -56,6 +56,7 @@ def draw(tmp_path, *models, **fields):
     return blind_earth.draw({**usual, "models": models, **fields})
 
 
+@pytest.mark.slow
 def test_the_curve_of_a_model_in_training_rises(tmp_path, client):
     steps = [0, 60, 250]
     params = train(tmp_path / "run", steps)

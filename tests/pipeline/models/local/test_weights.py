@@ -148,6 +148,7 @@ def test_a_streamed_model_is_recorded_like_a_kept_one(kind, tmp_path, request):
         np.testing.assert_allclose(values, kept[name], atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["llama", "mixtral", "gemma3_text"])
 def test_a_large_models_control_is_random_and_repeats(architecture, tmp_path, large, copied):
     asked = Asked.of(tiny_model(tmp_path, architecture))

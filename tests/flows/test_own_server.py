@@ -1,0 +1,86 @@
+"""A Prefect server that the user runs, with the command and with flows called from Python."""
+
+import json
+import sys
+
+import httpx
+import pytest
+
+from tests.support.processes import BIN, free_port, started, wait_for
+from tests.support.programs import blind_earth
+from tests.support.server import StandIn, refusal
+from tests.support.tiny import tiny_model
+
+pytestmark = pytest.mark.slow
+
+SCRIPT = """
+import json, sys
+import blind_earth_flows as flows
+from blind_earth import Experiment
+from blind_earth_flows import tasks
+
+url, mixture = sys.argv[1:]
+tasks.RETRY_SECONDS[:] = [0.1, 0.1]
+models = [{"id": "compatible:x", "base_url": url, "name": "retried"}]
+drawn = flows.draw(Experiment(models=models, grid={"step": 90}, report=False))
+rows = flows.score("atlas", report=False)
+flows.report("atlas")
+small = Experiment(models=f"hf:{mixture}", grid={"step": 30}, out="tiny", report=False, workers=1)
+found = flows.experts(small, layers="0")
+print(json.dumps([drawn.maps[0].done, sorted(row["name"] for row in rows), len(found.rows)]))
+"""
+
+
+@pytest.fixture
+def api(tmp_path):
+    port = free_port()
+    env = {
+        "PREFECT_HOME": str(tmp_path / "prefect"),
+        "PREFECT_API_URL": f"http://127.0.0.1:{port}/api",
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    }
+    command = BIN / "prefect", "server", "start", "--no-ui", "--host", "127.0.0.1", "--port", port
+    with (
+        started(*command, cwd=tmp_path, env=env),
+        httpx.Client(base_url=env["PREFECT_API_URL"], trust_env=False, timeout=60) as client,
+    ):
+
+        def is_up():
+            try:
+                return client.get("/health").is_success
+            except httpx.TransportError:
+                return False
+
+        wait_for(is_up, every=0.5)
+        client.env = env
+        yield client
+
+
+def test_the_command_and_every_flow_are_recorded_and_an_outage_is_retried(api, server, tmp_path):
+    model = "compatible:x", "--base-url", server.url, "--step", 60, "--name", "m", "--no-report"
+    done = blind_earth("draw", *model, cwd=tmp_path, env=api.env)
+    assert done.returncode == 0, done.stderr
+
+    good, down = StandIn(), refusal(503, "overloaded", {"Retry-After": "0"})
+    attempts = []
+
+    def outage(request):
+        if request.point == (45, 45):
+            attempts.append(request)
+            return down if len(attempts) <= 4 else good(request)
+        return good(request)
+
+    server.handler = outage
+    command = sys.executable, "-c", SCRIPT, server.url, tiny_model(tmp_path / "moe", "mixtral")
+    with started(*command, cwd=tmp_path, env=api.env) as run:
+        assert run.wait(280) == 0, run.output()
+    result = next(line for line in run.output().splitlines() if line.startswith("[8"))
+    assert json.loads(result) == [8, ["m", "retried"], 4]
+    assert (tmp_path / "atlas/index.html").exists()
+
+    runs = api.post("/flow_runs/filter", json={}).json()
+    assert [one["state_type"] for one in runs] == ["COMPLETED"] * 5
+    tasks = {one["name"]: one for one in api.post("/task_runs/filter", json={}).json()}
+    assert (tasks["draw retried"]["run_count"], len(attempts)) == (2, 5)
+    artifacts = api.post("/artifacts/filter", json={}).json()
+    assert {one["key"] for one in artifacts} >= {"maps", "scores", "experts"}
