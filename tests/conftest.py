@@ -15,11 +15,11 @@ gc.set_threshold(100_000)
 
 # No test may reach a developer's own Prefect server or spend their keys.
 for name in list(os.environ):
-    if name.startswith("PREFECT_") or name.endswith("_API_KEY"):
+    if name.startswith(("PREFECT_", "AWS_")) or name.endswith("_API_KEY"):
         del os.environ[name]
 for name, value in NO_HOUSEKEEPING.items():
     os.environ[f"DASK_{name.upper().replace('.', '__').replace('-', '_')}"] = str(value)
-os.environ.update(DO_NOT_TRACK="1", HF_HUB_DISABLE_TELEMETRY="1")
+os.environ.update(DO_NOT_TRACK="1", HF_HUB_DISABLE_TELEMETRY="1", AWS_EC2_METADATA_DISABLED="true")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -88,3 +88,20 @@ def draw(cli, client, server):
         return cli("draw", *models, "--base-url", server.url, *step, *quick, *flags)
 
     return call
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    from tests.support.s3 import s3_server
+
+    with s3_server() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def bucket(s3_endpoint, monkeypatch):
+    from tests.support.s3 import Bucket, settings
+
+    for name, value in settings(s3_endpoint).items():
+        monkeypatch.setenv(name, value)
+    return Bucket(s3_endpoint)

@@ -8,12 +8,12 @@ from blind_earth.experiment import Experiment
 from blind_earth.models.recording import RecordedAt
 from blind_earth.workflows.interpret import Subject, interpret
 from blind_earth.workflows.results import Findings
-from blind_earth_flows.tasks import as_task, lasting_path, run_workflow, workflow_flow
+from blind_earth_flows.tasks import as_task, atlas_flow, lasting_path, run_workflow
 
 _ROWS_SHOWN = 100
 
 
-@workflow_flow("experts")
+@atlas_flow("experts")
 def experts(
     experiment: Experiment, layers: str | None = None, at: RecordedAt = "answer"
 ) -> Findings:
@@ -27,7 +27,7 @@ def experts(
     return _interpret("experts", experiment, layers, at)
 
 
-@workflow_flow("probe")
+@atlas_flow("probe")
 def probe(
     experiment: Experiment = Experiment(), layers: str | None = None, at: RecordedAt = "answer"
 ) -> Findings:
@@ -44,7 +44,7 @@ def probe(
 def _interpret(
     subject: Subject, experiment: Experiment, layers: str | None, at: RecordedAt
 ) -> Findings:
-    lasting_path(experiment.out)
+    lasting_path(experiment.out, experiment.store)
     work = partial(interpret, subject, experiment, layers, at, run_stage=as_task)
     return run_workflow(work, partial(_publish, subject))
 

@@ -35,6 +35,12 @@ class RunProgress(Progress):
         if self._display:
             self._display.finish()
 
+    def complete(self, name: str) -> None:
+        if name in self._link.percents:
+            self._link.percents[name] = 100.0
+        if self._display:
+            self._display.complete(name)
+
     def tell(self, text: str) -> None:
         get_run_logger().info(text)
         if self._display:

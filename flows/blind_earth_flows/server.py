@@ -2,10 +2,12 @@
 
 import atexit
 import os
+import re
 import socket
 import subprocess
 import sys
 import time
+import tomllib
 import urllib.request
 from contextlib import chdir, suppress
 from importlib import import_module, metadata
@@ -43,12 +45,32 @@ _IDLE = (
 _NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
+def users_own() -> str | None:
+    return os.environ.get("PREFECT_API_URL")
+
+
+def advice_on_profile() -> str | None:
+    """The profile is not followed, as a run's parameters would reach that server unasked."""
+    home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+    path = Path(os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml"))
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        fields = tomllib.loads(path.read_text(encoding="utf-8"))
+        name = os.environ.get("PREFECT_PROFILE") or fields["active"]
+        url = re.sub("//[^/]*@", "//", fields["profiles"][name]["PREFECT_API_URL"])
+        if not users_own():
+            return (
+                f"Your Prefect profile {name!r} names the server {url}, but this run uses a "
+                f"private one. To record runs on yours, set PREFECT_API_URL={url}"
+            )
+    return None
+
+
 def connect() -> None:
     """Call this before Prefect is imported, as it reads its settings then."""
     # The command tells its own story; the run's log still reaches the server.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     name_socks_version()
-    if url := os.environ.get("PREFECT_API_URL"):
+    if url := users_own():
         _import_prefect()
         _check_reachable(url)
         return

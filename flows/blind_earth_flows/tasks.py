@@ -1,10 +1,8 @@
 """How the library's stages and progress appear in Prefect."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import partial, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
@@ -19,8 +17,11 @@ from prefect.states import Cancelled
 from blind_earth.errors import InputError, ModelError
 from blind_earth.execution.interrupts import like_ctrl_c
 from blind_earth.experiment import with_home
+from blind_earth.paths import is_url
 from blind_earth.progress import Progress
 from blind_earth.workflows.results import IncompleteError
+from blind_earth_flows.caller import caller
+from blind_earth_flows.run_names import run_name
 from blind_earth_flows.run_progress import RunProgress
 from blind_earth_flows.server_link import ServerLink, server_answers
 
@@ -31,22 +32,7 @@ RETRY_SECONDS = [30.0, 300.0]
 _INTERRUPTED = "Interrupted. Every answer received is stored."
 
 
-@dataclass(frozen=True)
-class Caller:
-    """What the command line hands a flow beside its parameters, which Prefect would store."""
-
-    attended: bool = False
-    """Whether a person waits, who is told of an outage at once. Otherwise it is retried."""
-    progress: Progress | None = None
-    key_folders: Sequence[Path] = ()
-    outcome: Future[Any] | None = None
-    """Gets the workflow's result or error, which the flow cannot return without its server."""
-
-
-caller: ContextVar[Caller] = ContextVar("caller", default=Caller())
-
-
-class _InterruptibleFlow(Flow[..., Any]):
+class _InterruptibleFlow(Flow[P, T]):
     """Ctrl-C ends the run as Cancelled, and still reaches the caller as Ctrl-C."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -58,9 +44,11 @@ class _InterruptibleFlow(Flow[..., Any]):
             raise
 
 
-def workflow_flow(name: str) -> Callable[[Callable[P, T]], Flow[P, T]]:
-    """Decorate a flow whose body is `run_workflow`."""
-    return lambda body: _InterruptibleFlow(body, name=name, persist_result=False)
+def atlas_flow(name: str) -> Callable[[Callable[P, T]], Flow[P, T]]:
+    """Decorate a flow. Its runs are named after their work."""
+    return lambda body: _InterruptibleFlow(
+        body, name=name, flow_run_name=partial(run_name, name), persist_result=False
+    )
 
 
 def as_task(stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -68,12 +56,12 @@ def as_task(stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     name = stage.__name__.replace("_", " ")
 
     # A function, as Prefect would take braces in a string for a template.
-    def run_name(parameters: dict[str, Any]) -> str:
+    def task_name(parameters: dict[str, Any]) -> str:
         return f"{name} {parameters.get('map_name', '')}".strip()
 
     decorate = task(
         name=name,
-        task_run_name=run_name,  # type: ignore[arg-type]
+        task_run_name=task_name,  # type: ignore[arg-type]
         cache_policy=NO_CACHE,
         persist_result=False,
         retries=len(RETRY_SECONDS),
@@ -97,8 +85,15 @@ def as_task(stage: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
             raise interrupts[0]
 
 
-def run_workflow(work: Callable[[Progress], T], publish: Callable[[Any], object]) -> T:
-    """The body of a flow. `publish` makes artifacts of the result, also of an incomplete one."""
+def run_workflow(
+    work: Callable[[Progress], T],
+    publish: Callable[[Any], object],
+    named_state: Callable[[T], object] = lambda _: None,
+) -> T:
+    """The body of a flow. `publish` makes artifacts of the result, also of an incomplete one.
+
+    `named_state` may give a state that holds the result, in place of a plain Completed.
+    """
     given, link = caller.get(), ServerLink()
     outcome = given.outcome or Future()
     with like_ctrl_c(), link:
@@ -120,7 +115,7 @@ def run_workflow(work: Callable[[Progress], T], publish: Callable[[Any], object]
     if isinstance(outcome.exception(), KeyboardInterrupt):
         # Raised here, it would count as a crash.
         return cast(T, Cancelled(message=_INTERRUPTED))
-    return cast(T, outcome.result())
+    return cast(T, named_state(outcome.result()) or outcome.result())
 
 
 def _is_worth_retrying(task: Any, task_run: Any, state: Any) -> bool:
@@ -128,14 +123,16 @@ def _is_worth_retrying(task: Any, task_run: Any, state: Any) -> bool:
     return isinstance(error, ModelError) and error.transient and not caller.get().attended
 
 
-def lasting_path(path: Path) -> Path:
-    """Refuse a relative path in a deployed run whose working directory Prefect will delete."""
+def lasting_path(path: Path, store: str | None = None) -> Path:
+    """Refuse an atlas that Prefect would delete with a deployed run's working directory."""
+    if store and (is_url(store) or lasting_path(Path(store))):
+        return with_home(path)
     path, here = with_home(path), Path.cwd().resolve()
     scratch = Path(tempfile.gettempdir()).resolve()
     doomed = any(p.parent == scratch and "prefect" in p.name for p in (here, *here.parents))
     if deployment.id and doomed and path.resolve().is_relative_to(here):
         raise InputError(
             f"{path} lies in {here}, which Prefect deletes after the run. Give `out` as an "
-            "absolute path, or set the deployment's working directory."
+            "absolute path, give a `store` elsewhere, or set the deployment's working directory."
         )
     return path

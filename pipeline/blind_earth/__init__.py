@@ -11,10 +11,13 @@ from blind_earth.proj_data import hide_foreign_proj_data
 if TYPE_CHECKING:
     from blind_earth.analysis.compare import compare
     from blind_earth.analysis.score import score
-    from blind_earth.atlas.datasets import open_atlas, open_map
+    from blind_earth.analysis.stack import open_atlas
+    from blind_earth.atlas.datasets import open_map
     from blind_earth.experiment import Experiment
     from blind_earth.views.plot import plot
     from blind_earth.workflows.draw import draw
+    from blind_earth.workflows.export import to_table
+    from blind_earth.workflows.notebook import import_map, plan, report
 
 __all__ = [
     "BlindEarthError",
@@ -24,10 +27,14 @@ __all__ = [
     "__version__",
     "compare",
     "draw",
+    "import_map",
     "open_atlas",
     "open_map",
+    "plan",
     "plot",
+    "report",
     "score",
+    "to_table",
 ]
 
 hide_foreign_proj_data()
@@ -38,10 +45,13 @@ __getattr__, _, _ = lazy_loader.attach(
     submod_attrs={
         "analysis.compare": ["compare"],
         "analysis.score": ["score"],
-        "atlas.datasets": ["open_atlas", "open_map"],
+        "analysis.stack": ["open_atlas"],
+        "atlas.datasets": ["open_map"],
         "experiment": ["Experiment"],
         "views.plot": ["plot"],
         "workflows.draw": ["draw"],
+        "workflows.export": ["to_table"],
+        "workflows.notebook": ["import_map", "plan", "report"],
     },
 )
 

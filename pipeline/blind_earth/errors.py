@@ -57,9 +57,9 @@ def nearest(word: str, valid: Iterable[str]) -> str:
     return f"Use one of: {', '.join(choices[:_LISTED])}{more}."
 
 
-def require_extra(purpose: str, *packages: str) -> None:
+def require_extra(purpose: str, *packages: str, extra: str = "local") -> None:
     if missing := [name for name in packages if find_spec(name) is None]:
         raise InputError(
-            f"{purpose} needs {' and '.join(missing)}, which the extra `local` brings. "
-            "Install it: pip install 'blind-earth[local]'."
+            f"{purpose} needs {' and '.join(missing)}, which the extra `{extra}` brings. "
+            f"Install it: pip install 'blind-earth[{extra}]'."
         )

@@ -21,7 +21,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from blind_earth.errors import InputError, nearest
 from blind_earth.grid import GLOBE, Grid
-from blind_earth.paths import check_local
+from blind_earth.paths import check_local, check_url
 from blind_earth.providers import HOSTED_SETTINGS, LOCAL_SETTINGS, PROVIDERS
 from blind_earth.question import Form, Question
 from blind_earth.series import CheckpointNumber, Params
@@ -108,6 +108,9 @@ class ModelSettings(Settings):
     )
 
     base_url: str | None = Field(None, description="Hosted: the server's address.")
+    server_name: Text | None = Field(
+        None, description="Hosted: a name under which the server keeps its answers when it moves."
+    )
     api_key_env: str | None = Field(None, description="Hosted: the variable that holds the key.")
     top_logprobs: int | None = Field(None, ge=1, description="Hosted: the top list's length.")
     request: dict[str, JsonValue] | None = Field(None, description="Hosted: more request fields.")
@@ -232,6 +235,9 @@ class Experiment(Settings):
     out: Annotated[UserPath, AfterValidator(check_local)] = Field(
         Path("atlas"), description="The atlas folder."
     )
+    store: Annotated[Text, AfterValidator(check_url)] | None = Field(
+        None, description="Where a private copy of the atlas lives: any fsspec URL."
+    )
     grid: GridSettings = GridSettings()
     questions: list[Question] = Field(default=[Question()], min_length=1)
     models: list[ModelSettings] = Field(default=[ModelSettings(id=DEFAULT_MODEL)], min_length=1)
@@ -242,6 +248,7 @@ class Experiment(Settings):
     report: bool = Field(True, description="Rebuild pictures, QGIS project and gallery.")
     workers: int | None = Field(None, ge=1, le=256, description="Worker processes to start.")
     scheduler: str | None = Field(None, description="The address of an existing Dask scheduler.")
+    dashboard: bool = Field(False, description="Serve Dask's dashboard on this machine.")
     trust_remote_code: bool = Field(False, description="Let a local model run its own code.")
     drop_weights: bool = Field(False, description="After each map, delete what it downloaded.")
     tidied_texts: SkipJsonSchema[dict[str, str]] = Field({}, exclude=True, repr=False)
@@ -309,7 +316,7 @@ def explain(error: ValidationError) -> str:
         return f"{place}: {cause}" if place else str(cause)
     if problem["type"] == "missing":
         return f"{place} is missing. Add it."
-    if place.endswith(("api_key_env", "base_url")):
+    if place.endswith(("api_key_env", "base_url", "store")):
         return f"{place}: {problem['msg']}."
     wanted = problem["msg"].replace("Input should", "it should").split(" or instance of")[0]
     return f"{place} cannot be {_SHORT.repr(problem['input'])}: {wanted}."

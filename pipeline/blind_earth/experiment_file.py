@@ -1,5 +1,6 @@
 """Reading an experiment file. Such files get shared, so one alone is never trusted."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,9 +8,11 @@ from typing import Any
 from blind_earth.errors import InputError
 from blind_earth.experiment import Experiment, with_home
 from blind_earth.keys import check_shared
-from blind_earth.paths import check_local
+from blind_earth.paths import check_local, is_url
 from blind_earth.yaml_file import read_yaml
 from blind_earth.yaml_spaces import changed_texts
+
+GivenExperiment = Experiment | Mapping[str, Any] | str | os.PathLike[str]
 
 _FLAGS_ONLY = ("scheduler", "trust_remote_code")
 
@@ -30,6 +33,8 @@ def read_fields(path: Path) -> dict[str, Any]:
     if isinstance(out := fields.get("out") or "atlas", str):
         check_local(Path(out))
     fields["out"] = _beside(folder, out)
+    if isinstance(store := fields.get("store"), str) and not is_url(store):
+        fields["store"] = str(_beside(folder, store))
     if isinstance(analysis := fields.get("analysis"), dict) and analysis.get("truth"):
         analysis["truth"] = _beside(folder, analysis["truth"])
     if isinstance(grid := fields.get("grid"), dict) and isinstance(grid.get("region"), str):
@@ -48,7 +53,24 @@ def load_experiment(
     experiment = Experiment(**{**read_fields(path), **(overrides or {})})
     if not trust_endpoints:
         check_endpoints(experiment)
+        if "store" not in (overrides or {}):
+            check_store(experiment)
     return experiment
+
+
+def as_experiment(given: GivenExperiment) -> Experiment:
+    if isinstance(given, str | os.PathLike):
+        return load_experiment(Path(given))
+    return given if isinstance(given, Experiment) else Experiment(**given)
+
+
+def check_store(experiment: Experiment) -> None:
+    if experiment.store:
+        raise InputError(
+            f"The experiment file would copy your whole atlas to {experiment.store}, and take in "
+            "the answers there. If you trust that place, add --trust-endpoints, or give it "
+            "yourself with --store or the flow's parameter `store`."
+        )
 
 
 def check_endpoints(experiment: Experiment) -> None:

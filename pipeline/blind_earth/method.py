@@ -13,6 +13,11 @@ from blind_earth.question import Question
 
 READING_RULE = 1
 """Raise it when the same reply would be read differently: every method then starts afresh."""
+_MERGED = re.compile(r"(^|-)merged-[0-9a-f]{6}$")
+_DETAILS_WITHOUT_EFFECT = frozenset(
+    {"n", "input_per_sample", "upstream_name", "listed_price", "measured"}
+    | {"asks_tier", "varied_field", "control"}
+)
 
 
 def without_folders(name: str) -> str:
@@ -61,6 +66,18 @@ class Method(BaseModel):
         """For asking a point a second time, which the ledger keeps as a method of its own."""
         return self.model_copy(update={"edition": f"{self.edition} (asked again)"})
 
+    def merged(self, pins: Pins) -> Method:
+        """The edition for another atlas's answers to this method, which had other pins."""
+        words = self.unmerged().edition, "merged", digest(pins.affecting_answers())[:6]
+        return self.model_copy(update={"edition": "-".join(filter(None, words))})
+
+    def unmerged(self) -> Method:
+        return self.model_copy(update={"edition": _MERGED.sub("", self.edition or "") or None})
+
+    @property
+    def is_merged(self) -> bool:
+        return bool(_MERGED.search(self.edition or ""))
+
     def shareable(self) -> Method:
         """For a map's tags and name: without the user's own address, or a server's file path."""
         provider, _, name = self.model.partition(":")
@@ -100,3 +117,20 @@ class Pins(BaseModel):
     """Whatever else this kind of model needs to ask in the same way again."""
     notes: tuple[str, ...] = ()
     """What a user should know: an adapted request, a slower path."""
+
+    def affecting_answers(self) -> dict[str, Any]:
+        fields = self.model_dump(
+            mode="json", include={"mode", "dtype", "upstream", "request", "served_host"}
+        )
+        question = self.question.model_dump(mode="json", exclude_none=True, exclude={"title"})
+        details = {k: v for k, v in self.details.items() if k not in _DETAILS_WITHOUT_EFFECT}
+        named = self.served_model or self.revision
+        return fields | details | {"question": question, "model": named}
+
+    def conflicts(self, other: Pins | None) -> list[str]:
+        """What keeps the answers of both out of one map. Who answered may be unknown in one."""
+        if other is None:
+            return []
+        ours, theirs = self.affecting_answers(), other.affecting_answers()
+        unknown = [key for key in ("model", "served_host") if not (ours[key] and theirs[key])]
+        return [k for k in {**ours, **theirs} if ours.get(k) != theirs.get(k) and k not in unknown]

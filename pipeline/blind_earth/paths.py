@@ -1,4 +1,4 @@
-"""Paths that the C libraries would not take as Python does."""
+"""Telling paths from addresses, and writing paths as the C libraries need them."""
 
 import re
 from pathlib import Path, PurePath
@@ -17,9 +17,30 @@ def check_local(folder: Path) -> Path:
         # Only its beginning, as the rest may hold a password.
         raise InputError(
             f"{found[0]}... is an address. An atlas is a local folder: give one as --out, and "
-            "copy it to the object store afterwards."
+            "name the address with --store, or with `store` in an experiment."
         )
     return folder
+
+
+def is_url(given: object) -> bool:
+    return isinstance(given, str) and "://" in given
+
+
+def is_http(url: str) -> bool:
+    return url.lower().startswith(("http://", "https://"))
+
+
+def check_url(url: str) -> str:
+    """An address is shown and stored, so it may hold no secret. Nor does the refusal repeat it."""
+    url = url.strip()
+    if re.search(r"://[^/]*:[^/]*@|^https?://[^/]*@", url) or (
+        is_url(url) and not is_http(url) and "?" in url
+    ):
+        raise InputError(
+            "The address holds a user or password, or a query. Give the bare address, and put "
+            "its keys in the environment, as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+    return url
 
 
 def sqlite_uri(absolute: PurePath) -> str:

@@ -37,6 +37,9 @@ class Progress:
     def finish(self) -> None:
         """Work on that map ends, for now or for good."""
 
+    def complete(self, name: str) -> None:
+        """A map needs nothing more, though an adaptive one has not asked every cell."""
+
     def tell(self, text: str) -> None:
         logger.info(text)
 

@@ -10,6 +10,7 @@ Fields = dict[str, Any]
 LOCAL_SETTINGS = ("device", "dtype", "adapter", "revisions")
 HOSTED_SETTINGS = (
     "base_url",
+    "server_name",
     "api_key_env",
     "top_logprobs",
     "request",

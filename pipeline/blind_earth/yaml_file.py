@@ -105,7 +105,7 @@ class _Loader(yaml.SafeLoader):
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         """Counts what an alias stands for as it is met, before any merge can copy it."""
-        is_alias = self.check_event(yaml.AliasEvent)  # type: ignore[no-untyped-call]
+        is_alias = self.check_event(yaml.AliasEvent)
         values, characters = self._values, self._characters
         node = super().compose_node(parent, index)
         if node is None or (is_alias and node not in self._sizes):

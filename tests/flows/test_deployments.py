@@ -4,6 +4,8 @@ import os
 import shutil
 import signal
 import sys
+import threading
+import time
 from datetime import UTC, datetime
 
 import httpx
@@ -11,16 +13,25 @@ import pytest
 
 from tests.support.processes import files_holding, free_port, started, wait_for
 from tests.support.programs import ROOT
-from tests.support.server import StandIn, refusal
+from tests.support.s3 import SECRET
+from tests.support.server import StandIn
 
 KEY = "sk-deployed-7f3a9c1e5b2d4680"
+SAVING_OFTEN = """
+import os
+if "PREFECT__FLOW_RUN_ID" in os.environ:
+    from blind_earth.workflows import storing
+    storing.SAVE_SECONDS = 1
+"""
 
 
 @pytest.fixture
-def served(tmp_path):
+def served(tmp_path, bucket):
     shutil.copy(ROOT / "prefect.yaml", tmp_path)
+    (tmp_path / "sitecustomize.py").write_text(SAVING_OFTEN)
     port = free_port()
     env = {"BLIND_EARTH_HOME": str(tmp_path / "home"), "MY_KEY": KEY}
+    env["PYTHONPATH"] = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
     command = (sys.executable, "-m", "blind_earth_flows.serve", "--port", port)
     with (
         started(*command, cwd=tmp_path, env=env) as serve,
@@ -31,7 +42,7 @@ def served(tmp_path):
         yield serve, api
 
 
-def run(api, deployment):
+def run(api, deployment, meanwhile=lambda: None, **parameters):
     def ask(method, path, **options):
         """A server whose database is busy answers 503, and Prefect's own client asks again."""
         reply = wait_for(
@@ -40,7 +51,10 @@ def run(api, deployment):
         return reply.raise_for_status().json()
 
     found = ask("GET", f"/deployments/name/{deployment}")
-    created = ask("POST", f"/deployments/{found['id']}/create_flow_run", json={})
+    created = ask(
+        "POST", f"/deployments/{found['id']}/create_flow_run", json={"parameters": parameters}
+    )
+    meanwhile()
 
     def ended():
         state = ask("GET", f"/flow_runs/{created['id']}")["state"]
@@ -50,7 +64,9 @@ def run(api, deployment):
     return state, {"flow_runs": {"id": {"any_": [created["id"]]}}}
 
 
-def test_the_deployments_keep_an_atlas_current_and_watch_for_drift(served, server, tmp_path):
+def test_deployments_in_empty_folders_share_a_store_and_tell_of_drift(
+    served, server, bucket, tmp_path
+):
     serve, api = served
     deployments = api.post("/deployments/filter", json={}).json()
     assert len(deployments) == 5
@@ -59,18 +75,33 @@ def test_the_deployments_keep_an_atlas_current_and_watch_for_drift(served, serve
     for one in deployments:
         # Or the test would depend on the time of day.
         api.post(f"/deployments/{one['id']}/pause_deployment").raise_for_status()
+    file = tmp_path / "data/experiments/living-atlas.yaml"
+    file.parent.mkdir(parents=True)
+    file.write_text(
+        "grid: {step: 30}\nreport: false\nlimits: {concurrency: 2}\nmodels:\n"
+        f'  - {{id: "compatible:a", name: a, base_url: "{server.url}", api_key_env: MY_KEY}}\n'
+    )
 
-    def list_models(*names):
-        entry = '  - {{id: "compatible:{0}", base_url: "{1}", api_key_env: MY_KEY}}\n'
-        file = tmp_path / "data/experiments/living-atlas.yaml"
-        file.parent.mkdir(parents=True, exist_ok=True)
-        models = "".join(entry.format(name, server.url) for name in names)
-        file.write_text(f"out: ../../atlas\ngrid: {{step: 30}}\nreport: false\nmodels:\n{models}")
+    def in_new_folder(deployment, out, *meanwhile):
+        return run(api, deployment, *meanwhile, out=str(tmp_path / out), store=bucket.url)
 
-    list_models("a")
-    state, of_run = run(api, "keep-current/daily")
+    good, is_killed = StandIn(), threading.Event()
+    server.handler = lambda request: (
+        (len(server.requests) < 40 or is_killed.wait()) and good(request)
+    )
+
+    def kill():
+        wait_for(lambda: len(server.requests) >= 40)
+        time.sleep(5)
+        for process in serve.survivors():
+            if "PREFECT__FLOW_RUN_ID" in process.environ():
+                process.kill()
+        is_killed.set()
+
+    assert in_new_folder("keep-current/daily", "killed", kill)[0]["type"] == "CRASHED"
+    state, of_run = in_new_folder("keep-current/daily", "resumed")
     assert state["type"] == "COMPLETED", state
-    (drawn,) = (tmp_path / "atlas/maps").glob("*.tif")
+    assert len(server.requests) <= 72 + 5 + 6, "only what was in flight is asked twice"
     artifacts = {
         one["type"]: one["data"] for one in api.post("/artifacts/filter", json=of_run).json()
     }
@@ -80,27 +111,26 @@ def test_the_deployments_keep_an_atlas_current_and_watch_for_drift(served, serve
     def tasks():
         return {task["name"] for task in api.post("/task_runs/filter", json=of_run).json()}
 
-    wait_for(lambda: tasks() == {"plan", f"preflight {drawn.stem}", f"draw {drawn.stem}"}, 30, 0.5)
+    wait_for(lambda: tasks() == {"plan", "preflight a", "draw a"}, 30, 0.5)
 
     asked = len(server.requests)
-    assert run(api, "keep-current/daily")[0]["type"] == "COMPLETED"
+    assert in_new_folder("keep-current/daily", "again")[0]["type"] == "COMPLETED"
     assert len(server.requests) == asked
 
-    list_models("a", "retired")
-    good, gone = StandIn(), refusal(404, "The model does not exist", code="model_not_found")
-    server.handler = lambda request: good(request) if request.body["model"] == "a" else gone
-    state, of_run = run(api, "watch-for-drift/weekly")
-    assert state["type"] == "FAILED"
-    assert "compatible-retired" in state["message"]
-    assert sum(request.body["model"] == "retired" for request in server.requests) == 1
-    table = next(a["data"] for a in api.post("/artifacts/filter", json=of_run).json() if a["key"])
-    scheduled = api.post("/flow_runs/filter", json=of_run).json()[0]["expected_start_time"]
-    assert datetime.fromisoformat(scheduled).astimezone(UTC).date().isoformat() in table
-    assert "unchanged" in table
-    assert "gone" in table
+    server.handler = StandIn(lambda lat, lon: 0.9 if lat > 40 else 0.2)
+    state, of_run = in_new_folder("watch-for-drift/weekly", "weekly")
+    assert (state["type"], state["name"]) == ("COMPLETED", "Drifted")
+    (flow_run,) = api.post("/flow_runs/filter", json=of_run).json()
+    day = datetime.fromisoformat(flow_run["expected_start_time"]).astimezone(UTC).date()
+    assert flow_run["name"] == f"watch-for-drift living-atlas {day}"
+    artifacts = api.post("/artifacts/filter", json=of_run).json()
+    assert [one["data"] for one in artifacts if one["type"] == "progress"] == [100]
+    wanted = {"filter": {"event": {"name": ["blind-earth.map.drifted"]}}}
+    (event,) = wait_for(lambda: api.post("/events/filter", json=wanted).json()["events"], 30, 0.5)
+    assert (event["payload"]["name"], event["payload"]["before"]) == (f"a-{day}", "a")
 
     os.killpg(serve.pid, signal.SIGINT)
     assert serve.wait(60) == 0
     wait_for(lambda: not serve.survivors(), 10)
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
-    assert files_holding(KEY, tmp_path) == []
+    assert files_holding(KEY, tmp_path) == files_holding(SECRET, tmp_path) == []

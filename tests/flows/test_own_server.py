@@ -80,7 +80,6 @@ def test_the_command_and_every_flow_are_recorded_and_an_outage_is_retried(api, s
 
     runs = api.post("/flow_runs/filter", json={}).json()
     assert [one["state_type"] for one in runs] == ["COMPLETED"] * 5
-    tasks = {one["name"]: one for one in api.post("/task_runs/filter", json={}).json()}
-    assert (tasks["draw retried"]["run_count"], len(attempts)) == (2, 5)
+    assert "Retry 1/2" in run.output() and len(attempts) == 5
     artifacts = api.post("/artifacts/filter", json={}).json()
     assert {one["key"] for one in artifacts} >= {"maps", "scores", "experts"}

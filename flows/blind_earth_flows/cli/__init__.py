@@ -22,6 +22,12 @@ COMMANDS = {
     "import": ("import_:run", "Turn a table of points, an array or a GeoTIFF into a map."),
     "report": ("report:run", "Rebuild an atlas's pictures, QGIS project and gallery."),
     "info": ("info:run", "Show how a map was made, or one cell's prompt and replies."),
+    "list": ("list_:run", "List an atlas's maps, with their cells, scores and cost."),
+    "edit": ("edit:run", "Rename a map, or change its title, group, note or numbers."),
+    "remove": ("remove:run", "Delete maps, and if you say so their answers."),
+    "merge": ("merge:run", "Take in another atlas's answers and maps."),
+    "export": ("export:run", "Write a row for each cell: CSV or Parquet."),
+    "publish": ("publish:run", "Copy what may be public to a folder or a bucket."),
     "experts": ("interpret:experts", "Map the routing of a mixture-of-experts model."),
     "probe": ("interpret:probe", "Probe a model's layers for land and water, beside controls."),
 }

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from blind_earth.experiment import DEFAULT_MODEL, AnalysisSettings, Dtype, Experiment, ModeSetting
-from blind_earth.experiment_file import check_endpoints, read_fields
+from blind_earth.experiment_file import check_endpoints, check_store, read_fields
 from blind_earth.providers import HOSTED_SETTINGS, LOCAL_SETTINGS, PROVIDERS
 from blind_earth.question import Form
 
@@ -33,6 +33,8 @@ class CommonFlags:
     """Ask only in: land, a continent, an ocean, a country, or a file of polygons."""
     out: Annotated[Path | None, _MAPS] = None
     """The atlas folder; atlas if not given."""
+    store: Annotated[str | None, _MAPS] = None
+    """Where a private copy of the atlas lives, such as s3://BUCKET/FOLDER."""
     name: Annotated[str | None, _MAPS] = None
     """The map's file name."""
     title: Annotated[str | None, _MAPS] = None
@@ -86,6 +88,7 @@ class CommonFlags:
         if self.scheduler:
             fields.pop("workers", None)
         fields |= self._given("out", "edition", "adaptive", "workers", "scheduler", "drop_weights")
+        fields |= self._given("store", "dashboard")
         fields |= self._given("trust_remote_code") | ({"report": False} if self.no_report else {})
         for section, names in (
             ("grid", ("step", "bbox", "region")),
@@ -103,6 +106,8 @@ class CommonFlags:
         experiment = Experiment(**fields)
         if self.experiment and not self._given("trust_endpoints", "base_url"):
             check_endpoints(experiment)
+        if not self._given("trust_endpoints", "store"):
+            check_store(experiment)
         return experiment
 
     def _models(self, named: Sequence[str], listed: list[Any] | None) -> list[Any]:
@@ -147,6 +152,8 @@ class Flags(CommonFlags):
 
     base_url: Annotated[str | None, _HOSTED] = None
     """The server's address, in place of the provider's."""
+    server_name: Annotated[str | None, _HOSTED] = None
+    """A name for your own server, under which it keeps its answers when its address changes."""
     api_key_env: Annotated[str | None, _HOSTED] = None
     """The name of the variable that holds the key."""
     mode: Annotated[ModeSetting | None, _HOSTED] = None
@@ -162,7 +169,10 @@ class Flags(CommonFlags):
     upstream: Annotated[str | None, _HOSTED] = None
     """The OpenRouter host to pin."""
     trust_endpoints: Annotated[bool, _HOSTED] = False
-    """Let the experiment file send a provider's key to another address."""
+    """Let the experiment file send a provider's key to another address, or name a store."""
+
+    dashboard: Annotated[bool, _RUNNING] = False
+    """Serve Dask's dashboard, which only this machine can reach."""
 
     budget: Annotated[float | None, _MONEY] = None
     """USD: a hard cap on all that these methods have cost, earlier runs included."""

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from blind_earth.atlas.folder import Atlas
 from blind_earth.errors import InputError
 from blind_earth_flows.console import say, say_json
 
@@ -22,18 +21,16 @@ def run(
     """Show how a map was made, or one cell's prompt and replies.
 
     Args:
-        path: A map, or an atlas for all its maps.
+        path: A map by its path or name, or an atlas for all its maps.
         at: LAT,LON: show the cell that holds this place.
         json: Print JSON.
     """
     from blind_earth.atlas.geotiff import Raster
     from blind_earth.atlas.inspection import describe, describe_cells
+    from blind_earth.atlas.lookup import map_files
 
     place = None if at is None else _place(at)
-    paths = Atlas.existing(path).map_paths() if path.is_dir() else [path]
-    rasters = [Raster.open(one) for one in paths]
-    if not rasters:
-        raise InputError(f"The atlas {path} has no maps yet. Draw or import one first.")
+    rasters = [Raster.open(one) for one in map_files(path)]
     found = describe_cells(rasters, *place) if place else [describe(one) for one in rasters]
     if not found:
         covered = "; ".join(dict.fromkeys(str(one.grid) for one in rasters))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from blind_earth_flows.cli.flags import InterpretFlags
@@ -43,15 +42,20 @@ def probe(model: str, /, *, flags: InterpretFlags = InterpretFlags()) -> None:
 
 
 def _find(subject: Literal["experts", "probe"], model: str, flags: InterpretFlags) -> Findings:
+    from blind_earth.atlas.folder import Atlas
     from blind_earth.workflows.interpret import interpret, plan
+    from blind_earth_flows.caller import Caller
     from blind_earth_flows.cli.progress import TerminalProgress
     from blind_earth_flows.cli.running import run_flow
 
     experiment = flags.to_experiment([model])
+    parameters, progress = (experiment, flags.layers, flags.at), TerminalProgress()
     if flags.no_prefect:
-        return interpret(subject, experiment, flags.layers, flags.at, TerminalProgress())
-    check = partial(plan, subject, experiment, flags.layers)
-    findings: Findings = run_flow(subject, experiment, flags, check, flags.layers, flags.at)
+        return interpret(subject, *parameters, progress)
+    with Atlas(experiment.out).lock():
+        # Bad input is told before the seconds that Prefect takes to start.
+        plan(subject, experiment, flags.layers)
+        findings: Findings = run_flow(subject, Caller(True, progress), *parameters)
     return findings
 
 

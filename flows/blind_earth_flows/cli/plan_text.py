@@ -15,11 +15,12 @@ from blind_earth.survey.estimate import (
     total,
 )
 from blind_earth.survey.plan import MapPlan, Plan, make_plan
+from blind_earth.workflows.storing import ledger_to_plan_with
 from blind_earth_flows.console import complain, say
 
 
 def show_plan(experiment: Experiment) -> None:
-    with Ledger(Atlas(experiment.out).ledger) as ledger:
+    with ledger_to_plan_with(Atlas(experiment.out), experiment.store) as ledger:
         plan = make_plan(experiment, ledger)
         for one in plan.maps:
             _show_map(one, ledger, experiment)

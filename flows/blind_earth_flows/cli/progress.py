@@ -31,6 +31,7 @@ class TerminalProgress(Progress):
         )
         self._task = self._bar.add_task("", words="")
         self._name, self._total = "", 0
+        self._in_log: set[str] = set()
         self._done = self._done_before = 0
         self._began = self._logged = self._rate = self._reported = 0.0
 
@@ -68,11 +69,17 @@ class TerminalProgress(Progress):
         )
         if not err.is_terminal and time.monotonic() - self._logged > LOG_SECONDS:
             self._logged = time.monotonic()
+            self._in_log.add(self._name)
             complain(f"{self._name}: {words}")
 
     def finish(self) -> None:
         if err.is_terminal:
             self._bar.stop()
+
+    def complete(self, name: str) -> None:
+        if name in self._in_log:
+            self._in_log.remove(name)
+            complain(f"{name}: 100%")
 
     def tell(self, text: str) -> None:
         complain(text)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,16 @@ from blind_earth.analysis.metrics import Mask, Values
 from blind_earth.errors import InputError
 from blind_earth.grid import Grid, Integers, Points
 
-Map = TypeVar("Map", bound=AnsweredMap)
+
+class OnGrid(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def grid(self) -> Grid: ...
+
+
+Map = TypeVar("Map", bound=OnGrid, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +36,7 @@ class Aligned(Generic[Map]):
     """The map's own row and column for each of the grid's, or -1 outside it."""
 
     @classmethod
-    def onto(cls, map_: Map, grid: Grid) -> Aligned[Map]:
+    def onto(cls, map_: Any, grid: Grid) -> Aligned[Any]:
         own = map_.grid
         down = Points.from_degrees(grid.lats, np.full(grid.rows, own.lons[0]))
         across = Points.from_degrees(np.full(grid.cols, own.lats[0]), grid.lons)
@@ -38,10 +47,10 @@ class Aligned(Generic[Map]):
         return values if self.grid == self.map.grid else values[..., self.rows[:, None], self.cols]
 
     @property
-    def known(self) -> Mask:
+    def known(self: Aligned[AnsweredMap]) -> Mask:
         return np.asarray(self.take(self.map.known) & np.outer(self.rows >= 0, self.cols >= 0))
 
-    def where_known(self, values: Values) -> Values:
+    def where_known(self: Aligned[AnsweredMap], values: Values) -> Values:
         return np.where(self.known, self.take(values), np.nan)
 
     @property
@@ -110,7 +119,7 @@ def say_differing(what: str, by_name: dict[str, str]) -> str:
     return f"The {what} differ: {'; '.join(f'{v} in {name}' for v, name in examples.items())}."
 
 
-def _common_grid(maps: Sequence[AnsweredMap]) -> Grid:
+def _common_grid(maps: Sequence[OnGrid]) -> Grid:
     # Among equally coarse grids, the one that most maps are on already.
     grids = [one.grid for one in maps]
     grid = max(grids, key=lambda grid: (round(grid.step, 9), grids.count(grid)))

@@ -32,6 +32,12 @@ class Drift:
     flipped: float | None = None
     """The share of cells whose label changed."""
 
+    @property
+    def has_drifted(self) -> bool:
+        """Also at another host."""
+        is_moved = self.verdict == "moved"
+        return self.verdict == "drifted" or (is_moved and ", answers drifted." in self.detail)
+
 
 def comparable_cells(new: Raster, old: Raster) -> Integers:
     """The cells that the model itself answered in both editions."""

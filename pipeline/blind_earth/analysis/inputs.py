@@ -14,6 +14,7 @@ from blind_earth.analysis.metrics import Values
 from blind_earth.answers.choice import band_of
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.lookup import located, map_files
 from blind_earth.atlas.tags import Tags
 from blind_earth.errors import InputError, nearest
 from blind_earth.grid import Grid
@@ -53,18 +54,6 @@ def map_inputs(given: Any) -> list[MapInput]:
     return list(by_name.values())
 
 
-def map_files(path: Path) -> list[Path]:
-    """A file itself, all the maps of an atlas, or the map of this name."""
-    if not path.exists():
-        return [_by_name(path)]
-    if not path.is_dir():
-        return [path]
-    files = Atlas.existing(path.parent if path.name == "maps" else path).map_paths()
-    if not files:
-        raise InputError(f"The atlas {path} has no maps yet. Draw or import one first.")
-    return files
-
-
 def named(maps: Sequence[MapInput], wanted: str | os.PathLike[str]) -> MapInput:
     """The one of some maps that has this name or path."""
     for one in maps:
@@ -74,20 +63,10 @@ def named(maps: Sequence[MapInput], wanted: str | os.PathLike[str]) -> MapInput:
     raise InputError(f"{wanted} is none of these maps. {closest}")
 
 
-def _by_name(path: Path) -> Path:
-    """A bare name is looked for in the atlas of the working directory."""
-    name, is_bare = path.name.removesuffix(".tif"), len(path.parts) == 1
-    folders = [path.parent, (Path("atlas") if is_bare else path.parent) / "maps"]
-    files = {file.stem: file for folder in folders for file in sorted(folder.glob("[!.]*.tif"))}
-    if name in files:
-        return files[name]
-    fix = nearest(name, files) if files else "Name an atlas, or a map such as atlas/maps/NAME.tif."
-    raise InputError(f"{path} does not exist, and is the name of no map. {fix}")
-
-
 def _inputs(given: Any) -> Iterator[MapInput]:
     if isinstance(given, str | os.PathLike):
-        for path in map_files(Path(given)):
+        place = located(given)
+        for path in map_files(place):
             raster = Raster.open(path)
             is_layer_of_many = len(raster.tags.labels) > 2 and raster.tags.role
             if is_layer_of_many or (
@@ -98,7 +77,7 @@ def _inputs(given: Any) -> Iterator[MapInput]:
                     "probabilities. Name a map, such as atlas/maps/NAME.tif."
                 )
             yield MapInput(
-                raster.name, raster.tags, partial(_from_file, raster), path, Path(given).is_dir()
+                raster.name, raster.tags, partial(_from_file, raster), path, place.is_dir()
             )
     elif isinstance(given, list | tuple):
         for one in given:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from blind_earth.analysis.binary import scorer as binary_scorer
@@ -55,8 +54,8 @@ def score(
     Parameters
     ----------
     maps
-        A path, a Dataset from `open_map` or `open_atlas`, a DataArray of probabilities over
-        `lat` and `lon`, or a list of these.
+        A path or a URL, a Dataset from `open_map` or `open_atlas`, a DataArray of probabilities
+        over `lat` and `lon`, or a list of these.
     truth_column
         The column of `truth` that holds labels, for maps with more than two.
     lakes_as_water, ice_as_land
@@ -87,7 +86,7 @@ def score(
     if not rows:
         raise InputError("There is nothing to score. Give at least one map.")
     if isinstance(maps, str | os.PathLike):
-        several = Path(maps).is_dir()
+        several = given[0].is_of_an_atlas
     else:
         several = isinstance(maps, list | tuple) or "map" in maps.dims
     if several:

@@ -1,11 +1,9 @@
 """What earlier scoring left in an atlas: its tables, and the truths of the user's own."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,20 +15,11 @@ from blind_earth.analysis.rows import ScoreRow
 from blind_earth.analysis.truth import Truth
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.table_files import read_table
 from blind_earth.errors import InputError
 from blind_earth.grid import Grid
 
 _NEEDED_TO_RANK = ("accuracy", "auc", "truth", "truth_id", "region", "subject", "unranked")
-
-
-def read_table(stem: Path, fields: Iterable[str] = ()) -> list[Any]:
-    """The stored rows that have a name and these fields. Any others can be worked out again."""
-    try:
-        rows = json.loads(stem.with_suffix(".json").read_text(encoding="utf-8-sig"))
-        named = [row for row in rows if isinstance(row, dict) and isinstance(row.get("name"), str)]
-        return [row for row in named if row.keys() >= set(fields)]
-    except (OSError, ValueError, TypeError):
-        return []
 
 
 def stored_scores(atlas: Atlas) -> list[ScoreRow]:

@@ -1,17 +1,17 @@
 """Maps as xarray objects."""
 
 import os
-from typing import Any
+from typing import Any, cast
 
-import dask.array
-import rioxarray
+import numpy as np
+import pandas as pd
+import rioxarray  # noqa: F401 (it adds `rio` to xarray)
 import xarray as xr
 
 from blind_earth.answers.choice import band_of
-from blind_earth.answers.subjects import label_set
-from blind_earth.atlas.folder import Atlas
+from blind_earth.answers.records import Status
 from blind_earth.atlas.geotiff import Raster
-from blind_earth.errors import InputError
+from blind_earth.atlas.lookup import located, map_files
 from blind_earth.grid import Grid
 
 
@@ -23,57 +23,16 @@ def open_map(path: str | os.PathLike[str]) -> xr.Dataset:
     `attrs` holds the name, title and kind. All the tags are JSON in the coordinate `tags`, which
     stays with each band, so that a band alone is still scored by the right label. A map with
     many labels also has `probabilities`, over `label`, `lat` and `lon`.
+
+    The map may also be given by its name in the folder `atlas`, or by its URL.
     """
-    raster = Raster.open(path)
+    place = located(path)
+    raster = Raster.open(place if place.is_dir() else map_files(place)[0])
     read = raster.read_bands(raster.bands)
     bands = {band: (("lat", "lon"), values) for band, values in read.items()}
-    dataset = on_grid(bands, raster.grid).assign_coords(tags=_tags(raster))
-    dataset = _with_probabilities(dataset, raster.tags.labels)
+    dataset = on_grid(bands, raster.grid).assign_coords(tags=tags_text(raster))
+    dataset = finished(dataset, raster.tags.labels)
     return dataset.assign_attrs(name=raster.name, title=raster.tags.title, kind=raster.tags.kind)
-
-
-def open_atlas(path: str | os.PathLike[str], *, like: str | None = None) -> xr.Dataset:
-    """Stack an atlas's maps lazily along a `map` dimension.
-
-    If their grids or labels differ, name a map with `like`: the stack holds those that share its
-    own. Without it, an atlas that has maps with two labels gives those.
-    """
-    rasters = [Raster.open(file) for file in Atlas.existing(path).map_paths()]
-    if not rasters:
-        raise InputError(f"The atlas {path} has no maps yet. Draw or import one first.")
-    if like is None:
-        rasters = [one for one in rasters if len(one.tags.labels) == 2] or rasters
-    alike: dict[tuple[Grid, frozenset[str]], list[Raster]] = {}
-    for raster in rasters:
-        alike.setdefault((raster.grid, label_set(raster.tags.labels)), []).append(raster)
-    fitting = [maps for maps in alike.values() if like in (None, *(one.name for one in maps))]
-    if len(fitting) != 1:
-        cause = (
-            "holds maps on several grids or of several questions"
-            if fitting
-            else f"has no map named {like!r}"
-        )
-        choices = "; ".join(
-            f"like={maps[0].name!r} for {grid}" for (grid, _), maps in alike.items()
-        )
-        raise InputError(f"The atlas {path} {cause}. Say which to use: {choices}.")
-    (chosen,) = fitting
-    grid, labels = chosen[0].grid, chosen[0].tags.labels
-    lazy = [_lazy_bands(one) for one in chosen]
-    bands = {
-        band: (("map", "lat", "lon"), dask.array.stack([one[band] for one in lazy]))
-        for band in chosen[0].tags.answer_kind.band_names
-    }
-    if len(labels) > 2 and any(one.tags.labels != labels for one in chosen):
-        # Each map numbers its answers in its own order.
-        each = dask.array.stack([bands[band_of(label)][1] for label in labels])
-        answer = dask.array.where(dask.array.isnan(each[0]), float("nan"), each.argmax(axis=0) + 1)
-        bands["answer"] = bands["answer"][0], answer.astype("float32")
-    return _with_probabilities(on_grid(bands, grid), labels).assign_coords(
-        map=[one.name for one in chosen],
-        title=("map", [one.tags.title for one in chosen]),
-        tags=("map", [_tags(one) for one in chosen]),
-    )
 
 
 def on_grid(variables: dict[str, Any], grid: Grid) -> xr.Dataset:
@@ -96,12 +55,47 @@ def _with_probabilities(dataset: xr.Dataset, labels: tuple[str, ...]) -> xr.Data
     return dataset.assign(probabilities=stack)
 
 
-def _tags(raster: Raster) -> str:
+def tags_text(raster: Raster) -> str:
     return raster.tags.model_dump_json(exclude_none=True)
 
 
-def _lazy_bands(raster: Raster) -> dict[str, Any]:
-    chunks = {"band": 1, "y": "auto", "x": -1}
-    path = raster.path.absolute()
-    opened: Any = rioxarray.open_rasterio(path, chunks=chunks, lock=False, parse_coordinates=False)
-    return dict(zip(raster.bands, opened.data, strict=True))
+def finished(dataset: xr.Dataset, labels: tuple[str, ...]) -> xr.Dataset:
+    """With all that a map has beside its bands and its tags."""
+    if "status" in dataset:
+        dataset["status"].attrs |= {
+            "long_name": "status of the cell",
+            "flag_values": np.array(list(Status), np.float32),
+            "flag_meanings": " ".join(status.name.lower() for status in Status),
+        }
+    dataset = _with_probabilities(dataset, labels)
+    return _MapDataset(dataset.data_vars, dataset.coords, dataset.attrs)
+
+
+class _TagsOnce:
+    """xarray would copy the tags into every row of a DataFrame. Categories hold them once."""
+
+    __slots__ = ()
+
+    def to_dataframe(self: Any, *arguments: Any, **options: Any) -> pd.DataFrame:
+        plain: Any = xr.Dataset if isinstance(self, xr.Dataset) else xr.DataArray
+        if "tags" not in self.coords or getattr(self, "name", None) == "tags":
+            return cast(pd.DataFrame, plain.to_dataframe(self, *arguments, **options))
+        tags = self.coords["tags"]
+        texts, codes = np.unique(tags.to_numpy(), return_inverse=True)
+        coded = self.assign_coords(tags=(tags.dims, codes.reshape(tags.shape)))
+        frame: pd.DataFrame = plain.to_dataframe(coded, *arguments, **options)
+        return frame.assign(tags=pd.Categorical.from_codes(frame["tags"], pd.Index(texts)))
+
+
+class _MapArray(_TagsOnce, xr.DataArray):  # type: ignore[no-untyped-call]
+    __slots__ = ()
+
+
+class _MapDataset(_TagsOnce, xr.Dataset):  # type: ignore[no-untyped-call]
+    __slots__ = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        found = super().__getitem__(key)
+        if isinstance(found, xr.DataArray):
+            found.__class__ = _MapArray
+        return found

@@ -70,6 +70,14 @@ class Atlas:
         """The rasters of the analysis, in any of its subfolders."""
         return _rasters(self.analysis, "**/*.tif")
 
+    def remove_raster(self, path: Path) -> None:
+        """With the style, the pictures and GDAL's notes that belong to it."""
+        beside = [path.with_suffix(suffix) for suffix in (".qml", ".png", ".tif.aux.xml")]
+        is_map = path.parent.name == "maps"
+        views = (self.root / "pictures").glob("*/") if is_map else ()
+        for file in (*beside, *(view / f"{path.stem}.png" for view in views), path):
+            file.unlink(missing_ok=True)
+
     def _check_writable(self) -> None:
         """Refuse now what would otherwise fail after the answers were paid for."""
         for folder in (self.root, self.maps, self.analysis):

@@ -7,7 +7,7 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
-from blind_earth.atlas.files import disk_full, replacing
+from blind_earth.atlas.files import copy_file, disk_full, replacing
 from blind_earth.atlas.raster_checks import checked_grid, why_too_large
 from blind_earth.atlas.tags import FORMAT_VERSION, Tags
 from blind_earth.errors import InputError
@@ -33,6 +33,7 @@ _LAYOUT = {"blocksize": 256, "overview_resampling": "nearest", "bigtiff": "if_sa
 _LARGE, _TILED = 1_000_000, {"tiled": True, "interleave": "band"}
 """Past so many cells, tiles and lighter compression write 3 times as fast, for 2% more bytes."""
 _MANY_BANDS = 32
+_WINDOW_VALUES = 1_250_000
 
 Bands = Mapping[str, NDArray[Any]]
 
@@ -75,6 +76,18 @@ class Raster:
             places = {band: self.bands.index(band) + 1 for band in bands if band in self.bands}
             return {band: file.read(place, window=window) for band, place in places.items()}
 
+    def windows(self) -> Iterator[tuple[range, dict[str, NDArray[np.float32]]]]:
+        """All its bands, some rows at a time."""
+        for rows in row_windows(self.grid, len(self.bands)):
+            yield rows, self.read_bands(self.bands, rows)
+
+    def copy(self, path: Path, tags: Tags) -> None:
+        """Write the same cells with other tags, also over its own file."""
+        if tags != self.tags:
+            write_windows(path, self.grid, self.bands, self.windows(), lambda: tags)
+        elif path != self.path:
+            copy_file(self.path, path)
+
 
 @dataclass(frozen=True, eq=False)
 class UnsavedRaster(Raster):
@@ -98,6 +111,20 @@ class UnsavedRaster(Raster):
         self, bands: Iterable[str], rows: range | None = None
     ) -> dict[str, NDArray[np.float32]]:
         return {band: self.read(band, rows) for band in bands if band in self.bands}
+
+
+def readable(paths: Iterable[Path]) -> list[Raster]:
+    """Those that are ours and can be opened."""
+    rasters = []
+    for path in paths:
+        with suppress(InputError):
+            rasters.append(Raster.open(path))
+    return rasters
+
+
+def row_windows(grid: Grid, bands: int) -> Iterable[range]:
+    """Runs of rows that take little memory."""
+    return grid.windows(_WINDOW_VALUES // bands)
 
 
 def write_raster(path: Path, grid: Grid, bands: Bands, tags: Tags) -> None:

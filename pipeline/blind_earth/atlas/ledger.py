@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import asdict, astuple, dataclass
 from datetime import UTC, datetime
@@ -10,12 +10,18 @@ from itertools import accumulate
 from os.path import samestat
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from blind_earth.answers.records import Answers, Reply, Status
-from blind_earth.atlas.answer_tables import fail_neither, read_answers, store_answers
+from blind_earth.atlas.answer_tables import (
+    fail_neither,
+    forget_answers,
+    read_answers,
+    store_answers,
+)
 from blind_earth.atlas.files import disk_full
 from blind_earth.atlas.rescue import rescue
-from blind_earth.atlas.schema import connect, damaged
+from blind_earth.atlas.schema import connect, damaged, open_as_it_is
 from blind_earth.errors import AtlasBusyError
 from blind_earth.grid import Points
 from blind_earth.method import Method, Pins
@@ -37,6 +43,10 @@ _SPENT = """
     UNION ALL SELECT run, map, requests, 0, 0, cost, unpriced FROM claims WHERE method = ?
     ORDER BY run
 """
+_ALL_SPENT = """
+    SELECT requests, input_tokens, output_tokens, cost, unpriced FROM spending
+    UNION ALL SELECT requests, 0, 0, cost, unpriced FROM claims
+"""
 
 
 @dataclass(frozen=True)
@@ -55,13 +65,17 @@ class Ledger(AbstractContextManager["Ledger"]):
     """Use it as a context manager. To write, hold the atlas's lock."""
 
     def __init__(
-        self, path: Path, write: bool = False, warn: Callable[[str], None] = logger.warning
+        self,
+        path: Path,
+        write: bool = False,
+        warn: Callable[[str], None] = logger.warning,
+        verify: bool = True,
     ) -> None:
         self._path, self._warn = path, warn
         self._label_counts: dict[int, int] = {}
         self._run_ids: dict[str | None, int | None] = {}
         with self._explained():
-            self._db = connect(path, write)
+            self._db = connect(path, write, verify)
         self._file = path.stat() if write else None
 
     def __exit__(self, *exception: object) -> None:
@@ -74,7 +88,7 @@ class Ledger(AbstractContextManager["Ledger"]):
 
     def entries(self) -> list[StoredMethod]:
         """Oldest first."""
-        return self._entries("ORDER BY id")
+        return self._entries("ORDER BY created, id")
 
     def enter(self, method: Method) -> StoredMethod:
         """Find a method, adding it if it is new."""
@@ -139,6 +153,12 @@ class Ledger(AbstractContextManager["Ledger"]):
         with self.transaction():
             fail_neither(self._db, method_id, points)
 
+    def forget(self, method_id: int, points: Points) -> None:
+        """Delete what is stored at some points, and the pins if nothing is left. Spending stays."""
+        with self.transaction():
+            if not forget_answers(self._db, method_id, points):
+                self._db.execute("UPDATE methods SET pins = NULL WHERE id = ?", (method_id,))
+
     def claim(self, method_id: int, likely: Spending, map_name: str | None = None) -> int | None:
         """Record what a tile counts as, until it is settled."""
         amounts = likely.requests, likely.cost, likely.unpriced
@@ -179,6 +199,30 @@ class Ledger(AbstractContextManager["Ledger"]):
                 query = f"UPDATE {table} SET map = ? WHERE method = ? AND run = ?"
                 self._db.execute(query, (map_name, method_id, run))
 
+    def rename_map(self, fingerprint: str, old: str, new: str) -> None:
+        """So that what a map has cost stays its own."""
+        if entry := self.find(fingerprint):
+            with self.transaction():
+                for table in ("spending", "claims"):
+                    query = f"UPDATE {table} SET map = ? WHERE method = ? AND map = ?"
+                    self._db.execute(query, (new, entry.id, old))
+
+    def servers(self) -> dict[str, str | None]:
+        """The address that first had each name. None is the provider's own."""
+        return dict(self._rows("SELECT name, address FROM servers"))
+
+    def name_server(self, name: str, address: str | None) -> None:
+        with self.transaction():
+            self._db.execute("INSERT OR IGNORE INTO servers VALUES (?, ?)", (name, address))
+
+    def copies(self) -> set[str]:
+        """The names of the copies in a store whose content this atlas has."""
+        return {name for (name,) in self._rows("SELECT name FROM copies")}
+
+    def add_copies(self, names: Iterable[str]) -> None:
+        with self.transaction():
+            self._db.executemany("INSERT OR IGNORE INTO copies VALUES (?)", zip(names))
+
     def dearest(self, method_id: int) -> float:
         """The most that one of a method's requests has cost."""
         rows = self._rows("SELECT max(dearest) FROM spending WHERE method = ?", method_id)
@@ -194,9 +238,20 @@ class Ledger(AbstractContextManager["Ledger"]):
             self._db.execute("BEGIN IMMEDIATE")
             yield
 
+    @contextmanager
+    def attached(self, other: Path) -> Iterator[sqlite3.Connection]:
+        """One transaction, in which the tables of another ledger are those of `source`."""
+        with self._explained():
+            self._db.execute("ATTACH ? AS source", (str(other),))
+        try:
+            with self.transaction():
+                yield self._db
+        finally:
+            self._db.execute("DETACH source")
+
     def _run_id(self, map_name: str | None) -> int | None:
         if map_name not in self._run_ids:
-            added = self._db.execute("INSERT INTO runs VALUES (NULL, ?)", (_now(),))
+            added = self._db.execute("INSERT INTO runs VALUES (NULL, ?, ?)", (_now(), uuid4().hex))
             self._run_ids[map_name] = added.lastrowid
         return self._run_ids[map_name]
 
@@ -235,6 +290,17 @@ class Ledger(AbstractContextManager["Ledger"]):
                     f"Another program is writing to {self._path}. Close it, and run this again."
                 ) from error
             raise damaged(self._path, error) from error
+
+
+def total_spent(path: Path) -> Spending:
+    """All that an atlas has cost. It is quick for any size and schema, as it reads no answer."""
+    if not path.exists():
+        return Spending()
+    try:
+        with closing(open_as_it_is(path)) as db:
+            return sum((Spending(*row) for row in db.execute(_ALL_SPENT)), Spending())
+    except sqlite3.DatabaseError as error:
+        raise damaged(path, error) from error
 
 
 def _now() -> str:

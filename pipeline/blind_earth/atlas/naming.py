@@ -1,10 +1,12 @@
 """What a drawn map is called, and when it may take another's place."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from blind_earth.atlas.files import slug
-from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.geotiff import Raster, readable
+from blind_earth.atlas.tags import Tags
 from blind_earth.built_in_questions import built_in_with
 from blind_earth.digests import digest
 from blind_earth.errors import InputError
@@ -63,6 +65,33 @@ def default_title(method: Method) -> str:
     return name.rpartition("/")[2] + at + revision or method.model
 
 
+def followed(
+    path: Path, renamed: Sequence[Raster], method: Method, grid: Grid, region: Region | None
+) -> Path:
+    """Where a map lies now, if `edit` has moved it away from this path."""
+    wanted = method.fingerprint, grid, region.key if region else None
+    moved = [
+        one.path
+        for one in renamed
+        if path.stem in (one.tags.former_names or ()) and identity_of(one) == wanted
+    ]
+    is_back = moved and any(identity_of(one) == wanted for one in readable([path]))
+    return moved[0] if moved and not is_back else path
+
+
+def identity_of(drawn: Raster) -> tuple[str | None, Grid, str | None]:
+    return drawn.tags.fingerprint, drawn.grid, drawn.tags.region_id
+
+
+def kept_title(planned: str, method: Method, before: Tags | None) -> str:
+    """For a map that is given no title. One that a user gave it earlier stays."""
+    plain = " · ".join(filter(None, [default_title(method), method.edition]))
+    if before is None or before.title == plain:
+        return planned
+    names_wording = planned != plain and before.title.startswith(f"{plain} · ")
+    return planned if names_wording else before.title
+
+
 def check_replaceable(
     path: Path, method: Method, grid: Grid, region: Region | None = None
 ) -> Raster | None:
@@ -84,7 +113,7 @@ def check_replaceable(
         return there
     raise InputError(
         f"The map {twins[0]} exists and is another map: {cause}. "
-        "Choose another --name, or delete that file."
+        "Choose another --name, or remove that map with `blind-earth remove`."
     )
 
 

@@ -2,8 +2,10 @@
 
 import os
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
+from blind_earth.atlas.files import disk_full
 from blind_earth.atlas.rereading import reread_neither
 from blind_earth.errors import InputError
 from blind_earth.paths import sqlite_uri
@@ -77,22 +79,32 @@ STEPS = (
     ALTER TABLE spending ADD COLUMN map TEXT;
     ALTER TABLE claims ADD COLUMN map TEXT;
     """,
+    """
+    ALTER TABLE runs ADD COLUMN key TEXT;
+    UPDATE runs SET key = started || '#' || id;
+    CREATE UNIQUE INDEX runs_by_key ON runs (key);
+    CREATE TABLE servers (name TEXT PRIMARY KEY, address TEXT);
+    CREATE TABLE copies (name TEXT PRIMARY KEY);
+    """,
 )
 REREAD_AT = 3
 """The step at which replies that had given no label came to be read better."""
 
 
-def connect(path: Path, write: bool) -> sqlite3.Connection:
-    """Open a ledger. A reader changes nothing, and finds a missing ledger empty."""
+def connect(path: Path, write: bool, verify: bool = True) -> sqlite3.Connection:
+    """Open a ledger. A reader changes nothing, and finds a missing ledger empty.
+
+    `verify` reads every page, which takes seconds for millions of answers.
+    """
     if not path.exists() and not write:
         return _migrated(sqlite3.connect(":memory:"), 0)
-    writable = all(os.access(p, os.W_OK) for p in (path, path.parent) if p.exists())
-    if write and not writable:
+    if write and not _is_writable(path):
         raise InputError(f"The ledger {path} is read-only. Allow writing, or use another --out.")
-    mode = "mode=rwc" if writable else "immutable=1"
-    db = sqlite3.connect(f"{sqlite_uri(path.absolute())}?{mode}", uri=True, timeout=30)
+    db = open_as_it_is(path)
     try:
         version = _checked_version(db, path)
+        if verify:
+            _verify(db, path)
         if write:
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = NORMAL")
@@ -107,6 +119,29 @@ def connect(path: Path, write: bool) -> sqlite3.Connection:
         db.close()
         raise
     return db
+
+
+def open_as_it_is(path: Path) -> sqlite3.Connection:
+    mode = "mode=rwc" if _is_writable(path) else "immutable=1"
+    return sqlite3.connect(f"{sqlite_uri(path.absolute())}?{mode}", uri=True, timeout=30)
+
+
+def snapshot(path: Path, target: Path) -> None:
+    """A sound copy of one moment in the newest schema, also while a run writes to the ledger."""
+    try:
+        with closing(open_as_it_is(path)) as db, closing(sqlite3.connect(target)) as copy:
+            version = _checked_version(db, path)
+            db.backup(copy)
+            _verify(copy, path)
+            _migrated(copy, version)
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL:
+            raise disk_full(target) from error
+        raise damaged(path, error) from error
+
+
+def _is_writable(path: Path) -> bool:
+    return all(os.access(one, os.W_OK) for one in (path, path.parent) if one.exists())
 
 
 def damaged(path: Path, cause: object) -> InputError:
@@ -126,10 +161,13 @@ def _checked_version(db: sqlite3.Connection, path: Path) -> int:
             f"The ledger {path} has schema {version}, and this Blind Earth reads up to "
             f"{len(STEPS)}. It was left as it is. Upgrade Blind Earth."
         )
+    return int(version)
+
+
+def _verify(db: sqlite3.Connection, path: Path) -> None:
     (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
     if verdict != "ok":
         raise damaged(path, verdict.splitlines()[-1])
-    return int(version)
 
 
 def _migrated(db: sqlite3.Connection, version: int) -> sqlite3.Connection:

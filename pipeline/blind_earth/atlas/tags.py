@@ -13,6 +13,10 @@ FORMAT_VERSION = 2
 """The newest that can be read. A raster is written in the oldest that can hold it."""
 
 
+def answered_in(cells: dict[str, int]) -> int:
+    return sum(cells.get(status, 0) for status in ("measured", "bounded"))
+
+
 class Legend(BaseModel):
     """How to colour the first band."""
 
@@ -46,6 +50,8 @@ class Tags(BaseModel):
     """How far it had been trained."""
     position: int = 0
     """The place in its experiment, or in its group of layers."""
+    former_names: tuple[str, ...] | None = None
+    """What a map was called before `edit`, so that `draw` finds it."""
     labels: tuple[str, ...] = DEFAULT_LABELS
     region: str | None = None
     """The name of the outline within which cells were asked."""
@@ -86,6 +92,11 @@ class Tags(BaseModel):
     def needed_format(self) -> int:
         """A release that reads only format 1 would misread more labels, or a region."""
         return 2 if len(self.labels) > 2 or self.region else 1
+
+    @property
+    def answered(self) -> int:
+        """The cells where the model itself gave a label."""
+        return answered_in(self.cells)
 
     @property
     def answer_kind(self) -> AnswerKind:

@@ -52,7 +52,9 @@ def connected(address: str) -> Client:
 
 
 @contextmanager
-def private_cluster(workers: int, keys: Mapping[str, str]) -> Iterator[Client]:
+def private_cluster(
+    workers: int, keys: Mapping[str, str], dashboard: bool = False
+) -> Iterator[Client]:
     """Worker processes on loopback, which end with this block or with this process."""
     with ExitStack() as stack:
         stack.enter_context(environment(_QUIET))
@@ -73,7 +75,7 @@ def private_cluster(workers: int, keys: Mapping[str, str]) -> Iterator[Client]:
                 host="127.0.0.1",
                 protocol="tcp://",
                 dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
+                scheduler_kwargs={"dashboard": dashboard},
                 silence_logs=logging.CRITICAL,
                 local_directory=scratch,
                 env=dict(keys),

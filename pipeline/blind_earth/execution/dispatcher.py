@@ -287,7 +287,7 @@ class _WorkerLostError(Exception):
     pass
 
 
-async def _fetch(future: Future[Any]) -> Any:
+async def _fetch(future: "Future[Any]") -> Any:
     try:
         return await future
     except asyncio.CancelledError:

@@ -24,7 +24,14 @@ class WorkerPool:
     Only the last get `keys`. See `Workers` for what `hosts` and `grow` promise.
     """
 
-    def __init__(self, workers: int | None, scheduler: str | None, keys: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        workers: int | None,
+        scheduler: str | None,
+        keys: Mapping[str, str],
+        dashboard: bool = False,
+    ) -> None:
+        self._dashboard = dashboard
         self._workers, self._scheduler, self._keys = workers, scheduler, keys
         self._client = None if scheduler else cluster.callers_client()
         self.is_ours = not scheduler and self._client is None
@@ -46,7 +53,7 @@ class WorkerPool:
             self._client = self._stack.enter_context(
                 cluster.connected(self._scheduler)
                 if self._scheduler
-                else cluster.private_cluster(self._size, self._keys)
+                else cluster.private_cluster(self._size, self._keys, self._dashboard)
             )
         return self._client
 

@@ -12,6 +12,7 @@ from blind_earth.answers.records import count_statuses
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster, write_raster
 from blind_earth.atlas.halves import note_on_halves
+from blind_earth.atlas.published import map_url
 from blind_earth.atlas.tags import Legend, Tags
 from blind_earth.digests import file_digest
 from blind_earth.errors import InputError
@@ -22,6 +23,7 @@ from blind_earth.importing.from_npz import is_npz, read_npz
 from blind_earth.importing.from_table import read_table
 from blind_earth.importing.options import MapContent, Options
 from blind_earth.importing.sources import fetched, public_name
+from blind_earth.paths import is_url
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ def import_map(
 ) -> Imported:
     """Make a map of a table, an array or a GeoTIFF. `replace` lets it replace another import."""
     options = options or Options()
+    source = map_url(str(source), name) if is_url(source) else source
     path, shown = atlas.map_path(name), public_name(str(source))
     with fetched(str(source)) as file:
         try:
@@ -76,6 +79,7 @@ def import_map(
             "source": shown,
             "role": None,
             "of": (),
+            "former_names": None,
             # One of our layers, such as the truth, becomes a map like any other.
             "legend": Legend(),
             "featured": True,

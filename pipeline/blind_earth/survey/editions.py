@@ -1,13 +1,13 @@
 """What a drift check needs from the ledger: the edition before, and cells asked twice."""
 
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
 from blind_earth.atlas.folder import Atlas
-from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.geotiff import Raster, readable
 from blind_earth.atlas.ledger import Ledger
-from blind_earth.errors import InputError
 from blind_earth.grid import Integers
 from blind_earth.survey.plan import MapPlan
 
@@ -17,18 +17,14 @@ REPEATED_CELLS = 200
 def edition_before(plan: MapPlan, ledger: Ledger, atlas: Atlas) -> Raster | None:
     """The latest earlier map of this grid and method, edition aside, that is at least half done."""
     maps, area = {}, (plan.grid, plan.region.key if plan.region else None)
-    for path in atlas.map_paths():
-        try:
-            raster = Raster.open(path)
-        except InputError:
-            continue
+    for raster in readable(atlas.map_paths()):
         missing = sum(raster.tags.cells.get(status, 0) for status in ("not_asked", "failed"))
         if (raster.grid, raster.tags.region_id) == area and missing <= plan.size / 2:
             maps[raster.tags.fingerprint] = raster
-    for entry in reversed(ledger.entries()):
-        is_earlier = plan.entry is None or entry.id < plan.entry.id
-        found = maps.get(entry.method.fingerprint)
-        if found and is_earlier and entry.method.lineage == plan.method.lineage:
+    earlier = takewhile(lambda entry: entry.id != plan.method_id, ledger.entries())
+    for method in reversed([entry.method for entry in earlier]):
+        found = maps.get(method.fingerprint)
+        if found and method.lineage == plan.method.lineage and not method.is_merged:
             return found
     return None
 

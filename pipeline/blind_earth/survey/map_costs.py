@@ -1,11 +1,8 @@
 """A map's own cost. Maps of one method share answers, and a request counts where it was sent."""
 
-from contextlib import suppress
-
 from blind_earth.atlas.folder import Atlas
-from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.geotiff import readable
 from blind_earth.atlas.ledger import Ledger
-from blind_earth.errors import InputError
 from blind_earth.method import Method
 from blind_earth.spending import Spending
 from blind_earth.survey.plan import MapPlan
@@ -25,9 +22,8 @@ def map_spending(plan: MapPlan, ledger: Ledger, method: Method) -> Spending:
 
 
 def _requests_by_map(atlas: Atlas, method: Method) -> list[tuple[int, str]]:
-    totals = []
-    for path in atlas.map_paths():
-        with suppress(InputError):
-            if (tags := Raster.open(path).tags).fingerprint == method.fingerprint:
-                totals.append((tags.requests or 0, path.stem))
-    return sorted(totals)
+    return sorted(
+        (one.tags.requests or 0, one.name)
+        for one in readable(atlas.map_paths())
+        if one.tags.fingerprint == method.fingerprint
+    )

@@ -8,17 +8,15 @@ import numpy as np
 from blind_earth._version import __version__
 from blind_earth.answers.kind import AnswerKind
 from blind_earth.answers.records import Status, named_counts
-from blind_earth.atlas.geotiff import Bands, write_windows
+from blind_earth.atlas.geotiff import Bands, row_windows, write_windows
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.atlas.naming import check_replaceable
-from blind_earth.atlas.tags import Tags
+from blind_earth.atlas.tags import Tags, answered_in
 from blind_earth.grid import Floats, Integers
 from blind_earth.method import Pins
 from blind_earth.survey.adaptive import Check
 from blind_earth.survey.map_costs import map_spending
 from blind_earth.survey.plan import MapPlan
-
-_WINDOW_VALUES = 1_250_000
 
 
 @dataclass
@@ -76,7 +74,7 @@ def write_map(plan: MapPlan, ledger: Ledger) -> Summary:
     there = check_replaceable(plan.path, plan.method, plan.grid, plan.region)
 
     def tags() -> Tags:
-        if there and _answered(there.tags.cells) > _answered(summary.cells):
+        if there and there.tags.answered > answered_in(summary.cells):
             raise _WouldLoseAnswersError
         return _tags(plan, ledger, summary, there.tags if there else None)
 
@@ -92,17 +90,13 @@ class _WouldLoseAnswersError(Exception):
     pass
 
 
-def _answered(cells: dict[str, int]) -> int:
-    return sum(cells.get(status, 0) for status in ("measured", "bounded"))
-
-
 def _windows(plan: MapPlan, ledger: Ledger, summary: Summary) -> Iterator[tuple[range, Bands]]:
     refinement = plan.refinement(ledger) if plan.adaptive else None
     if refinement:
         for _ in refinement.rounds():
             pass
         summary.check = refinement.check()
-    for rows in plan.grid.windows(_WINDOW_VALUES // len(summary.kind.band_names)):
+    for rows in row_windows(plan.grid, len(summary.kind.band_names)):
         cells = plan.grid.cells_of(rows)
         answers = plan.stored(ledger, cells)
         bands = summary.kind.bands(answers)
@@ -117,7 +111,7 @@ def _windows(plan: MapPlan, ledger: Ledger, summary: Summary) -> Iterator[tuple[
 
 
 def _params(plan: MapPlan, pins: Pins | None, before: Tags | None) -> int | None:
-    if known := plan.settings.params or (pins and pins.params) or (before and before.params):
+    if known := plan.settings.params or (before and before.params) or (pins and pins.params):
         return known
     # The pins of format version 1 lack it. Counting takes seconds, so only a series gets that.
     return plan.model.count_params(plan.method, pins) if pins and plan.settings.group else None
@@ -127,13 +121,17 @@ def _tags(plan: MapPlan, ledger: Ledger, summary: Summary, before: Tags | None) 
     entry, spent = ledger.enter(plan.method), map_spending(plan, ledger, plan.method)
     lat, lon = next(iter(plan.grid.points([0])))
     sampled = entry.pins is not None and entry.pins.mode == "sample"
+    # What the experiment leaves unset stays as an earlier run or `edit` had it.
+    kept = {
+        key: getattr(before, key, None) if (given := getattr(plan.settings, key)) is None else given
+        for key in ("group", "note", "checkpoint")
+    }
     return Tags(
         kind="drawn",
         title=plan.title,
-        group=plan.settings.group,
-        note=plan.settings.note,
+        **kept,
+        former_names=before.former_names if before else None,
         params=_params(plan, entry.pins, before),
-        checkpoint=plan.settings.checkpoint,
         position=plan.position,
         labels=plan.question.labels,
         region=plan.region.name if plan.region else None,

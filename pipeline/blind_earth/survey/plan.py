@@ -17,6 +17,7 @@ from blind_earth.answers.records import Answers, Status
 from blind_earth.atlas import naming
 from blind_earth.atlas.files import slug
 from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.geotiff import readable
 from blind_earth.atlas.ledger import Ledger, StoredMethod
 from blind_earth.errors import InputError, ModelError
 from blind_earth.experiment import Experiment, ModelSettings
@@ -192,11 +193,18 @@ def make_plan(experiment: Experiment, ledger: Ledger, opener: ModelOpener = open
     """Raises InputError for whatever can be known to be wrong without asking a model."""
     maps: dict[str, MapPlan] = {}
     entries = ledger.entries()
-    stored = [entry.method for entry in entries]
+    stored, servers = [entry.method for entry in entries], ledger.servers()
+    renamed = [one for one in readable(Atlas(experiment.out).map_paths()) if one.tags.former_names]
     for settings in chain.from_iterable(map(entries_of, experiment.models)):
         model = opener(settings, experiment.trust_remote_code)
+        endpoint = settings.base_url
+        if settings.server_name:
+            endpoint = servers.setdefault(settings.server_name, endpoint)
         for question in experiment.questions:
-            new = _plan_map(experiment, settings, model, question, len(maps), stored)
+            method = _method(settings, question, settings.edition or experiment.edition, endpoint)
+            new = _plan_map(experiment, settings, model, question, method, len(maps), stored)
+            path = naming.followed(new.path, renamed, new.method, new.grid, new.region)
+            new = replace(new, path=path)
             old = maps.setdefault(new.name.casefold(), new)
             if _identity(old) != _identity(new):
                 raise InputError(
@@ -221,6 +229,8 @@ def _identity(plan: MapPlan) -> tuple[object, ...]:
 def _checked(plan: MapPlan, ledger: Ledger) -> MapPlan:
     """With what the ledger holds and a quote, or else with the reason why it cannot be drawn."""
     there = naming.check_replaceable(plan.path, plan.method, plan.grid, plan.region)
+    if there and not plan.settings.title:
+        plan = replace(plan, title=naming.kept_title(plan.title, plan.method, there.tags))
     plan = plan.counted(ledger)
     try:
         try:
@@ -245,6 +255,7 @@ def _plan_map(
     settings: ModelSettings,
     model: Model,
     question: Question,
+    method: Method,
     position: int,
     stored: Sequence[Method],
 ) -> MapPlan:
@@ -255,8 +266,7 @@ def _plan_map(
             f"--adaptive takes up to {MAX_CELLS:,} cells, and {grid} has {grid.size:,}. "
             "Use a larger --step or a smaller --bbox."
         )
-    method, error = _method(settings, question, settings.edition or experiment.edition), None
-    is_tidied = False
+    error, is_tidied = None, False
     try:
         method = model.identify(method)
         tidied = with_tidied_texts(method, experiment.tidied_texts)
@@ -295,7 +305,9 @@ def _as_stored(aliases: Sequence[Method], stored: Sequence[Method]) -> Method:
     return aliases[0]
 
 
-def _method(settings: ModelSettings, question: Question, edition: str | None) -> Method:
+def _method(
+    settings: ModelSettings, question: Question, edition: str | None, endpoint: str | None
+) -> Method:
     if form := settings.form or question.form:
         question = question.in_form(form)
     return Method(
@@ -303,7 +315,7 @@ def _method(settings: ModelSettings, question: Question, edition: str | None) ->
         question=question,
         adapter=settings.adapter,
         dtype=settings.dtype,
-        endpoint=settings.base_url,
+        endpoint=endpoint,
         upstream=settings.upstream,
         mode=None if settings.mode == "auto" else settings.mode,
         top_logprobs=settings.top_logprobs,

@@ -38,6 +38,9 @@ class Run:
         self.maps = {one.name: MapRun(one, one.error) for one in plan.maps}
         self.confirmed: set[str] = set()
         """The fingerprints of the methods whose pins are known to stand."""
+        for one in plan.maps:
+            if one.settings.server_name:
+                ledger.name_server(one.settings.server_name, one.method.endpoint)
 
     @property
     def plan(self) -> Plan:

@@ -89,6 +89,7 @@ def draw(run: Run, map_name: str) -> None:
     try:
         if one.plan.lacking:
             ask(run, one, _rounds(one.plan, run.ledger)).raise_failures()
+        run.progress.complete(map_name)
     finally:
         write(run, one)
 

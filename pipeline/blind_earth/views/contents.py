@@ -19,6 +19,7 @@ from blind_earth.atlas.titles import Described, captions
 from blind_earth.digests import file_digest
 from blind_earth.errors import InputError
 from blind_earth.text import one_line, printable
+from blind_earth.views.editions import earlier_editions
 from blind_earth.views.surface import Surface, fills, stride_for
 
 PER_MAP_ROLES = ("error", "outcomes", "debiased", "land")
@@ -34,6 +35,8 @@ class Item:
     title: str
     subtitle: str = ""
     """How it departs from a usual map."""
+    is_earlier: bool = False
+    """Whether it is, or shows the drift of, an edition that a later one has followed."""
     _bands: dict[str, Surface] = field(default_factory=dict)
 
     @classmethod
@@ -51,6 +54,8 @@ class Item:
 
     @property
     def group(self) -> str:
+        if self.is_earlier:
+            return "Drift of earlier editions" if self.raster.tags.role else "Earlier editions"
         return one_line(self.raster.tags.group or "")
 
     def as_layer_of(self, item: Item) -> Item:
@@ -155,7 +160,20 @@ def read_contents(atlas: Atlas) -> Contents:
         return tags.role != "truth", len(sources), sources, tags.position
 
     truths = {name: row["truth"] for name, row in scores.items()}
-    return Contents(maps, _in_order(layers, place_of_layer), scores, truths, warnings).captioned()
+    earlier = {one.name for one in earlier_editions([item.raster for item in maps])}
+    maps, layers = (
+        _earlier_last(one, earlier) for one in (maps, _in_order(layers, place_of_layer))
+    )
+    return Contents(maps, layers, scores, truths, warnings).captioned()
+
+
+def _earlier_last(items: list[Item], earlier: set[str]) -> list[Item]:
+    def marked(item: Item) -> Item:
+        tags = item.raster.tags
+        names = tags.of[:1] if tags.role == "drift" else () if tags.role else (item.raster.name,)
+        return replace(item, is_earlier=True) if earlier.intersection(names) else item
+
+    return sorted(map(marked, items), key=lambda item: item.is_earlier)
 
 
 def by_group(items: Iterable[Item]) -> dict[str, list[Item]]:

@@ -103,7 +103,8 @@ def write_pictures(
     # Those of many maps first, as they take longest.
     paths = sorted(jobs, key=lambda path: -len(wanted[path][0]))
     warnings = _draw_all([(path.absolute(), wanted[path][1], jobs[path]) for path in paths])
-    _remove_outdated(atlas, set(wanted))
+    for outdated in set(own_pictures(atlas)) - set(wanted):
+        outdated.unlink()
     return list(jobs), warnings
 
 
@@ -157,6 +158,7 @@ def _wanted(atlas: Atlas, contents: Contents, coastline: bool) -> dict[Path, _Pi
         for item, source in pairs if view is not PLAIN else ():
             path = atlas.root / "pictures" / view.name / f"{item.raster.name}.png"
             wanted[path] = [item, source], partial(_picture, item, source, view, coastline)
+        pairs = [(item, source) for item, source in pairs if not item.is_earlier]
         for page, start in enumerate(range(0, len(pairs), _SHEET_LIMIT), 1):
             shown = pairs[start : start + _SHEET_LIMIT]
             truth, path = _truth(contents, [one for one, _ in shown]), sheet_path(atlas, view, page)
@@ -231,12 +233,11 @@ def _truth(contents: Contents, maps: list[Item]) -> list[Item]:
     return list(best.values())
 
 
-def _remove_outdated(atlas: Atlas, wanted: set[Path]) -> None:
-    """Pictures of rasters that are gone. One that a user made, copied or renamed stays."""
-    for folder in (atlas.maps, atlas.analysis, atlas.root / "pictures"):
-        for path in folder.glob("**/*.png"):
-            if path not in wanted and _texts(path).get(_PLACE) == _place(atlas, path):
-                path.unlink()
+def own_pictures(atlas: Atlas) -> list[Path]:
+    """Those that the report drew. One that a user made, copied or renamed is not among them."""
+    folders = atlas.maps, atlas.analysis, atlas.root / "pictures"
+    paths = (path for folder in folders for path in folder.glob("**/*.png"))
+    return [path for path in paths if _texts(path).get(_PLACE) == _place(atlas, path)]
 
 
 def _place(atlas: Atlas, path: Path) -> str:

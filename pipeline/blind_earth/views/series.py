@@ -45,7 +45,7 @@ def series_of(contents: Contents, against: Against) -> list[Series]:
     """One for each group. Where maps of a group share a number, what parts them splits it."""
     groups: dict[tuple[str, ...], list[Item]] = {}
     for item in contents.maps:
-        if getattr(item.raster.tags, against) is not None:
+        if getattr(item.raster.tags, against) is not None and not item.is_earlier:
             groups.setdefault((item.group, *scope_of(contents, item)), []).append(item)
     found = []
     for (group, *_), items in groups.items():

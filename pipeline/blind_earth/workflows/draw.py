@@ -1,11 +1,10 @@
 """Drawing an experiment: plan, preflight, draw, check drift, score, report."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from blind_earth.analysis.outputs.sweeps import write_sweep, write_sweep_table
 from blind_earth.analysis.rows import Row, ScoreRow
@@ -15,9 +14,9 @@ from blind_earth.atlas.ledger import Ledger
 from blind_earth.atlas.naming import default_name, default_title
 from blind_earth.digests import digest
 from blind_earth.errors import BlindEarthError, InputError, ModelError, StoppedError
-from blind_earth.execution.interrupts import unwinding_first
+from blind_earth.execution.pool import WorkerPool
 from blind_earth.experiment import Experiment, ModelSettings
-from blind_earth.experiment_file import load_experiment
+from blind_earth.experiment_file import GivenExperiment, as_experiment
 from blind_earth.models.registry import ModelOpener, open_model
 from blind_earth.progress import Progress
 from blind_earth.question import Question
@@ -25,15 +24,16 @@ from blind_earth.survey import runner
 from blind_earth.survey.downloads import dropping_weights
 from blind_earth.survey.estimate import check_affordable
 from blind_earth.survey.map_costs import map_spending
-from blind_earth.survey.plan import MapPlan
+from blind_earth.survey.plan import MapPlan, Plan
 from blind_earth.survey.run import MapRun, Run
 from blind_earth.workflows import stages
 from blind_earth.workflows.drift import watch_drift
 from blind_earth.workflows.results import Drawing, DrawnMap, IncompleteError
 from blind_earth.workflows.stages import RunStage, directly
+from blind_earth.workflows.storing import working_on
 
 
-def draw(experiment: Experiment | Mapping[str, Any] | str | os.PathLike[str]) -> Drawing:
+def draw(experiment: GivenExperiment) -> Drawing:
     """Draw an experiment's maps, without Prefect, on the caller's Dask client if there is one.
 
     >>> drawing = draw(Experiment(grid={"step": 6}))
@@ -44,12 +44,8 @@ def draw(experiment: Experiment | Mapping[str, Any] | str | os.PathLike[str]) ->
     Raises InputError for bad input. If a map is left incomplete, it raises StoppedError after all
     else is done: the error's `drawing` holds the result, and the same call resumes.
     """
-    if isinstance(experiment, str | os.PathLike):
-        path = Path(experiment)
-        return draw_experiment(load_experiment(path), Progress(), key_folders=[path.parent])
-    if not isinstance(experiment, Experiment):
-        experiment = Experiment(**experiment)
-    return draw_experiment(experiment, Progress())
+    folders = [Path(experiment).parent] if isinstance(experiment, str | os.PathLike) else []
+    return draw_experiment(as_experiment(experiment), Progress(), key_folders=folders)
 
 
 def draw_experiment(
@@ -59,26 +55,34 @@ def draw_experiment(
     key_folders: Sequence[Path] = (),
     opener: ModelOpener = open_model,
 ) -> Drawing:
-    atlas = Atlas(experiment.out)
-    with unwinding_first(), atlas.lock():
+    with working_on(Atlas(experiment.out), experiment.store, progress):
         plan, pool = run_stage(stages.plan, experiment, key_folders, opener)
-        with Ledger(atlas.ledger, write=True, warn=progress.warn) as ledger, pool:
-            run = Run(plan, ledger, pool, progress)
-            if not pool.is_ours:
-                run_stage(stages.check_workers, pool, plan)
-            with _shown_if_interrupted(run):
-                _draw_maps(run, run_stage)
-                drifts = watch_drift(run, run_stage)
-            maps = [_drawn(one, ledger) for one in run.maps.values()]
-        drawing = Drawing(atlas.root, maps, drift=drifts)
-        errors = [one.error for one in run.maps.values()]
-        if all(isinstance(error, InputError) for error in errors) and not any(m.path for m in maps):
-            raise InputError("\n".join(dict.fromkeys(map(str, errors))))
-        problems = [f"{one.name}: {one.problem}" for one in maps if one.problem]
-        try:
-            _analyse_and_report(run, drawing, run_stage)
-        except (InputError, StoppedError) as error:
-            problems.append(str(error))
+        return draw_plan(plan, pool, progress, run_stage)
+
+
+def draw_plan(
+    plan: Plan, pool: WorkerPool, progress: Progress, run_stage: RunStage = directly
+) -> Drawing:
+    """The plan must have been made within the same `working_on`."""
+    with Ledger(plan.atlas.ledger, write=True, warn=progress.warn) as ledger, pool:
+        run = Run(plan, ledger, pool, progress)
+        if not pool.is_ours:
+            run_stage(stages.check_workers, pool, plan)
+        if plan.experiment.dashboard and plan.pending:
+            progress.tell(f"Dask's dashboard: {pool.client.dashboard_link}")
+        with _shown_if_interrupted(run):
+            _draw_maps(run, run_stage)
+            drifts = watch_drift(run, run_stage)
+        maps = [_drawn(one, ledger) for one in run.maps.values()]
+    drawing = Drawing(plan.atlas.root, maps, drift=drifts)
+    errors = [one.error for one in run.maps.values()]
+    if all(isinstance(error, InputError) for error in errors) and not any(m.path for m in maps):
+        raise InputError("\n".join(dict.fromkeys(map(str, errors))))
+    problems = [f"{one.name}: {one.problem}" for one in maps if one.problem]
+    try:
+        _analyse_and_report(run, drawing, run_stage)
+    except (InputError, StoppedError) as error:
+        problems.append(str(error))
     if problems:
         raise IncompleteError("\n".join(problems), drawing)
     return drawing

@@ -44,7 +44,10 @@ def check_drift(run: Run, map_name: str) -> Drift:
                 runner.ask(run, repeat, [[cells]])
         finally:
             one.asked += repeat.asked
+        run.progress.complete(map_name)
     again = plan.question.answer_kind.bands(ledger.read(repeat_id, points))
     verdict = drift.judge(new, old, cells, again)
     write_difference(run.atlas, new, old, verdict)
+    if verdict.has_drifted:
+        run.progress.warn(f"{map_name} has drifted since {old.name}. {verdict.detail}")
     return verdict

@@ -15,7 +15,6 @@ from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.errors import InputError, require_extra
-from blind_earth.execution.interrupts import unwinding_first
 from blind_earth.execution.pool import WorkerPool
 from blind_earth.experiment import Experiment
 from blind_earth.models.recording import RecordedAt, RecordingSpec
@@ -28,6 +27,7 @@ from blind_earth.views.interpret import write_chart, write_sheet
 from blind_earth.workflows import stages
 from blind_earth.workflows.results import Findings
 from blind_earth.workflows.stages import RunStage, directly
+from blind_earth.workflows.storing import working_on
 
 MAX_CELLS = 300_000
 """The analysis holds one layer of the whole grid in memory. The globe at 0.5° fits."""
@@ -49,7 +49,7 @@ def interpret(
     specs = [RecordingSpec("routing", at)]
     if subject == "probe":
         specs = [RecordingSpec("states", at), RecordingSpec("states", at, random_seed=CONTROL_SEED)]
-    with unwinding_first(), atlas.lock():
+    with working_on(atlas, experiment.store, progress):
         whole, pool = run_stage(plan, subject, experiment, layers)
         with pool:
             chosen, stores = _record(whole, pool, specs, layers, progress, run_stage)

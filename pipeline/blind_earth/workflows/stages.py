@@ -12,6 +12,7 @@ from blind_earth.analysis.truth import Truth
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.dotenv_file import read_dotenv
+from blind_earth.errors import require_extra
 from blind_earth.execution.pool import WorkerPool
 from blind_earth.experiment import AnalysisSettings, Experiment
 from blind_earth.models.registry import ModelOpener, open_model
@@ -46,8 +47,10 @@ def plan(
     check_affordable(planned)
     names = {name for one in planned.maps for name in one.model.traits.keys}
     keys = read_dotenv([Path.cwd(), *key_folders], names)
-    pool = WorkerPool(experiment.workers, experiment.scheduler, keys)
+    pool = WorkerPool(experiment.workers, experiment.scheduler, keys, experiment.dashboard)
     if pool.is_ours:
+        if experiment.dashboard:
+            require_extra("Dask's dashboard", "bokeh", extra="dashboard")
         check_workers(pool, planned)
     return planned, pool
 

@@ -1,11 +1,15 @@
 import json
 import math
 import random
+import re
 from pathlib import Path
 
 import pytest
 
 from blind_earth import open_map
+from blind_earth.atlas.folder import Atlas
+from blind_earth.views.contents import read_contents
+from blind_earth.views.gallery.page import write_gallery
 from tests.support.hosted import openrouter_hosts
 from tests.support.server import StandIn, position, refusal, reply
 
@@ -89,3 +93,18 @@ def test_a_model_may_move_to_another_host_or_leave_openrouter(draw, server, monk
     server.pages = openrouter_hosts("a/moving", second)
     assert draw(*flags, "--edition", "two", models=both).status == 3
     assert verdicts()[2:] == ["moved", "gone"]
+
+
+def test_drift_is_warned_of_and_views_show_the_latest_edition(draw, server):
+    for edition, shift in (("a", 0), ("b", 0), ("c", 2)):
+        server.handler = model(shift)
+        done = draw("--step", 60, "--edition", edition, "--name", edition, "--score")
+        assert ("c has drifted since b" in done.err) == (edition == "c")
+    contents = read_contents(atlas := Atlas(Path("atlas")))
+    assert [one.raster.name for one in contents.maps if not one.is_earlier] == ["c"]
+    assert [one.raster.name for one in contents.shared_layers if one.is_earlier] == ["drift-b"]
+    write_gallery(atlas, contents, {})
+    page = atlas.gallery.read_text()
+    (steps,) = re.findall("data-steps='(.*?)'", page)
+    assert [step["text"] for step in json.loads(steps)] == ["a", "b", "c"]
+    assert page.count('<button class="link" data-index') == 1

@@ -102,7 +102,8 @@ def test_cells_that_a_release_stored_as_neither_are_read_again(
                 count_neither = count_first, count_first = 0;
             UPDATE replies SET replies = '{json.dumps([{"text": text}])}';
             ALTER TABLE spending DROP COLUMN map; ALTER TABLE claims DROP COLUMN map;
-            DROP TABLE choices; PRAGMA user_version = 1;"""
+            DROP INDEX runs_by_key; ALTER TABLE runs DROP COLUMN key;
+            DROP TABLE servers; DROP TABLE copies; DROP TABLE choices; PRAGMA user_version = 1;"""
         )
     Path(MAP).unlink()
     assert (

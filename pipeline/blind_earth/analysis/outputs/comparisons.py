@@ -4,7 +4,7 @@ from pathlib import Path
 
 from blind_earth.analysis.comparison import Comparison
 from blind_earth.analysis.layers import Layer, answers_layer, difference_legend, moved_legend
-from blind_earth.analysis.outputs.layers import layer_name, write_layers
+from blind_earth.analysis.outputs.layers import group_name, pair_name, write_layers
 from blind_earth.analysis.outputs.tables import write_table
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.tags import Legend
@@ -23,7 +23,7 @@ def write_comparison(atlas: Atlas, found: Comparison) -> list[Path]:
             if has_many:
                 title, legend = " against ".join(found.titles), moved_legend(values)
             layer = Layer("difference", grid, values, title, legend, tags)
-            return write_layers(atlas, layer_name("-minus-".join(names), names), layer)
+            return write_layers(atlas, pair_name(names), layer)
         apart = "Probability away from the consensus" if has_many else "Deviation of the ranks"
         legends = {
             "consensus": Legend(label="Answer" if has_many else f"Mean rank of P({labels[0]})"),
@@ -34,7 +34,7 @@ def write_comparison(atlas: Atlas, found: Comparison) -> list[Path]:
             for role, values in found.layers.items()
         ]
         layers = [answers_layer(one) if one.values.ndim > 2 else one for one in layers]
-        name = layer_name(f"{len(names)}-maps", sorted(names))
+        name = group_name(names)
         paths, table = write_layers(atlas, name, *layers), atlas.analysis / f"similarity-{name}.csv"
         write_table(table, found.pairs)
         return [*paths, table]

@@ -7,10 +7,10 @@ from dataclasses import asdict
 from blind_earth.analysis.drift import Drift, estimates_of
 from blind_earth.analysis.layers import Layer, difference_legend, moved_legend
 from blind_earth.analysis.outputs.layers import write_layers
-from blind_earth.analysis.stored import read_table
 from blind_earth.atlas.files import write_text
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.table_files import read_table
 
 
 def write_difference(atlas: Atlas, new: Raster, old: Raster, drift: Drift) -> None:

@@ -1,5 +1,6 @@
 """Naming and writing the analysis's rasters."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,8 +48,20 @@ def layer_name(readable: str, *identity: Any) -> str:
     return f"{short}-{digest(identity)[:8]}".lstrip("-")
 
 
+def pair_name(names: Sequence[str]) -> str:
+    return layer_name("-minus-".join(names), names)
+
+
+def group_name(names: Sequence[str]) -> str:
+    return layer_name(f"{len(names)}-maps", sorted(names))
+
+
+def truth_name(key: str, grid: Grid) -> str:
+    return layer_name(f"{key}-{grid.step:g}deg", key, grid.bounds, grid.shape)
+
+
 def write_truth(atlas: Atlas, truth: Truth, grid: Grid) -> None:
-    name = layer_name(f"{truth.key}-{grid.step:g}deg", truth.key, grid.bounds, grid.shape)
+    name = truth_name(truth.key, grid)
     layers = [truth_layer(truth, grid)] if truth.description != NO_TRUTH else []
     if len(truth.labels) == 2:
         share, mask = Legend(label=f"{truth.labels[0]} fraction"), layers[0]

@@ -5,7 +5,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from blind_earth.analysis.inputs import map_files, map_inputs
+from blind_earth.analysis.inputs import map_inputs
 from blind_earth.analysis.outputs.layers import map_digest, write_layers, write_truth
 from blind_earth.analysis.outputs.tables import write_table
 from blind_earth.analysis.ranking import ranked
@@ -15,6 +15,7 @@ from blind_earth.analysis.stored import stored_scores, truths_of
 from blind_earth.analysis.truth import Truth
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.lookup import map_files
 from blind_earth.experiment import AnalysisSettings
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from blind_earth.analysis.outputs.layers import layer_name, map_digest, write_layers
 from blind_earth.analysis.outputs.tables import write_table
 from blind_earth.analysis.rows import Row, ScoreRow
-from blind_earth.analysis.stored import read_table
 from blind_earth.analysis.sweeps import analyse_sweep
 from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.table_files import read_table
 
 
 def write_sweep(

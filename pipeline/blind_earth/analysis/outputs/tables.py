@@ -15,12 +15,12 @@ def write_table(stem: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
     writer.writeheader()
-    writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+    writer.writerows({key: csv_cell(value) for key, value in row.items()} for row in rows)
     write_text(stem.with_suffix(".csv"), text.getvalue())
     write_text(stem.with_suffix(".json"), json.dumps(rows, indent=2, allow_nan=False) + "\n")
 
 
-def _cell(value: Any) -> Any:
+def csv_cell(value: Any) -> Any:
     if isinstance(value, list) and all(isinstance(part, str) for part in value):
         value = "; ".join(value)
     elif isinstance(value, list | dict):

@@ -35,7 +35,8 @@ class BoundedClient(httpx2.AsyncClient):
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         content = bytearray()
-        async with aclosing(await super().send(request, **options | {"stream": True})) as reply:
+        options["stream"] = True
+        async with aclosing(await super().send(request, **options)) as reply:
             async for part in reply.aiter_bytes():
                 content += part
                 if len(content) > self.limit:

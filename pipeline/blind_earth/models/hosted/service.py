@@ -91,7 +91,7 @@ class Service:
             return FREE
         if spec.listed_price:
             return spec.listed_price
-        asked, served = self.settings.model, spec.served.model
+        asked, served = self.settings.model, spec.served.model or ""
         # A retired name may be redirected, and is then billed as the model that answers.
         redirected = served and not is_like(asked, served)
         price = published_price(self.provider.prices, served) if redirected else None

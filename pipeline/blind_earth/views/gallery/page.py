@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from blind_earth._version import __version__
+from blind_earth.analysis.ranking import ranked
 from blind_earth.analysis.rows import ScoreRow
 from blind_earth.atlas.files import write_text
 from blind_earth.atlas.folder import Atlas
@@ -19,6 +20,7 @@ from blind_earth.text import printable
 from blind_earth.views.captions import facts, score_line, with_step
 from blind_earth.views.contents import Contents, Item, by_group
 from blind_earth.views.definitions import VIEWS
+from blind_earth.views.editions import edition_of, edition_series
 from blind_earth.views.gallery.payload import Payload
 from blind_earth.views.gallery.tables import score_tables
 from blind_earth.views.series import ladders
@@ -46,12 +48,14 @@ def write_gallery(atlas: Atlas, contents: Contents, charts: Mapping[Path, str]) 
                     cards.append(_card(item, len(payload.items) - 1, score))
                 except InputError as error:
                     warnings.append(f"Left out of the gallery: {error}")
-            made.append({"name": name or others, "cards": cards})
+            made.append({"name": name or others, "cards": cards, "hidden": members[0].is_earlier})
         return [section for section in made if section["cards"]]
 
-    grouped = any(one.group for one in contents.maps)
+    grouped = any(one.group for one in contents.maps if not one.is_earlier)
     maps = sections(contents.maps, "Other maps" if grouped else "Maps")
     layers = sections(contents.shared_layers, "Analysis")
+    earlier = {one.raster.name for one in contents.maps if one.is_earlier}
+    latest = [row for name, row in contents.scores.items() if name not in earlier]
     script = "\n".join(map(_asset, _SCRIPTS))
     jinja = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -59,9 +63,9 @@ def write_gallery(atlas: Atlas, contents: Contents, charts: Mapping[Path, str]) 
     page = jinja.from_string(_asset("index.html")).render(
         maps=maps,
         layers=layers,
-        count=sum(item["isMap"] for item in payload.items),
+        count=sum(item["isMap"] and item["id"] not in earlier for item in payload.items),
         views=[view for view in VIEWS if any(view.name in item["views"] for item in payload.items)],
-        tables=score_tables(contents.scores, payload.items),
+        tables=score_tables({row["name"]: row for row in ranked(latest)}, payload.items),
         labels=sorted(
             {
                 label
@@ -113,16 +117,28 @@ def _card(item: Item, index: int, score: ScoreRow | None) -> dict[str, Any]:
 
 def _sliders(contents: Contents, payload: Payload) -> list[dict[str, Any]]:
     places = {item["id"]: index for index, item in enumerate(payload.items)}
+    series = [
+        (
+            f"{one.title}, by {AXIS_NOUNS[one.against]}",
+            {
+                item.raster.name: number_text(one.against, number)
+                for item, number in zip(one.maps, one.numbers, strict=True)
+            },
+        )
+        for one in ladders(contents)
+    ]
+    series += [
+        ("Editions", {one.name: edition_of(one) or "first" for one in editions})
+        for editions in edition_series([item.raster for item in contents.maps])
+    ]
     return [
         {
-            "title": f"{one.title}, by {AXIS_NOUNS[one.against]}",
+            "title": title,
             "steps": [
-                {"index": places[item.raster.name], "text": number_text(one.against, number)}
-                for item, number in zip(one.maps, one.numbers, strict=True)
-                if item.raster.name in places
+                {"index": places[n], "text": text} for n, text in steps.items() if n in places
             ],
         }
-        for one in ladders(contents)
+        for title, steps in series
     ]
 
 

@@ -1,0 +1,75 @@
+"""Renaming a map, and changing what it is shown with."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from blind_earth.analysis.outputs.upkeep import follow_edit
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.ledger import Ledger
+from blind_earth.digests import file_digest
+from blind_earth.errors import InputError
+from blind_earth.execution.interrupts import deferred_interrupts
+from blind_earth.experiment import explain
+from blind_earth.series import CheckpointNumber, Params
+from blind_earth.settings import Settings
+
+
+class _Numbers(Settings):
+    params: Params | None = None
+    checkpoint: CheckpointNumber | None = None
+
+
+def edit_map(atlas: Atlas, path: Path, name: str | None = None, **fields: str | None) -> Path:
+    """`fields` are tags. None leaves one as it is, and an empty text clears it."""
+    changes = _checked({key: text for key, text in fields.items() if text is not None})
+    if not changes and name is None:
+        raise InputError(
+            "There is nothing to change. Give --name, --title, --group, --note, --params "
+            "or --checkpoint."
+        )
+    with atlas.lock(), deferred_interrupts():
+        old, old_digest = Raster.open(path), file_digest(path)
+        target = path if name is None else _free_path(atlas, name, old)
+        if target.stem != old.name:
+            earlier = dict.fromkeys([*(old.tags.former_names or ()), old.name])
+            changes["former_names"] = tuple(one for one in earlier if one != target.stem)
+            _rename_spending(atlas, old, target.stem)
+        # First where it lies, so that a failure leaves one whole map.
+        old.copy(path, old.tags.model_copy(update=changes))
+        if target.stem != old.name:
+            path.replace(target)
+            if not path.exists():
+                atlas.remove_raster(path)
+        follow_edit(atlas, old, old_digest, Raster.open(target))
+    return target
+
+
+def _checked(given: dict[str, str]) -> dict[str, Any]:
+    changes: dict[str, Any] = {key: text.strip() or None for key, text in given.items()}
+    if changes.get("title", "") is None:
+        raise InputError("A map cannot be without a title. Give --title some text.")
+    numbers = {key: changes[key] for key in _Numbers.model_fields if key in changes}
+    try:
+        return changes | _Numbers(**numbers).model_dump(include=set(numbers))
+    except ValidationError as error:
+        raise InputError(explain(error)) from None
+
+
+def _free_path(atlas: Atlas, name: str, own: Raster) -> Path:
+    path = atlas.map_path(name.removesuffix(".tif"))
+    for other in atlas.map_paths():
+        if other.stem != own.name and other.name.casefold() == path.name.casefold():
+            raise InputError(f"The map {other} exists. Choose another --name, or remove that map.")
+    return path
+
+
+def _rename_spending(atlas: Atlas, old: Raster, name: str) -> None:
+    if not (old.tags.kind == "drawn" and atlas.ledger.exists()):
+        return
+    with Ledger(atlas.ledger, write=True) as ledger:
+        if entry := ledger.find(old.tags.fingerprint or ""):
+            for method in (entry.method, entry.method.repeated()):
+                ledger.rename_map(method.fingerprint, old.name, name)

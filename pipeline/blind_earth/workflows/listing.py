@@ -1,0 +1,54 @@
+"""An atlas at a glance. It reads no cell and no answer, so it is quick for any size."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.ledger import total_spent
+from blind_earth.atlas.table_files import read_table
+from blind_earth.digests import file_digest
+from blind_earth.errors import InputError
+from blind_earth.spending import Spending
+
+_FROM_TAGS = ("title", "group", "kind", "params", "checkpoint", "region", "cost", "updated")
+_FROM_SCORES = ("accuracy", "accuracy_debiased", "auc")
+
+
+@dataclass(frozen=True)
+class Listing:
+    rows: list[dict[str, Any]]
+    spent: Spending
+    """Also on maps that were removed since."""
+    warnings: list[str]
+
+
+def list_atlas(atlas: Atlas) -> Listing:
+    scores = {row["name"]: row for row in read_table(atlas.analysis / "scores", ["map_sha256"])}
+    rows, warnings = [], []
+    for path in atlas.map_paths():
+        try:
+            raster = Raster.open(path)
+        except InputError as error:
+            warnings.append(str(error))
+            continue
+        score = scores.get(raster.name, {})
+        rows.append(
+            _row(raster, score if score and score["map_sha256"] == file_digest(path) else {})
+        )
+    return Listing(rows, total_spent(atlas.ledger), warnings)
+
+
+def _row(raster: Raster, score: dict[str, Any]) -> dict[str, Any]:
+    tags, method = raster.tags, raster.tags.method
+    cells = raster.grid.size - tags.cells.get("outside", 0)
+    return {
+        "name": raster.name,
+        "model": method and method.model,
+        "edition": method and method.edition,
+        "step": raster.grid.step,
+        "cells": cells,
+        "done": cells - tags.cells.get("not_asked", 0) - tags.cells.get("failed", 0),
+        **{key: getattr(tags, key) for key in _FROM_TAGS},
+        **{key: score.get(key) for key in _FROM_SCORES},
+    }

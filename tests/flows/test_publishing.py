@@ -1,0 +1,94 @@
+"""`publish`, and reading what it wrote by URL."""
+
+import json
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pystac
+import pytest
+from rio_cogeo import cog_validate
+
+import blind_earth
+from blind_earth.atlas.folder import Atlas
+from blind_earth.grid import Grid
+from tests.support.painted import noise, paint_map
+from tests.support.processes import files_holding
+
+ATLAS = Atlas(Path("atlas"))
+PRIVATE = "only-for-me"
+
+
+@pytest.fixture
+def web(tmp_path):
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_only_what_may_be_public_is_copied_and_catalogued(draw, cli, server, web, tmp_path):
+    draw("--step", 60, "--name", "a #1")
+    fiji = Grid.from_bbox((170, -20, -170, 0), 5)
+    paint_map(ATLAS, "fiji", noise(fiji), fiji)
+    for name in ("notes.txt", ".env", "mine.qgz", "maps/fiji.qml", "analysis/x.csv", "maps/x.tif"):
+        (ATLAS.root / name).parent.mkdir(exist_ok=True)
+        (ATLAS.root / name).write_text(PRIVATE)
+    done = cli("publish", "atlas", "site")
+    assert (done.status, "x.tif is left out" in done.err) == (0, True)
+    for secret in (PRIVATE, server.url.partition("//")[2], str(tmp_path), "SQLite format"):
+        assert files_holding(secret, "site") == []
+    items = {one.id: one for one in pystac.Catalog.from_file("site/catalog.json").get_items()}
+    assert items.keys() == {"a #1", "fiji"}
+    assert items["fiji"].bbox == [170, -20, -170, 0]
+    asset = items["fiji"].assets["data"]
+    assert asset.media_type == pystac.MediaType.COG and cog_validate(asset.get_absolute_href())[0]
+
+    own = blind_earth.open_map("a #1")
+    assert blind_earth.open_map(f"{web}/site/maps/a%20%231.tif").identical(own)
+    stack = blind_earth.open_atlas(f"{web}/site/index.html", like="a #1")
+    assert (stack.probability[0] == own.probability).all()
+    scored = cli("score", f"{web}/site", "--json")
+    assert {row["name"] for row in json.loads(scored.out)} == items.keys()
+    assert "Scores:" not in scored.err
+    assert cli("import", f"{web}/site", "--name", "fiji", "--out", "b", "--no-report").status == 0
+    assert "without their answers" in cli("merge", f"{web}/site", "--out", "c", "--no-report").err
+
+    Path("site/CNAME").touch()
+    cli("remove", "fiji", "--no-report")
+    assert cli("publish", "atlas", "site").status == 0
+    assert not list(Path("site").rglob("fiji*")) and Path("site/CNAME").exists()
+
+
+def test_a_bucket_is_published_to_and_read(cli, bucket):
+    paint_map(ATLAS, "m", noise())
+    assert cli("publish", "atlas", f"{bucket.url}/site").status == 0
+    assert {"site/index.html", "site/catalog.json", "site/maps/m.tif"} <= set(bucket.keys())
+    scores = blind_earth.score(f"{bucket.url}/site")
+    assert scores.auc["m"] == blind_earth.score("m")["auc"]
+    assert blind_earth.import_map(f"{bucket.url}/site/maps/m.tif", "copy").exists()
+
+
+@pytest.mark.parametrize(
+    ("destination", "message"),
+    [("atlas/site", "in the atlas"), ("other", "holds a ledger"), ("blog", "would be overwritten")],
+)
+def test_nothing_of_anyones_is_overwritten(cli, destination, message):
+    paint_map(ATLAS, "m", noise())
+    for path in map(Path, ("other/answers.sqlite", "blog/index.html")):
+        path.parent.mkdir()
+        path.write_text(PRIVATE)
+    done = cli("publish", "atlas", destination)
+    assert (done.status, message in done.err) == (2, True)
+    assert len(files_holding(PRIVATE, "other", "blog")) == 2
+
+
+@pytest.mark.parametrize("index", [None, "[", '{"blind_earth_files": ["maps/../../x.tif"]}'])
+def test_an_address_without_a_sound_atlas_is_refused(web, tmp_path, index):
+    if index:
+        (tmp_path / "files.json").write_text(index)
+    with pytest.raises(blind_earth.InputError, match="damaged" if index else "No atlas") as error:
+        blind_earth.open_atlas(f"{web}?token={PRIVATE}")
+    assert PRIVATE not in str(error.value)

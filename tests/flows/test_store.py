@@ -1,0 +1,129 @@
+"""An atlas that lives in a store, against a real S3 server on loopback."""
+
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import blind_earth
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.ledger import total_spent
+from blind_earth.atlas.store import Store
+from blind_earth.progress import Progress
+from blind_earth.workflows import storing
+from tests.support.painted import noise, paint_map
+from tests.support.processes import free_port
+from tests.support.s3 import SECRET, settings
+
+SMALL = "--step", 60, "--name", "m"
+
+
+def test_a_run_in_an_empty_folder_pays_for_nothing_twice(draw, cli, server, bucket):
+    store = "--store", f"{bucket.url}/a b"
+    assert draw(*SMALL, *store, "--max-requests", 11, "--out", "one").status == 3
+    model = "compatible:stand-in", "--base-url", server.url
+    assert "6 known, 12 to ask" in cli("plan", *model, *SMALL, *store).out
+    assert not Path("atlas").exists()
+    assert "12 asked" in draw(*SMALL, *store, "--out", "two", "--score").out
+    (saved,) = bucket.keys()
+    assert "0 asked" in draw(*SMALL, *store, "--out", "three").out
+    assert bucket.keys() == [saved], "nothing changed, so nothing was sent"
+    assert Path("three/analysis/scores.csv").exists()
+    assert len(server.requests) == 18 + 5 == total_spent(Path("three/answers.sqlite")).requests
+    assert "18 answers" in cli("merge", store[1], "--no-report").out
+
+
+def test_two_runs_at_once_keep_each_others_answers(draw, server, bucket):
+    def half(out, bbox):
+        models = [{"id": "compatible:stand-in", "base_url": server.url}]
+        grid = {"step": 60, "bbox": bbox}
+        blind_earth.draw(
+            {"models": models, "grid": grid, "out": out, "report": False, "store": bucket.url}
+        )
+
+    with storing.working_on(Atlas(Path("west")), bucket.url, Progress()):
+        draw("--step", 60, "--bbox=-180,-90,0,90", "--out", "west")
+        half("east", [0, -90, 180, 90])
+    assert len(bucket.keys()) == 2
+    assert "18 of 18 cells, 0 asked" in draw(*SMALL, "--store", bucket.url).out
+    assert len(bucket.keys()) == 1
+    assert len(Atlas(Path("atlas")).map_paths()) == 3
+    assert total_spent(Path("atlas/answers.sqlite")).requests == len(server.requests)
+
+
+def test_what_is_renamed_or_forgotten_elsewhere_does_not_come_back(draw, cli, tmp_path):
+    store = "--store", tmp_path / "store"
+    draw(*SMALL, *store)
+    draw("--step", 90, "--name", "bad", *store)
+    elsewhere = *store, "--out", "elsewhere", "--no-report"
+    assert cli("edit", "m", "--name", "n", *elsewhere).status == 0
+    assert cli("remove", "bad", "--answers", "--yes", *elsewhere).status == 0
+    draw(*SMALL, *store)
+    assert [path.stem for path in Atlas(Path("atlas")).map_paths()] == ["n"]
+    assert "8 asked" in draw("--step", 90, *store).out
+
+
+def test_a_lost_ledger_comes_back_and_never_replaces_the_stored_one(draw, tmp_path):
+    draw(*SMALL, "--store", tmp_path / "store")
+    Path("atlas/answers.sqlite").unlink()
+    assert "0 asked" in draw(*SMALL, "--store", tmp_path / "store").out
+    (saved,) = (tmp_path / "store").iterdir()
+    ledger = Path("atlas/answers.sqlite")
+    ledger.write_bytes(ledger.read_bytes()[:9000])
+    assert draw(*SMALL, "--store", tmp_path / "store").status == 2
+    assert list((tmp_path / "store").iterdir()) == [saved]
+
+
+def test_an_upload_that_is_cut_short_leaves_the_last_copy_whole(draw, tmp_path, monkeypatch):
+    store = "--store", tmp_path / "store"
+    draw(*SMALL, *store, "--max-requests", 11)
+
+    def cut_short(files, source, target):
+        Path(target).write_bytes(source.read_bytes()[:100])
+        if source.stat().st_size:
+            raise ConnectionResetError("reset")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("blind_earth.urls.upload", cut_short)
+        failed = draw(*SMALL, *store)
+    assert (failed.status, "Every answer is still in atlas" in failed.err) == (3, True)
+    assert "12 asked" in draw(*SMALL, *store, "--out", "other").out
+
+
+@pytest.mark.parametrize("fault", ["no server", "no bucket", "damaged", "password", "inside"])
+def test_a_bad_store_is_told_before_any_request(draw, server, bucket, monkeypatch, tmp_path, fault):
+    store, status, message = {
+        "no server": (bucket.url, 3, "cannot be used"),
+        "no bucket": (f"{bucket.url}-not/a", 3, "cannot be used"),
+        "damaged": (tmp_path / "store", 2, "is damaged"),
+        "password": (f"s3://me:{SECRET}@{bucket.name}/a", 2, "holds a user or password"),
+        "inside": ("atlas/store", 2, "in the atlas itself"),
+    }[fault]
+    if fault == "no server":
+        for name, value in settings(f"http://127.0.0.1:{free_port()}").items():
+            monkeypatch.setenv(name, value)
+    (tmp_path / "store").mkdir()
+    (tmp_path / "store/atlas-20260101T000000Z-0123456789ab.zip").write_text("PK")
+    done = draw("--store", store)
+    assert (done.status, server.requests) == (status, [])
+    assert message in done.err and SECRET not in done.err
+    assert not Path("atlas").exists()
+
+
+def test_a_file_names_a_store_only_with_your_word(cli, tmp_path):
+    Path("e.yaml").write_text("store: elsewhere")
+    assert "--trust-endpoints" in cli("plan", "--experiment", "e.yaml").err
+    with pytest.raises(blind_earth.InputError, match="would copy your whole atlas"):
+        blind_earth.plan("e.yaml")
+    for word in (["--trust-endpoints"], ["--store", "mine"]):
+        assert cli("plan", "--experiment", "e.yaml", *word).status == 0
+
+
+def test_a_copy_holds_the_atlas_and_nothing_else_of_its_folder(tmp_path):
+    atlas = Atlas(tmp_path / "atlas")
+    with storing.working_on(atlas, str(tmp_path / "store"), Progress()):
+        paint_map(atlas, "m", noise())
+        for name in (".env", "notes.txt"):
+            (atlas.root / name).write_text(SECRET)
+    (name,) = Store(str(tmp_path / "store")).copies()
+    assert zipfile.ZipFile(tmp_path / "store" / name).namelist() == ["maps/m.tif", "answers.sqlite"]
