@@ -5,9 +5,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from blind_earth.execution.pool import WorkerPool
 from blind_earth.progress import Progress
-from blind_earth.survey.plan import Plan
+from blind_earth.workflows.draw import Planned
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,7 @@ class Caller:
     attended: bool = False
     """Whether a person waits, who is told of an outage at once. Otherwise it is retried."""
     progress: Progress | None = None
-    planned: tuple[Plan, WorkerPool] | None = None
+    planned: Planned | None = None
     """From a caller that holds the atlas, and has planned already."""
     outcome: Future[Any] | None = None
     """Gets the workflow's result or error, which the flow cannot return without its server."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,9 @@ from prefect.states import Completed
 from blind_earth.analysis.drift import Drift
 from blind_earth.experiment import Experiment, with_home
 from blind_earth.experiment_file import load_experiment
+from blind_earth.progress import Progress
 from blind_earth.spending import dollars
-from blind_earth.workflows.draw import draw_experiment, draw_plan
+from blind_earth.workflows.draw import draw_experiment, draw_planned
 from blind_earth.workflows.results import Drawing
 from blind_earth_flows.caller import caller
 from blind_earth_flows.run_names import scheduled_edition
@@ -41,6 +41,7 @@ def keep_current(
     scheduler: str | None = None,
     trust_endpoints: bool = False,
     store: str | None = None,
+    wait: bool = False,
 ) -> Drawing:
     """Read an experiment file, draw what the atlas lacks, and refresh analysis and views.
 
@@ -50,8 +51,11 @@ def keep_current(
         scheduler: The address of an existing Dask scheduler.
         trust_endpoints: Let the file send a provider's key to another address, or name a store.
         store: Where a private copy of the atlas lives, such as s3://BUCKET/FOLDER.
+        wait: Wait for batches. Otherwise the run ends as Waiting, and the next collects them.
     """
-    return _draw_file(experiment_file, trust_endpoints, out=out, scheduler=scheduler, store=store)
+    given = {"out": out, "scheduler": scheduler, "store": store}
+    experiment = _load(experiment_file, trust_endpoints, wait, **given)
+    return _draw(experiment, [with_home(experiment_file).parent])
 
 
 @atlas_flow("watch-for-drift")
@@ -62,6 +66,7 @@ def watch_for_drift(
     scheduler: str | None = None,
     trust_endpoints: bool = False,
     store: str | None = None,
+    wait: bool = False,
 ) -> Drawing:
     """Draw a fresh edition of an experiment, and compare each map with its edition before.
 
@@ -72,30 +77,35 @@ def watch_for_drift(
         scheduler: The address of an existing Dask scheduler.
         trust_endpoints: Let the file send a provider's key to another address, or name a store.
         store: Where a private copy of the atlas lives, such as s3://BUCKET/FOLDER.
+        wait: Wait for batches. Otherwise the run ends as Waiting, and the next collects them.
     """
     given = {"out": out, "scheduler": scheduler, "store": store}
-    return _draw_file(
-        experiment_file, trust_endpoints, edition=edition or scheduled_edition(), **given
-    )
+    label = edition or scheduled_edition()
+    experiment = _load(experiment_file, trust_endpoints, wait, edition=label, **given)
+    models = [model.model_copy(update={"edition": None}) for model in experiment.models]
+    experiment = experiment.model_copy(update={"models": models})
+    return _draw(experiment, [with_home(experiment_file).parent], resume_edition=not edition)
 
 
-def _draw_file(file: str, trust_endpoints: bool, **given: str | None) -> Drawing:
-    path = with_home(file)
-    overrides: dict[str, str | None] = {key: value for key, value in given.items() if value}
+def _load(file: str, trust_endpoints: bool, wait: bool, **given: str | None) -> Experiment:
+    overrides: dict[str, Any] = {key: value for key, value in given.items() if value}
     if "scheduler" in overrides:
         overrides["workers"] = None
-    experiment = load_experiment(path, overrides, trust_endpoints)
-    if "edition" in overrides:
-        models = [model.model_copy(update={"edition": None}) for model in experiment.models]
-        experiment = experiment.model_copy(update={"models": models})
-    return _draw(experiment, [path.parent])
+    return load_experiment(with_home(file), overrides | {"wait": wait}, trust_endpoints)
 
 
-def _draw(experiment: Experiment, key_folders: Sequence[Path]) -> Drawing:
+def _draw(
+    experiment: Experiment, key_folders: Sequence[Path], resume_edition: bool = False
+) -> Drawing:
     lasting_path(experiment.out, experiment.store)
-    work = partial(draw_experiment, experiment, run_stage=as_task, key_folders=key_folders)
-    if planned := caller.get().planned:
-        work = partial(draw_plan, *planned, run_stage=as_task)
+
+    def work(progress: Progress) -> Drawing:
+        if planned := caller.get().planned:
+            return draw_planned(planned, progress, as_task)
+        return draw_experiment(
+            experiment, progress, as_task, key_folders, resume_edition=resume_edition
+        )
+
     return run_workflow(work, _publish, _named_state)
 
 
@@ -103,6 +113,9 @@ def _named_state(drawing: Drawing) -> State[Drawing] | None:
     if drifted := [drift.name for drift in drawing.drift if drift.has_drifted]:
         message = f"The answers have drifted: {', '.join(drifted)}."
         return Completed(name="Drifted", message=message, data=drawing)
+    if waiting := [one.name for one in drawing.maps if one.waiting]:
+        message = f"A later run collects the batches of: {', '.join(waiting)}."
+        return Completed(name="Waiting", message=message, data=drawing)
     return None
 
 

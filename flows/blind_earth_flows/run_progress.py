@@ -51,5 +51,10 @@ class RunProgress(Progress):
         if self._display:
             self._display.warn(text)
 
+    def alarm(self, text: str) -> None:
+        get_run_logger().warning(text)
+        if self._display:
+            self._display.alarm(text)
+
     def _note(self, underway: float = 0) -> None:
         self._link.percents[self._name] = min(100.0, 100 * (self._done + underway) / self._total)

@@ -19,7 +19,7 @@ from blind_earth.execution.interrupts import like_ctrl_c
 from blind_earth.experiment import with_home
 from blind_earth.paths import is_url
 from blind_earth.progress import Progress
-from blind_earth.workflows.results import IncompleteError
+from blind_earth.workflows.results import IncompleteError, WaitingError
 from blind_earth_flows.caller import caller
 from blind_earth_flows.run_names import run_name
 from blind_earth_flows.run_progress import RunProgress
@@ -115,7 +115,9 @@ def run_workflow(
     if isinstance(outcome.exception(), KeyboardInterrupt):
         # Raised here, it would count as a crash.
         return cast(T, Cancelled(message=_INTERRUPTED))
-    return cast(T, named_state(outcome.result()) or outcome.result())
+    stop = outcome.exception()
+    result = cast(T, stop.drawing) if isinstance(stop, WaitingError) else outcome.result()
+    return cast(T, named_state(result) or result)
 
 
 def _is_worth_retrying(task: Any, task_run: Any, state: Any) -> bool:

@@ -35,6 +35,7 @@ _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 200
 
 ModeSetting = Literal["auto", "logprobs", "sample"]
+Tier = Literal["standard", "flex", "batch"]
 Dtype = Literal["float32", "bfloat16", "float16"]
 
 
@@ -117,6 +118,7 @@ class ModelSettings(Settings):
     reasoning_effort: str | None = Field(None, description="Hosted: none, low, medium, high...")
     max_tokens: int | None = Field(None, ge=1, description="Hosted: tokens allowed per reply.")
     upstream: str | None = Field(None, description="OpenRouter: the host to pin.")
+    tier: Tier | None = Field(None, description="Hosted: flex or batch, for half the price.")
     price: TokenPrices | None = Field(
         None, description="Hosted: USD per million tokens, in and out."
     )
@@ -248,6 +250,7 @@ class Experiment(Settings):
     report: bool = Field(True, description="Rebuild pictures, QGIS project and gallery.")
     workers: int | None = Field(None, ge=1, le=256, description="Worker processes to start.")
     scheduler: str | None = Field(None, description="The address of an existing Dask scheduler.")
+    wait: bool = Field(True, description="Wait for batches. Otherwise a later run collects them.")
     dashboard: bool = Field(False, description="Serve Dask's dashboard on this machine.")
     trust_remote_code: bool = Field(False, description="Let a local model run its own code.")
     drop_weights: bool = Field(False, description="After each map, delete what it downloaded.")

@@ -46,6 +46,15 @@ class Progress:
     def warn(self, text: str) -> None:
         logger.warning(text)
 
+    def alarm(self, text: str) -> None:
+        """A warning that must not pass for a note."""
+        self.warn(text)
+
+    def tell_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.tell(text)
+
     def warn_once(self, text: str) -> None:
         if text not in self._warned:
             self._warned.add(text)

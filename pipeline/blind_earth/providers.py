@@ -18,6 +18,7 @@ HOSTED_SETTINGS = (
     "max_tokens",
     "upstream",
     "price",
+    "tier",
 )
 
 _NO_EFFORT: Fields = {"reasoning_effort": "none"}
@@ -52,6 +53,11 @@ class Provider:
     """Send the first of them before any thinking is seen."""
     account_tier: bool = False
     """Whether a request that names no service tier gets the account's, which may cost more."""
+    flex: bool = False
+    keeps_flex: bool = False
+    """Whether a flex request is never answered by a dearer tier, so that a reply need not say."""
+    batches: Literal["openai", "anthropic"] | None = None
+    """The format of its batches."""
     completions: bool = False
     """Whether /completions takes a bare prompt."""
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -60,6 +66,10 @@ class Provider:
     settings: tuple[str, ...] = HOSTED_SETTINGS
     """The settings that its models take, beside those that all models do."""
     can_sample: bool = True
+
+    @property
+    def cheaper_tiers(self) -> tuple[str, ...]:
+        return ("flex",) * self.flex + ("batch",) * bool(self.batches)
 
     @property
     def paid(self) -> bool:
@@ -76,6 +86,8 @@ PROVIDERS = {
         sampler={"temperature": 1},
         thinking_off_first=True,
         account_tier=True,
+        flex=True,
+        batches="openai",
         completions=True,
     ),
     "openrouter": Provider(
@@ -85,6 +97,7 @@ PROVIDERS = {
         n=False,
         sampler=_UNFILTERED,
         effort="reasoning",
+        flex=True,
         thinking_off=({"reasoning": {"effort": "none"}},),
         # A preset can turn on a cache, which would make all samples of a cell the same.
         headers={"X-OpenRouter-Cache": "false"},
@@ -97,6 +110,7 @@ PROVIDERS = {
         n=False,
         sampler={},
         effort=None,
+        batches="anthropic",
         thinking_off=(_DISABLED, {"thinking": {"type": "between_tools"}}),
         # Claude decides for each request whether to think, so a trial may not show it.
         thinking_off_first=True,
@@ -107,6 +121,8 @@ PROVIDERS = {
         "google",
         logprobs=False,
         thinking_off=(_NO_EFFORT, {"reasoning_effort": "minimal"}),
+        flex=True,
+        keeps_flex=True,
         thinking_off_first=True,
     ),
     "xai": Provider("https://api.x.ai/v1", "XAI_API_KEY", "x-ai", top_cap=8),
@@ -136,6 +152,7 @@ PROVIDERS = {
     ),
     "compatible": Provider(
         top_cap=None,
+        batches="openai",
         sampler={**_UNFILTERED, "repeat_penalty": 1},
         thinking_off=(_TEMPLATE, _NO_EFFORT, _DISABLED),
         completions=True,

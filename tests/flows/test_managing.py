@@ -173,6 +173,11 @@ def test_two_halves_make_the_globe_for_no_request(draw, do, listed, server):
     assert "18 of 18 cells, 0 asked" in draw(*SMALL).out
     assert len(server.requests) == paid
     assert f"${paid * EACH:.2f}" in do("list").out
+    do("merge", "atlas", "--out", "theirs")
+    do("merge", "theirs")
+    draw(*SMALL, "--bbox=-180,-90,0,90", "--name", "half")
+    for rows in (listed(), listed("theirs")):
+        assert sorted(row["cost"] for row in rows.values()) == pytest.approx([0, 0.56, 0.56])
 
 
 def test_a_partial_map_is_completed_and_scores_come_along(draw, do, listed):
@@ -247,3 +252,4 @@ def test_a_named_server_keeps_its_answers_and_names_when_it_moves(draw, do, list
     assert "0 asked" in draw(*SMALL).out
     do("merge", "theirs")
     assert listed().keys() == names
+    assert "18 asked" in draw(*SMALL, "--server-name", "another").out

@@ -6,6 +6,7 @@ import sys
 import httpx
 import pytest
 
+from tests.support.batch_server import BatchServer
 from tests.support.processes import BIN, free_port, started, wait_for
 from tests.support.programs import blind_earth
 from tests.support.server import StandIn, refusal
@@ -27,8 +28,17 @@ rows = flows.score("atlas", report=False)
 flows.report("atlas")
 small = Experiment(models=f"hf:{mixture}", grid={"step": 30}, out="tiny", report=False, workers=1)
 found = flows.experts(small, layers="0")
+batched = [{"id": "compatible:y", "base_url": url, "tier": "batch"}]
+left = flows.draw(Experiment(models=batched, grid={"step": 90}, out="batched", wait=False))
+assert left.maps[0].waiting
 print(json.dumps([drawn.maps[0].done, sorted(row["name"] for row in rows), len(found.rows)]))
 """
+
+
+@pytest.fixture
+def server():
+    with BatchServer() as server:
+        yield server
 
 
 @pytest.fixture
@@ -79,7 +89,14 @@ def test_the_command_and_every_flow_are_recorded_and_an_outage_is_retried(api, s
     assert (tmp_path / "atlas/index.html").exists()
 
     runs = api.post("/flow_runs/filter", json={}).json()
-    assert [one["state_type"] for one in runs] == ["COMPLETED"] * 5
+    assert [one["state_type"] for one in runs] == ["COMPLETED"] * 6
+    assert {one["name"]: one["state_name"] for one in runs} == {
+        **dict.fromkeys(
+            ["draw m at 60°", "draw retried at 90°", "experts moe at 30°"], "Completed"
+        ),
+        **dict.fromkeys(["score atlas", "report atlas"], "Completed"),
+        "draw y at 90°": "Waiting",
+    }
     assert "Retry 1/2" in run.output() and len(attempts) == 5
     artifacts = api.post("/artifacts/filter", json={}).json()
     assert {one["key"] for one in artifacts} >= {"maps", "scores", "experts"}

@@ -14,6 +14,7 @@ from blind_earth.workflows import storing
 from tests.support.painted import noise, paint_map
 from tests.support.processes import free_port
 from tests.support.s3 import SECRET, settings
+from tests.support.server import StandIn
 
 SMALL = "--step", 60, "--name", "m"
 
@@ -127,3 +128,20 @@ def test_a_copy_holds_the_atlas_and_nothing_else_of_its_folder(tmp_path):
             (atlas.root / name).write_text(SECRET)
     (name,) = Store(str(tmp_path / "store")).copies()
     assert zipfile.ZipFile(tmp_path / "store" / name).namelist() == ["maps/m.tif", "answers.sqlite"]
+
+
+def test_a_redo_and_an_edit_outlast_a_copy_that_has_changed_too(draw, cli, server, tmp_path):
+    store = "--store", tmp_path / "store"
+    elsewhere = *store, "--out", "elsewhere"
+    draw(*SMALL, *store)
+    draw("--step", 90, "--name", "old", *store)
+    cli("score", "--no-report")
+    cli("remove", "m", "--answers", "--yes", *elsewhere, "--no-report")
+    cli("edit", "old", "--name", "new", "--title", "Nice", *elsewhere, "--no-report")
+    server.handler = StandIn(lambda lat, lon: 0.9 if lat > 0 else 0.1)
+    draw(*SMALL, *elsewhere)
+    done = draw(*SMALL, *store)
+    assert "0 asked" in done.out and "18 answers were forgotten" in done.err
+    redone = blind_earth.open_map("elsewhere/maps/m.tif").probability.values
+    assert (blind_earth.open_map("m").probability.values == redone).all()
+    assert blind_earth.open_map("new").title == "Nice" and not Path("atlas/maps/old.tif").exists()

@@ -87,3 +87,11 @@ def test_format_2_opens_and_is_reused(tmp_path):
     assert {one.path for one in drawing.maps} == before.keys()
     for path, old in before.items():
         assert blind_earth.open_map(path).drop_vars("tags").equals(old.drop_vars("tags"))
+
+
+def test_ledger_schema_5_keeps_its_names_servers_and_open_batch(tmp_path, cli):
+    folder = restored("ledger-5", tmp_path)
+    (row,) = blind_earth.plan(folder / "experiment.yaml").itertuples()
+    assert (row.Index, row.known, row.to_ask) == ("renamed", 5, 0)
+    assert "of renamed: 3 cells" in cli("list", folder / "atlas").out
+    assert blind_earth.open_map(folder / "atlas/maps/renamed.tif").probability.count() == 5

@@ -108,6 +108,7 @@ def result_lines(cli, server, folder):
         "score --json": ("score", "atlas", "--no-report"),
         "compare --json, of two": ("compare", one, other, "--no-report"),
         "compare --json, of many": ("compare", "atlas", "--no-report"),
+        "list --json": ("list",),
         "info --json": ("info", one),
         "info --json, of an import": ("info", "imported"),
         "info --at --json": ("info", one, "--at", "41,-73"),
@@ -116,6 +117,8 @@ def result_lines(cli, server, folder):
 
     yield from (f"score(map): {key}" for key in blind_earth.score(one).index)
     yield from (f"score(atlas): {key}" for key in blind_earth.score("atlas").reset_index())
+    yield from (f"plan(): {key}" for key in blind_earth.plan(fields).reset_index())
+    yield from (f"to_table(): {key}" for key in blind_earth.to_table(one, replies=True))
     with warnings.catch_warnings(action="ignore"):
         datasets = {
             "open_map()": blind_earth.open_map(one),

@@ -144,6 +144,9 @@ class Server:
         self._http.server_close()
         self._http.owner = None
 
+    def route(self, method, path, headers, raw):
+        """A subclass's reply to a call that is not for the model."""
+
     def answer(self, request):
         with self._lock:
             self.requests.append(request)
@@ -173,14 +176,20 @@ class _Connection(BaseHTTPRequestHandler):
     def do_GET(self):
         if not (owner := self.server.owner):
             return self._send(Response(None))
+        if given := owner.route(self.command, self.path, self._request({}).headers, b""):
+            return self._send(given)
         owner.gets.append(self._request({}))
         return self._send(owner.pages.get(self.path) or refusal(404, "no such page"))
+
+    do_DELETE = do_GET
 
     def do_POST(self):
         length = int(self.headers["Content-Length"])
         raw = self.rfile.read(length)
         if len(raw) < length or not (owner := self.server.owner):
             return self._send(Response(None))
+        if given := owner.route("POST", self.path, self._request({}).headers, raw):
+            return self._send(given)
         return self._send(owner.answer(self._request(json.loads(raw))))
 
     def _request(self, body):

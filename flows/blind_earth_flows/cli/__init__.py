@@ -26,6 +26,7 @@ COMMANDS = {
     "edit": ("edit:run", "Rename a map, or change its title, group, note or numbers."),
     "remove": ("remove:run", "Delete maps, and if you say so their answers."),
     "merge": ("merge:run", "Take in another atlas's answers and maps."),
+    "cancel": ("cancel:run", "End an atlas's open batches, and keep what they have answered."),
     "export": ("export:run", "Write a row for each cell: CSV or Parquet."),
     "publish": ("publish:run", "Copy what may be public to a folder or a bucket."),
     "experts": ("interpret:experts", "Map the routing of a mixture-of-experts model."),

@@ -7,7 +7,14 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from blind_earth.experiment import DEFAULT_MODEL, AnalysisSettings, Dtype, Experiment, ModeSetting
+from blind_earth.experiment import (
+    DEFAULT_MODEL,
+    AnalysisSettings,
+    Dtype,
+    Experiment,
+    ModeSetting,
+    Tier,
+)
 from blind_earth.experiment_file import check_endpoints, check_store, read_fields
 from blind_earth.providers import HOSTED_SETTINGS, LOCAL_SETTINGS, PROVIDERS
 from blind_earth.question import Form
@@ -88,7 +95,9 @@ class CommonFlags:
         if self.scheduler:
             fields.pop("workers", None)
         fields |= self._given("out", "edition", "adaptive", "workers", "scheduler", "drop_weights")
-        fields |= self._given("store", "dashboard")
+        fields |= self._given("store", "dashboard") | (
+            {"wait": False} if self._given("no_wait") else {}
+        )
         fields |= self._given("trust_remote_code") | ({"report": False} if self.no_report else {})
         for section, names in (
             ("grid", ("step", "bbox", "region")),
@@ -178,6 +187,10 @@ class Flags(CommonFlags):
     """USD: a hard cap on all that these methods have cost, earlier runs included."""
     price: Annotated[str | None, _MONEY] = None
     """IN,OUT in USD per million tokens."""
+    tier: Annotated[Tier | None, _MONEY] = None
+    """Flex is slower, and a batch takes up to a day. Both halve the price."""
+    no_wait: Annotated[bool, _MONEY] = False
+    """Send batches and leave. The same command collects them later."""
     max_requests: Annotated[int | None, _MONEY] = None
     """A cap on this run's requests."""
     concurrency: Annotated[int | None, _MONEY] = None

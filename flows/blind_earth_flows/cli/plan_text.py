@@ -13,6 +13,7 @@ from blind_earth.survey.estimate import (
     estimates,
     spent_before,
     total,
+    ways_to_pay,
 )
 from blind_earth.survey.plan import MapPlan, Plan, make_plan
 from blind_earth.workflows.storing import ledger_to_plan_with
@@ -46,12 +47,17 @@ def _show_map(plan: MapPlan, ledger: Ledger, experiment: Experiment) -> None:
         line("Problem", plan.error)
         say()
         return
-    left = plan.size - plan.known if plan.lacking else 0
+    left = plan.size - plan.known - plan.held if plan.lacking else 0
+    held = f"{plan.held:,} in open batches, " * bool(plan.held)
     most = "at most " if plan.adaptive and left else ""
-    line("Cells", f"{plan.size:,} in all, {plan.known:,} known, {most}{left:,} to ask")
+    line("Cells", f"{plan.size:,} in all, {plan.known:,} known, {held}{most}{left:,} to ask")
     options = estimates(plan, experiment.limits)
     for estimate in options:
         line("Cost", f"{'if ' if len(options) > 1 else ''}{estimate}")
+    if len(ways := ways_to_pay(plan, experiment.limits)) > 1:
+        width = max(map(len, ways)) + 2
+        lines = [f"{way:<{width}}{_range(*costs)}" for way, costs in ways.items()]
+        line("Ways", "\n".join(lines))
     if not plan.model.traits.billed:
         line("Cost", "free: it runs on your own workers")
     # Another cluster's disks and processors are not this machine's.
@@ -64,9 +70,13 @@ def _show_map(plan: MapPlan, ledger: Ledger, experiment: Experiment) -> None:
     say()
 
 
+def _range(low: float, high: float) -> str:
+    return " to ".join(dict.fromkeys([dollars(low), dollars(high)]))
+
+
 def _show_money(plan: Plan) -> None:
     low, high, before = total(plan, min), total(plan, max), spent_before(plan)
-    amount = " to ".join(dict.fromkeys([dollars(low), dollars(high)]))
+    amount = _range(low, high)
     if any(quote.cost is None for one in plan.pending for quote in one.quotes):
         amount = f"unknown, but at least {dollars(low)}" if low else "unknown"
     say(f"This run: {amount}. Spent on these methods before: {dollars(before)}.")

@@ -86,3 +86,6 @@ class TerminalProgress(Progress):
 
     def warn(self, text: str) -> None:
         complain(f"Note: {text}")
+
+    def alarm(self, text: str) -> None:
+        complain(f"Warning: {text}")

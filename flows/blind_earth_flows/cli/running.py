@@ -5,13 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import blind_earth_flows
-from blind_earth.atlas.folder import Atlas
 from blind_earth.errors import StoppedError
 from blind_earth.experiment import Experiment
-from blind_earth.workflows import stages
-from blind_earth.workflows.draw import draw_plan
-from blind_earth.workflows.results import IncompleteError
-from blind_earth.workflows.storing import working_on
+from blind_earth.progress import Progress
+from blind_earth.workflows.draw import Planned, draw_experiment, draw_planned
+from blind_earth.workflows.results import Drawing, IncompleteError
+from blind_earth.workflows.stages import RunStage
 from blind_earth_flows import server
 from blind_earth_flows.caller import Caller, caller
 from blind_earth_flows.cli.drawing_text import show_drawing
@@ -20,15 +19,17 @@ from blind_earth_flows.cli.progress import TerminalProgress
 
 
 def draw(experiment: Experiment, flags: Flags) -> None:
-    progress = TerminalProgress()
+    def draw_pass(planned: Planned, progress: Progress, run_stage: RunStage) -> Drawing:
+        """Planning has told of bad input by now, before the seconds that Prefect takes to start."""
+        if flags.no_prefect or not (planned.plan.pending or server.users_own()):
+            return draw_planned(planned, progress, run_stage)
+        drawing: Drawing = run_flow("draw", Caller(True, progress, planned), experiment)
+        return drawing
+
     try:
-        with working_on(Atlas(experiment.out), experiment.store, progress):
-            # Bad input and a busy atlas are told before the seconds that Prefect takes to start.
-            plan, pool = stages.plan(experiment, flags.key_folders)
-            if flags.no_prefect or not (plan.pending or server.users_own()):
-                drawing = draw_plan(plan, pool, progress)
-            else:
-                drawing = run_flow("draw", Caller(True, progress, (plan, pool)), experiment)
+        drawing = draw_experiment(
+            experiment, TerminalProgress(), key_folders=flags.key_folders, draw_pass=draw_pass
+        )
     except IncompleteError as error:
         if error.drawing:
             show_drawing(error.drawing, flags.details)
@@ -40,20 +41,24 @@ def run_flow(name: str, given: Caller, *parameters: Any) -> Any:
     progress, outcome = given.progress or TerminalProgress(), Future[Any]()
     if advice := server.advice_on_profile():
         progress.warn(advice)
-    progress.tell("Starting the Prefect flow...")
+    progress.tell_once("Starting the Prefect flow...")
     server.connect()
     # Only now, as Prefect reads its settings when it is imported.
     from blind_earth_flows.server_link import server_answers
 
     token = caller.set(replace(given, outcome=outcome))
     try:
-        return getattr(blind_earth_flows, name)(*parameters)
+        getattr(blind_earth_flows, name)(*parameters)
     except Exception:
         if server_answers():
             raise
+        if not outcome.done():
+            raise StoppedError(
+                "The Prefect server stopped answering. Try again, or pass --no-prefect."
+            ) from None
+        progress.warn(
+            "The Prefect server stopped answering, so its record of this run is incomplete."
+        )
     finally:
         caller.reset(token)
-    if not outcome.done():
-        raise StoppedError("The Prefect server stopped answering. Try again, or pass --no-prefect.")
-    progress.warn("The Prefect server stopped answering, so its record of this run is incomplete.")
     return outcome.result()

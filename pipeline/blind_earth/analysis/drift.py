@@ -16,7 +16,7 @@ FALSE_ALARMS = 0.001
 _SHUFFLES = 9999
 _READ = (Status.MEASURED, Status.BOUNDED)
 
-Verdict = Literal["first edition", "unchanged", "drifted", "moved", "gone", "incomplete"]
+Verdict = Literal["first edition", "unchanged", "drifted", "moved", "gone", "incomplete", "waiting"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,9 @@ class Drift:
     noise: float | None = None
     flipped: float | None = None
     """The share of cells whose label changed."""
+    model: str | None = None
+    edition: str | None = None
+    """These two are given while it waits for batches, so that a schedule can take it up again."""
 
     @property
     def has_drifted(self) -> bool:

@@ -41,7 +41,7 @@ def open_atlas(
         onto_one_grid(chosen) if align else ([Aligned.onto(one, one.grid) for one in chosen], [])
     )
     for note in notes:
-        warnings.warn(note, stacklevel=2)
+        warnings.warn(note.replace("--like ", "like="), stacklevel=2)
     labels, lazy = chosen[0].tags.labels, [_lazy_bands(one) for one in aligned]
     bands = {
         band: (("map", "lat", "lon"), dask.array.stack([one[band] for one in lazy]))

@@ -5,7 +5,7 @@ A failure never overwrites an answer, logprobs are never replaced, and samples a
 
 import sqlite3
 from collections.abc import Iterator
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -61,15 +61,6 @@ def fail_neither(db: sqlite3.Connection, method_id: int, points: Points) -> None
             f"WHERE method = ? AND lat = ? AND lon = ? AND status = {Status.NEITHER:d}",
             keys,
         )
-
-
-def forget_answers(db: sqlite3.Connection, method_id: int, points: Points) -> bool:
-    """Within a transaction. Returns whether the method has any answer left."""
-    keys = list(zip(repeat(method_id), points.lat.tolist(), points.lon.tolist()))
-    for table in ("answers", "choices", "replies"):
-        db.executemany(f"DELETE FROM {table} WHERE method = ? AND lat = ? AND lon = ?", keys)
-    left = "SELECT 1 FROM {} WHERE method = ? LIMIT 1"
-    return any(db.execute(left.format(t), (method_id,)).fetchone() for t in ("answers", "choices"))
 
 
 def _rows(points: Points) -> Iterator[tuple[Integers, tuple[int, int, int]]]:

@@ -15,15 +15,17 @@ from uuid import uuid4
 from blind_earth.answers.records import Answers, Reply, Status
 from blind_earth.atlas.answer_tables import (
     fail_neither,
-    forget_answers,
     read_answers,
     store_answers,
 )
+from blind_earth.atlas.batch_table import Held, read_batches, read_cells, record_batch
 from blind_earth.atlas.files import disk_full
+from blind_earth.atlas.forgetting import forget
 from blind_earth.atlas.rescue import rescue
 from blind_earth.atlas.schema import connect, damaged, open_as_it_is
+from blind_earth.batches import Batch, State
 from blind_earth.errors import AtlasBusyError
-from blind_earth.grid import Points
+from blind_earth.grid import Integers, Points
 from blind_earth.method import Method, Pins
 from blind_earth.progress import logger
 from blind_earth.spending import Spending
@@ -43,6 +45,7 @@ _SPENT = """
     UNION ALL SELECT run, map, requests, 0, 0, cost, unpriced FROM claims WHERE method = ?
     ORDER BY run
 """
+_OPEN_BATCHES = "SELECT key FROM batches WHERE method = ? AND cells IS NOT NULL"
 _ALL_SPENT = """
     SELECT requests, input_tokens, output_tokens, cost, unpriced FROM spending
     UNION ALL SELECT requests, 0, 0, cost, unpriced FROM claims
@@ -154,10 +157,8 @@ class Ledger(AbstractContextManager["Ledger"]):
             fail_neither(self._db, method_id, points)
 
     def forget(self, method_id: int, points: Points) -> None:
-        """Delete what is stored at some points, and the pins if nothing is left. Spending stays."""
         with self.transaction():
-            if not forget_answers(self._db, method_id, points):
-                self._db.execute("UPDATE methods SET pins = NULL WHERE id = ?", (method_id,))
+            forget(self._db, method_id, points)
 
     def claim(self, method_id: int, likely: Spending, map_name: str | None = None) -> int | None:
         """Record what a tile counts as, until it is settled."""
@@ -183,9 +184,11 @@ class Ledger(AbstractContextManager["Ledger"]):
             )
 
     def spent(self, method_id: int | None, map_name: str | None = None) -> Spending:
-        """All that a method has cost, lost claims included, or the part that one map asked."""
+        """All that a method has cost, or one map of it, with lost claims and open batches."""
         rows = self._rows(_SPENT, method_id, method_id)
-        return sum((Spending(*row[2:]) for row in rows if map_name in (None, row[1])), Spending())
+        each = [Spending(*row[2:]) for row in rows if map_name in (None, row[1])]
+        each += [one.claim for one in self.open_batches(method_id) if map_name in (None, one.map)]
+        return sum(each, Spending())
 
     def unassigned_runs(self, method_id: int) -> dict[int, int]:
         """The runs from before spending was kept by map, each with the requests up to its end."""
@@ -206,6 +209,44 @@ class Ledger(AbstractContextManager["Ledger"]):
                 for table in ("spending", "claims"):
                     query = f"UPDATE {table} SET map = ? WHERE method = ? AND map = ?"
                     self._db.execute(query, (new, entry.id, old))
+                for batch in self.batches():
+                    if (batch.fingerprint, batch.map) == (fingerprint, old):
+                        self.record_batch(batch.changed(map=new))
+
+    def batches(self) -> list[Batch]:
+        with self._explained():
+            return read_batches(self._db)
+
+    def open_batches(self, method_id: int | None) -> list[Batch]:
+        keys = {key for (key,) in self._rows(_OPEN_BATCHES, method_id)}
+        return [one for one in self.batches() if one.key in keys] if keys else []
+
+    def batch_cells(self, batch: Batch) -> tuple[Points, Integers]:
+        with self._explained():
+            return read_cells(self._db, batch)
+
+    def held(self, method_id: int | None) -> Held:
+        return Held([self.batch_cells(one)[0] for one in self.open_batches(method_id)])
+
+    def record_batch(self, batch: Batch, cells: tuple[Points, Integers] | None = None) -> None:
+        """Unlike a tile's answers, it reaches the disk at once: it must outlast a power cut."""
+        is_outermost = not self._db.in_transaction
+        with self.transaction():
+            record_batch(self._db, batch, cells)
+        if is_outermost:
+            self.flush()
+
+    def flush(self) -> None:
+        self._rows("PRAGMA wal_checkpoint(FULL)")
+
+    def settle_batch(self, method_id: int, batch: Batch, spent: Spending, dearest: float) -> None:
+        """As a run of its own, which a merge knows again if two machines have collected it."""
+        key = f"batch-{batch.key}"
+        with self.transaction():
+            self._db.execute("INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?)", (_now(), key))
+            ((run,),) = self._rows("SELECT id FROM runs WHERE key = ?", key)
+            self._db.execute(_SPEND, (method_id, run, *astuple(spent), dearest, batch.map))
+            self.record_batch(batch.changed(state=State.COLLECTED))
 
     def servers(self) -> dict[str, str | None]:
         """The address that first had each name. None is the provider's own."""

@@ -2,15 +2,17 @@
 
 import sqlite3
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from blind_earth.atlas.forgetting import pass_on
 from blind_earth.atlas.ledger import Ledger, StoredMethod
 from blind_earth.atlas.packing import unpack_counts
 from blind_earth.atlas.schema import snapshot
 from blind_earth.errors import InputError
 from blind_earth.method import Method
+from blind_earth.progress import logger
 
 # Of two rows for one cell, the greater stays: more samples, a better status, then just the values.
 _RANKS = {
@@ -61,6 +63,17 @@ _ADD_CLAIMS = """
     INSERT INTO main.claims SELECT NULL, :ours, :run, requests, cost, unpriced, map
     FROM source.claims WHERE method = :theirs AND run = :their_run
 """
+_MAP_OF_RUN = """
+    SELECT map FROM main.spending WHERE method = :ours AND run = :run
+    UNION SELECT map FROM main.claims WHERE method = :ours AND run = :run
+"""
+_ADD_BATCHES = """
+    INSERT INTO main.batches AS old
+    SELECT key, :ours, state, batch, cells FROM source.batches WHERE method = :theirs
+    ON CONFLICT DO UPDATE
+    SET (state, batch, cells) = (excluded.state, excluded.batch, excluded.cells)
+    WHERE excluded.state > old.state
+"""
 _WIDEN_DATES = """
     UPDATE main.methods SET created = min(created, :created), updated = max(updated, :updated)
     WHERE id = :id
@@ -77,23 +90,37 @@ class Joined:
     """Those that are new, or now have the other ledger's answer."""
     conflicts: list[str]
     """The pins that kept it from joining our method of the same fingerprint."""
+    runs: dict[int, str | None]
+    """Those whose spending came from the other ledger, each with its map's name there."""
 
 
-def merge_ledger(ledger: Ledger, source: Path) -> dict[str, Joined]:
+def merge_ledger(
+    ledger: Ledger, source: Path, warn: Callable[[str], None] = logger.warning
+) -> dict[str, Joined]:
     """By the source's fingerprints. The source may have any schema, and is only read."""
     with tempfile.TemporaryDirectory(prefix="blind-earth-") as scratch:
         snapshot(source, copy := Path(scratch, source.name))
-        try:
-            with Ledger(copy, verify=False) as other:
-                entries, servers = other.entries(), other.servers()
-        except InputError as error:
-            raise InputError(str(error).replace(str(copy), str(source))) from None
+        _read(copy, source)
+        with ledger.attached(copy) as db:
+            pass_on(db, "main", "source")
+            if lost := pass_on(db, "source", "main"):
+                warn(f"{lost:,} answers were forgotten in the other atlas, and now are here too.")
+        entries, servers = _read(copy, source)
         with ledger.attached(copy) as db:
             db.create_function("samples", 2, _samples, deterministic=True)
             db.execute("INSERT OR IGNORE INTO main.servers SELECT * FROM source.servers")
             db.execute("INSERT OR IGNORE INTO main.runs SELECT NULL, started, key FROM source.runs")
             addresses = {servers[n]: one for n, one in ledger.servers().items() if n in servers}
             return _merge_methods(ledger, db, entries, addresses)
+
+
+def _read(copy: Path, source: Path) -> tuple[list[StoredMethod], dict[str, str | None]]:
+    try:
+        with Ledger(copy, verify=False) as other:
+            other.batches()
+            return other.entries(), other.servers()
+    except InputError as error:
+        raise InputError(str(error).replace(str(copy), str(source))) from None
 
 
 def _merge_methods(
@@ -113,9 +140,10 @@ def _merge_methods(
         method, conflicts = _place(ledger, repeats.get(key, moved), entry)
         repeats[entry.method.repeated().fingerprint] = method.repeated()
         method_id = _enter(ledger, db, method, entry)
-        _merge_spending(db, method_id, entry.id)
+        runs = _merge_spending(db, method_id, entry.id)
+        db.execute(_ADD_BATCHES, {"ours": method_id, "theirs": entry.id})
         cells = _merge_answers(db, method_id, entry)
-        joined[key] = Joined(method, cells, [] if key in are_repeats else conflicts)
+        joined[key] = Joined(method, cells, [] if key in are_repeats else conflicts, runs)
     return joined
 
 
@@ -168,10 +196,11 @@ def _merge_answers(db: sqlite3.Connection, method_id: int, theirs: StoredMethod)
     return db.execute(query, given).rowcount
 
 
-def _merge_spending(db: sqlite3.Connection, method_id: int, their_id: int) -> None:
+def _merge_spending(db: sqlite3.Connection, method_id: int, their_id: int) -> dict[int, str | None]:
     """Both may know a run, as of different moments. The later record counts, and only once."""
     ours = {row[0]: row[1:] for row in db.execute(_PROGRESS.format("main"), {"method": method_id})}
     theirs = db.execute(_PROGRESS.format("source"), {"method": their_id}).fetchall()
+    taken = {}
     for key, their_run, *progress in theirs:
         run, *own_progress = ours[key]
         if progress > own_progress:
@@ -180,6 +209,8 @@ def _merge_spending(db: sqlite3.Connection, method_id: int, their_id: int) -> No
                 db.execute(f"DELETE FROM main.{table} WHERE method = :ours AND run = :run", given)
             db.execute(_ADD_SPENDING, given)
             db.execute(_ADD_CLAIMS, given)
+            (taken[run],) = db.execute(_MAP_OF_RUN, given).fetchone()
+    return taken
 
 
 def _samples(counts: bytes | None, labels: int) -> int:

@@ -30,7 +30,8 @@ def listed_files(url: str) -> list[str]:
     except urls.MissingError:
         raise urls.MissingError(
             f"No atlas is published at {urls.shown(url)}: it has no {INDEX}. Name the folder "
-            "that `blind-earth publish` wrote, or one map's .tif."
+            "that `blind-earth publish` wrote, or one map's .tif. To look into a store, fetch it "
+            "with `blind-earth merge`."
         ) from None
     except InputError:
         raise

@@ -85,6 +85,23 @@ STEPS = (
     CREATE UNIQUE INDEX runs_by_key ON runs (key);
     CREATE TABLE servers (name TEXT PRIMARY KEY, address TEXT);
     CREATE TABLE copies (name TEXT PRIMARY KEY);
+    CREATE TABLE forgettings (key TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, runs TEXT NOT NULL);
+    CREATE TABLE forgotten (
+        forgetting TEXT NOT NULL,
+        lat INTEGER NOT NULL,
+        lon INTEGER NOT NULL,
+        answer TEXT NOT NULL,
+        PRIMARY KEY (forgetting, lat, lon)
+    ) WITHOUT ROWID;
+    """,
+    """
+    CREATE TABLE batches (
+        key TEXT PRIMARY KEY,
+        method INTEGER NOT NULL,
+        state INTEGER NOT NULL,
+        batch TEXT NOT NULL,
+        cells BLOB
+    );
     """,
 )
 REREAD_AT = 3

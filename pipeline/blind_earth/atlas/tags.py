@@ -11,6 +11,7 @@ from blind_earth.question import DEFAULT_LABELS, Question
 
 FORMAT_VERSION = 2
 """The newest that can be read. A raster is written in the oldest that can hold it."""
+EDITABLE = ("title", "group", "note", "params", "checkpoint")
 
 
 def answered_in(cells: dict[str, int]) -> int:
@@ -52,6 +53,8 @@ class Tags(BaseModel):
     """The place in its experiment, or in its group of layers."""
     former_names: tuple[str, ...] | None = None
     """What a map was called before `edit`, so that `draw` finds it."""
+    edited: str | None = None
+    """When `edit` last changed it. Of two copies from one store, the later edit holds."""
     labels: tuple[str, ...] = DEFAULT_LABELS
     region: str | None = None
     """The name of the outline within which cells were asked."""

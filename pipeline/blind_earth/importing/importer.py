@@ -80,6 +80,7 @@ def import_map(
             "role": None,
             "of": (),
             "former_names": None,
+            "edited": None,
             # One of our layers, such as the truth, becomes a map like any other.
             "legend": Legend(),
             "featured": True,

@@ -10,6 +10,7 @@ from blind_earth.errors import ModelError
 from blind_earth.experiment import Limits
 from blind_earth.grid import Integers, Points
 from blind_earth.method import Method, Pins
+from blind_earth.models.batching import BatchSender
 from blind_earth.models.context import Slot, TaskContext
 from blind_earth.models.recording import Activation, Arrays, RecordableLayers, RecordingSpec
 
@@ -32,6 +33,8 @@ class Quote:
     """Per request, as the preflight measured."""
     attempts: int = 1
     """How often one request may be sent."""
+    discount: float = 1.0
+    """What the tier has made of `cost`. `worst` is always that of the standard tier."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,9 @@ class Traits:
     """The libraries whose versions are stored with its answers."""
     keys: tuple[str, ...] = ()
     """The environment variables that a worker reads for it."""
+    batched: bool = False
+    """Whether its cells go out in batches, from the driver, and not in tiles."""
+    cheaper_tiers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -149,6 +155,10 @@ class Model(ABC):
     @abstractmethod
     def release(self) -> None:
         """On a worker: free the weights or close the client."""
+
+    def batch_sender(self) -> BatchSender:
+        """On the driver, with the key in its environment, for a model that is `batched`."""
+        raise NotImplementedError
 
     def files_to_fetch(self, pins: Pins) -> list[str]:
         """On a worker: the paths of the weights that asking would download to its machine."""

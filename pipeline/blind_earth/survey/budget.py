@@ -25,12 +25,15 @@ class Claim:
 
 
 class Budget:
-    """`earlier` is what the experiment's methods cost before this run."""
+    """`earlier` is what the experiment's methods cost before this run.
 
-    def __init__(self, ledger: Ledger, limits: Limits, earlier: float) -> None:
+    `sent` is the requests that the same command sent before it waited for batches.
+    """
+
+    def __init__(self, ledger: Ledger, limits: Limits, earlier: float, sent: int = 0) -> None:
         self._ledger, self._limits, self._earlier = ledger, limits, earlier
         self._money = UNBUDGETED_STOP if limits.budget is None else limits.budget - earlier
-        self._requests = math.inf if limits.max_requests is None else limits.max_requests
+        self._requests = math.inf if limits.max_requests is None else limits.max_requests - sent
         self._open_claims = 0
         self.spent = Spending()
         """By this run, lost claims included."""
@@ -60,6 +63,16 @@ class Budget:
         grant = Grant(cost if worst else max(self._money, 0), granted, worst)
         return Claim(number, method_id, map_name, grant, if_lost, covered)
 
+    def affordable(self, worst: float | None) -> float:
+        """How many more requests fit, each at its worst."""
+        return min(self._requests, max(0, self._money) / worst + 1e-9 if worst else math.inf)
+
+    def claim_batch(self, claim: Spending) -> None:
+        """The ledger keeps it with the batch, and a later run settles it."""
+        self._money -= claim.cost
+        self._requests -= claim.requests
+        self.spent += claim
+
     def settle(self, claim: Claim, result: TaskResult | None) -> None:
         """Return what a job did not spend."""
         spent, grant = result.spent if result else claim.if_lost, claim.grant
@@ -72,8 +85,11 @@ class Budget:
 
     @property
     def refusal(self) -> str:
+        return self.refusal_of(1)
+
+    def refusal_of(self, requests: int) -> str:
         """Which cap stopped the run, and the way on."""
-        if self._requests < 1:
+        if self._requests < requests:
             return (
                 f"This run has used its {self._limits.max_requests:,} requests. "
                 "Run the same command again for more, or raise --max-requests."

@@ -6,14 +6,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from blind_earth.atlas.ledger import Ledger
+from blind_earth.batches import DISCOUNT
 from blind_earth.errors import InputError
 from blind_earth.experiment import Limits
 from blind_earth.grid import Grid
 from blind_earth.spending import dollars
+from blind_earth.survey.adaptive import MAX_CELLS
 from blind_earth.survey.editions import repeat_count
 from blind_earth.survey.plan import MapPlan, Plan
 
 ASK_FIRST_ABOVE = 5.0
+USUAL_ADAPTIVE_SHARES = (0.22, 0.49)
+"""Of the cells, in the real 2° maps of benchmarks.adaptive."""
 MOST_REQUESTS_A_SECOND = 500
 """About what our own client sends from two cores, however fast the server is."""
 
@@ -37,15 +41,35 @@ def estimates(plan: MapPlan, limits: Limits) -> list[Estimate]:
     """One for each mode that a billed map may yet be asked in."""
     found = []
     again = repeat_count(plan.size) if plan.pins_before and plan.method.edition else 0
-    cells = plan.lacking and plan.lacking + again
+    cells = max(0, plan.lacking and plan.lacking + again - plan.held)
     least_gap = max(60 / (limits.rpm or math.inf), 1 / MOST_REQUESTS_A_SECOND)
     for quote in plan.quotes:
         if requests := math.ceil(quote.requests * cells):
             cost = None if quote.cost is None else quote.cost * cells
             gap = max((quote.seconds or 0) / limits.concurrency, least_gap)
-            seconds = requests * gap if quote.seconds is not None or limits.rpm else None
+            is_timed = quote.seconds is not None or limits.rpm
+            seconds = requests * gap if is_timed and quote.discount == 1 else None
             found.append(Estimate(quote.mode, requests, cost, seconds, plan.adaptive))
     return found
+
+
+def ways_to_pay(plan: MapPlan, limits: Limits) -> dict[str, tuple[float, float]]:
+    """The least and the most that a map would cost, as it was asked for and with cheaper flags."""
+    priced = [one.cost for one in estimates(plan, limits) if one.cost]
+    if not priced:
+        return {}
+    low, high = min(priced), max(priced)
+    tiers = " or ".join(plan.model.traits.cheaper_tiers) * (plan.quotes[0].discount == 1)
+    # Refinement chooses among all cells, whichever are known.
+    least, most = (min(1, share * plan.size / plan.lacking) for share in USUAL_ADAPTIVE_SHARES)
+    ways = {"as asked": (low * least, high * most) if plan.adaptive else (low, high)}
+    if tiers:
+        ways[f"--tier {tiers}"] = (ways["as asked"][0] * DISCOUNT, ways["as asked"][1] * DISCOUNT)
+    if not plan.adaptive and plan.grid.size <= MAX_CELLS:
+        ways["--adaptive"] = (low * least, high * most)
+        if tiers:
+            ways["both"] = (low * least * DISCOUNT, high * most * DISCOUNT)
+    return ways
 
 
 def total(plan: Plan, pick: Callable[[Iterable[float]], float]) -> float:

@@ -121,6 +121,8 @@ def _tags(plan: MapPlan, ledger: Ledger, summary: Summary, before: Tags | None) 
     entry, spent = ledger.enter(plan.method), map_spending(plan, ledger, plan.method)
     lat, lon = next(iter(plan.grid.points([0])))
     sampled = entry.pins is not None and entry.pins.mode == "sample"
+    # Or asking for another map of the method would change this file, and outdate its scores.
+    is_same = before and (before.cells, before.requests) == (summary.cells, spent.requests)
     # What the experiment leaves unset stays as an earlier run or `edit` had it.
     kept = {
         key: getattr(before, key, None) if (given := getattr(plan.settings, key)) is None else given
@@ -131,6 +133,7 @@ def _tags(plan: MapPlan, ledger: Ledger, summary: Summary, before: Tags | None) 
         title=plan.title,
         **kept,
         former_names=before.former_names if before else None,
+        edited=before.edited if before else None,
         params=_params(plan, entry.pins, before),
         position=plan.position,
         labels=plan.question.labels,
@@ -138,7 +141,7 @@ def _tags(plan: MapPlan, ledger: Ledger, summary: Summary, before: Tags | None) 
         region_id=plan.region.key if plan.region else None,
         cells=summary.cells,
         created=entry.created,
-        updated=entry.updated,
+        updated=before.updated if before and is_same else entry.updated,
         method=plan.method.shareable(),
         fingerprint=plan.method.fingerprint,
         pins=entry.pins,

@@ -52,6 +52,8 @@ class MapPlan:
     region: Region | None = None
     is_tidied: bool = False
     """Whether its prompt is the one that an earlier release made of the experiment's file."""
+    leaves_answers: bool = False
+    """Whether its address has answers of its own, which its server's name passes over."""
 
     entry: StoredMethod | None = None
     pins_before: Pins | None = None
@@ -62,6 +64,8 @@ class MapPlan:
     """Cells that need nothing more."""
     lacking: float = 0
     """What is left to ask, in whole cells' worth of samples. For an adaptive map, the most."""
+    held: int = 0
+    """The cells among those that open batches hold."""
 
     @property
     def name(self) -> str:
@@ -90,6 +94,12 @@ class MapPlan:
                 "An earlier release changed some spaces in this file's prompt, and the atlas has "
                 "answers to that form, so it is kept. To ask the prompt as it is written, put it "
                 "on one line in double quotes."
+            )
+        if self.leaves_answers:
+            found.append(
+                f"The server {self.settings.server_name!r} was first at another address, so the "
+                "answers that this address got without a name are not used. To use them, leave "
+                "out --server-name, or give a new one."
             )
         if (revisions := self.settings.revisions) and self.settings.checkpoint is None:
             found.append(
@@ -142,7 +152,9 @@ class MapPlan:
             lacking = draws / self.settings.samples
             if self.adaptive and lacking and plan._is_refined(ledger):
                 lacking = 0
-        return replace(plan, spent=plan.spending(ledger), known=known, lacking=lacking)
+        return replace(
+            plan, spent=plan.spending(ledger), known=known, lacking=lacking, held=plan._held(ledger)
+        )
 
     def quoted(self) -> MapPlan:
         if not (self.lacking or self.spent.unpriced):
@@ -160,6 +172,12 @@ class MapPlan:
         return Refinement(
             self.grid, self.question.answer_kind, partial(self.stored, ledger), inside
         )
+
+    def _held(self, ledger: Ledger) -> int:
+        if not (held := ledger.held(self.method_id)):
+            return 0
+        own = (cells[self.is_inside(cells)] for cells in by_rows(self.grid))
+        return sum(int(held.among(self.grid.points(cells)).sum()) for cells in own)
 
     def _is_refined(self, ledger: Ledger) -> bool:
         refinement = self.refinement(ledger)
@@ -194,17 +212,18 @@ def make_plan(experiment: Experiment, ledger: Ledger, opener: ModelOpener = open
     maps: dict[str, MapPlan] = {}
     entries = ledger.entries()
     stored, servers = [entry.method for entry in entries], ledger.servers()
+    unnamed = {one.fingerprint for one in stored if one.endpoint not in servers.values()}
     renamed = [one for one in readable(Atlas(experiment.out).map_paths()) if one.tags.former_names]
     for settings in chain.from_iterable(map(entries_of, experiment.models)):
         model = opener(settings, experiment.trust_remote_code)
-        endpoint = settings.base_url
-        if settings.server_name:
-            endpoint = servers.setdefault(settings.server_name, endpoint)
+        endpoint = _endpoint(settings, servers)
         for question in experiment.questions:
             method = _method(settings, question, settings.edition or experiment.edition, endpoint)
             new = _plan_map(experiment, settings, model, question, method, len(maps), stored)
             path = naming.followed(new.path, renamed, new.method, new.grid, new.region)
-            new = replace(new, path=path)
+            here = new.method.model_copy(update={"endpoint": settings.base_url})
+            has_left = here != new.method and here.fingerprint in unnamed
+            new = replace(new, path=path, leaves_answers=has_left)
             old = maps.setdefault(new.name.casefold(), new)
             if _identity(old) != _identity(new):
                 raise InputError(
@@ -220,6 +239,17 @@ def make_plan(experiment: Experiment, ledger: Ledger, opener: ModelOpener = open
         one = replace(one, pins_before=others[-1] if others else None)
         plans.append(one if one.error else _checked(one, ledger))
     return Plan(experiment, Atlas(experiment.out), tuple(plans))
+
+
+def _endpoint(settings: ModelSettings, servers: dict[str, str | None]) -> str | None:
+    """The address that counts for the method. A new name is added to `servers`."""
+    if not (name := settings.server_name):
+        return settings.base_url
+    # Two names are two servers, also when one has taken over the other's port.
+    is_taken = settings.base_url in servers.values()
+    return servers.setdefault(
+        name, f"{settings.base_url}#{name}" if is_taken else settings.base_url
+    )
 
 
 def _identity(plan: MapPlan) -> tuple[object, ...]:

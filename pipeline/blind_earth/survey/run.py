@@ -7,6 +7,7 @@ from blind_earth.errors import InputError, ModelError
 from blind_earth.execution.dispatcher import Dispatcher
 from blind_earth.execution.pool import WorkerPool
 from blind_earth.progress import Progress
+from blind_earth.survey.batching import Batching
 from blind_earth.survey.budget import Budget
 from blind_earth.survey.estimate import spent_before
 from blind_earth.survey.mapping import Summary
@@ -23,6 +24,8 @@ class MapRun:
     """Cells that got anything in this run: an answer, some samples or a failure."""
     finished: int = 0
     """Cells that have come to need nothing more since `plan` was made."""
+    is_waiting: bool = False
+    """Whether it lacks cells that open batches hold."""
     summary: Summary | None = None
     """None until the map is written."""
 
@@ -31,10 +34,20 @@ class MapRun:
 
 
 class Run:
-    def __init__(self, plan: Plan, ledger: Ledger, pool: WorkerPool, progress: Progress) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        ledger: Ledger,
+        pool: WorkerPool,
+        progress: Progress,
+        batching: Batching | None = None,
+    ) -> None:
+        self.batching = batching or Batching()
         self.experiment, self.atlas = plan.experiment, plan.atlas
         self.ledger, self.pool, self.progress = ledger, pool, progress
-        self.budget = Budget(ledger, plan.experiment.limits, spent_before(plan))
+        self.budget = Budget(
+            ledger, plan.experiment.limits, spent_before(plan), self.batching.requests
+        )
         self.maps = {one.name: MapRun(one, one.error) for one in plan.maps}
         self.confirmed: set[str] = set()
         """The fingerprints of the methods whose pins are known to stand."""

@@ -1,8 +1,10 @@
 """The steps from a planned map to a drawn one. Each asks only what the ledger still lacks."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +23,7 @@ from blind_earth.survey.estimate import estimates
 from blind_earth.survey.mapping import write_map
 from blind_earth.survey.plan import MapPlan
 from blind_earth.survey.run import MapRun, Run
+from blind_earth.survey.submitting import submit
 from blind_earth.survey.tile_loop import TileLoop
 from blind_earth.survey.tiles import Tile
 
@@ -39,19 +42,22 @@ def preflight(run: Run, map_name: str) -> None:
     entry = run.ledger.enter(one.plan.method)
     # Kept even if the preflight fails, so that what it spent is reported.
     plan = one.plan = replace(one.plan, entry=entry)
-    dispatcher = run.dispatcher(plan)
+    # Batches need no worker, once it is settled how they ask.
+    call: Callable[..., Any] = (
+        operator.call if plan.model.traits.batched and plan.pins else run.dispatcher(plan).call
+    )
     if plan.pins is None:
         pins = _find_pins(run, plan, entry.id)
-        versions = dispatcher.call(library_versions, plan.model.traits.packages)
+        versions = call(library_versions, plan.model.traits.packages)
         run.ledger.pin(entry.id, pins, versions)
         for note in pins.notes:
             run.progress.warn(f"{plan.method.model}: {note}")
     elif plan.method.fingerprint not in run.confirmed:
-        dispatcher.call(plan.model.confirm, plan.method, plan.pins)
+        call(plan.model.confirm, plan.method, plan.pins)
     run.confirmed.add(plan.method.fingerprint)
     one.replan(run.ledger)
     pins = one.plan.pinned[1]
-    for advice in dispatcher.call(plan.model.advise, plan.method, pins, int(one.plan.lacking)):
+    for advice in call(plan.model.advise, plan.method, pins, int(one.plan.lacking)):
         run.progress.warn_once(advice)
     upstream = pins.upstream
     for estimate in estimates(one.plan, run.experiment.limits):
@@ -87,11 +93,42 @@ def draw(run: Run, map_name: str) -> None:
         # Another map of the same method may have supplied its points.
         one.replan(run.ledger)
     try:
-        if one.plan.lacking:
-            ask(run, one, _rounds(one.plan, run.ledger)).raise_failures()
-        run.progress.complete(map_name)
+        rounds = _until_held(run, one, _rounds(one.plan, run.ledger)) if one.plan.lacking else None
+        if rounds and one.plan.model.traits.batched:
+            for blocks in rounds:
+                submit(run, one.plan, _lacking(one.plan, run.ledger, blocks))
+        elif rounds:
+            ask(run, one, rounds).raise_failures()
+        if one.is_waiting:
+            _await(run, one.plan)
+        else:
+            run.progress.complete(map_name)
     finally:
         write(run, one)
+
+
+def _until_held(run: Run, one: MapRun, rounds: Iterable[Round]) -> Iterator[Round]:
+    """A round is chosen from the answers of those before it, so none follows one that waits."""
+    plan, ledger = one.plan, run.ledger
+    for blocks in rounds:
+        may_wait = plan.model.traits.batched or ledger.open_batches(plan.method_id)
+        yield (blocks := list(blocks) if may_wait else blocks)
+        if may_wait and (held := ledger.held(plan.method_id)):
+            own = (cells[plan.is_inside(cells)] for cells in blocks)
+            # A trial, or a batch that fills the provider's queue, also holds up the other cells.
+            is_left = plan.model.traits.batched and any(map(len, _lacking(plan, ledger, blocks)))
+            if is_left or any(held.among(plan.grid.points(cells)).any() for cells in own):
+                one.is_waiting = True
+                return
+
+
+def _await(run: Run, plan: MapPlan) -> None:
+    batches = run.ledger.open_batches(plan.method_id)
+    for batch in batches:
+        if error := run.batching.errors.get(batch.key):
+            raise ModelError(str(error))
+    if plan.model.traits.batched:
+        run.batching.awaited += [one for one in batches if one not in run.batching.awaited]
 
 
 def ask(run: Run, one: MapRun, rounds: Iterable[Round]) -> TileLoop:
@@ -132,9 +169,11 @@ def _rounds(plan: MapPlan, ledger: Ledger) -> Iterator[Round]:
 
 def _lacking(plan: MapPlan, ledger: Ledger, blocks: Round) -> Iterator[Tile]:
     """Cells that failed before come last, as they may well fail again and hold up the rest."""
-    last = []
+    last, held = [], ledger.held(plan.method_id)
     for cells in blocks:
         cells = cells[plan.is_inside(cells)]
+        if held:
+            cells = cells[~held.among(plan.grid.points(cells))]
         stored = plan.stored(ledger, cells)
         tile = Tile(cells, stored.lacking(plan.settings.samples))
         failed = stored.status == Status.FAILED

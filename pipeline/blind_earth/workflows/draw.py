@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.atlas.naming import default_name, default_title
 from blind_earth.digests import digest
-from blind_earth.errors import BlindEarthError, InputError, ModelError, StoppedError
+from blind_earth.errors import AtlasBusyError, BlindEarthError, InputError, ModelError, StoppedError
 from blind_earth.execution.pool import WorkerPool
 from blind_earth.experiment import Experiment, ModelSettings
 from blind_earth.experiment_file import GivenExperiment, as_experiment
@@ -21,16 +22,23 @@ from blind_earth.models.registry import ModelOpener, open_model
 from blind_earth.progress import Progress
 from blind_earth.question import Question
 from blind_earth.survey import runner
+from blind_earth.survey.batching import Batching
+from blind_earth.survey.collecting import collect, wait
 from blind_earth.survey.downloads import dropping_weights
 from blind_earth.survey.estimate import check_affordable
 from blind_earth.survey.map_costs import map_spending
 from blind_earth.survey.plan import MapPlan, Plan
 from blind_earth.survey.run import MapRun, Run
 from blind_earth.workflows import stages
-from blind_earth.workflows.drift import watch_drift
-from blind_earth.workflows.results import Drawing, DrawnMap, IncompleteError
+from blind_earth.workflows.drift import edition_left_waiting, watch_drift
+from blind_earth.workflows.results import Drawing, DrawnMap, IncompleteError, WaitingError
 from blind_earth.workflows.stages import RunStage, directly
 from blind_earth.workflows.storing import working_on
+
+_WAITING = (
+    "It waits for batches, which `blind-earth list` shows. The same command collects them, "
+    "and `blind-earth cancel` ends them."
+)
 
 
 def draw(experiment: GivenExperiment) -> Drawing:
@@ -48,24 +56,55 @@ def draw(experiment: GivenExperiment) -> Drawing:
     return draw_experiment(as_experiment(experiment), Progress(), key_folders=folders)
 
 
+@dataclass(frozen=True)
+class Planned:
+    """All that one pass needs. It is valid within the `working_on` in which it was made."""
+
+    plan: Plan
+    pool: WorkerPool
+    batching: Batching
+
+
 def draw_experiment(
     experiment: Experiment,
     progress: Progress,
     run_stage: RunStage = directly,
     key_folders: Sequence[Path] = (),
     opener: ModelOpener = open_model,
+    draw_pass: Callable[[Planned, Progress, RunStage], Drawing] | None = None,
+    resume_edition: bool = False,
 ) -> Drawing:
-    with working_on(Atlas(experiment.out), experiment.store, progress):
-        plan, pool = run_stage(stages.plan, experiment, key_folders, opener)
-        return draw_plan(plan, pool, progress, run_stage)
+    """Without batches it takes one pass. Between passes it waits for them, and holds no lock.
+
+    With `resume_edition`, an edition that was left waiting is finished in place of a new one.
+    """
+    atlas, batching = Atlas(experiment.out), Batching(key_folders, experiment.models)
+    while True:
+        try:
+            with working_on(atlas, experiment.store, progress) as batching.save:
+                collect(atlas, batching, progress)
+                if resume_edition and (label := edition_left_waiting(atlas, experiment)):
+                    experiment = experiment.model_copy(update={"edition": label})
+                batching.awaited = []
+                plan, pool = run_stage(stages.plan, experiment, key_folders, opener)
+                return (draw_pass or draw_planned)(
+                    Planned(plan, pool, batching), progress, run_stage
+                )
+        except IncompleteError:
+            if not (experiment.wait and batching.awaited):
+                raise
+        except AtlasBusyError:
+            if not batching.awaited:
+                raise
+        batching.waited_for.update(batch.key for batch in batching.awaited)
+        progress.tell_once("Waiting for batches. After Ctrl-C, the same command collects them.")
+        wait(batching.awaited, batching, progress)
 
 
-def draw_plan(
-    plan: Plan, pool: WorkerPool, progress: Progress, run_stage: RunStage = directly
-) -> Drawing:
-    """The plan must have been made within the same `working_on`."""
+def draw_planned(planned: Planned, progress: Progress, run_stage: RunStage = directly) -> Drawing:
+    plan, pool, batching = planned.plan, planned.pool, planned.batching
     with Ledger(plan.atlas.ledger, write=True, warn=progress.warn) as ledger, pool:
-        run = Run(plan, ledger, pool, progress)
+        run = Run(plan, ledger, pool, progress, batching)
         if not pool.is_ours:
             run_stage(stages.check_workers, pool, plan)
         if plan.experiment.dashboard and plan.pending:
@@ -73,18 +112,21 @@ def draw_plan(
         with _shown_if_interrupted(run):
             _draw_maps(run, run_stage)
             drifts = watch_drift(run, run_stage)
-        maps = [_drawn(one, ledger) for one in run.maps.values()]
+        batching.requests += run.budget.spent.requests
+        batching.asked.update({name: one.asked for name, one in run.maps.items()})
+        maps = [_drawn(one, ledger, batching.asked[name]) for name, one in run.maps.items()]
     drawing = Drawing(plan.atlas.root, maps, drift=drifts)
     errors = [one.error for one in run.maps.values()]
     if all(isinstance(error, InputError) for error in errors) and not any(m.path for m in maps):
         raise InputError("\n".join(dict.fromkeys(map(str, errors))))
     problems = [f"{one.name}: {one.problem}" for one in maps if one.problem]
+    error_type = IncompleteError if any(errors) else WaitingError
     try:
         _analyse_and_report(run, drawing, run_stage)
     except (InputError, StoppedError) as error:
-        problems.append(str(error))
+        problems, error_type = [*problems, str(error)], IncompleteError
     if problems:
-        raise IncompleteError("\n".join(problems), drawing)
+        raise error_type("\n".join(problems), drawing)
     return drawing
 
 
@@ -127,7 +169,8 @@ def _draw_maps(run: Run, run_stage: RunStage) -> None:
         attempt(runner.preflight, plan.name)
     # Again, now that the mode and the real token counts are known.
     check_affordable(run.plan)
-    if len(billed := [plan.name for plan in run.plan.pending if plan.model.traits.billed]) > 1:
+    traits = {plan.name: plan.model.traits for plan in run.plan.pending}
+    if len(billed := [name for name, own in traits.items() if own.billed and not own.batched]) > 1:
         run_stage(runner.sketch, run, billed)
     for _, group in groupby(run.maps.values(), lambda one: one.plan.settings.id):
         maps = list(group)
@@ -159,7 +202,7 @@ def _shown_if_interrupted(run: Run) -> Iterator[None]:
         raise
 
 
-def _drawn(one: MapRun, ledger: Ledger) -> DrawnMap:
+def _drawn(one: MapRun, ledger: Ledger, asked: int) -> DrawnMap:
     plan, summary = one.plan, one.summary
     own, repeat = (map_spending(plan, ledger, m) for m in (plan.method, plan.method.repeated()))
     return DrawnMap(
@@ -169,10 +212,11 @@ def _drawn(one: MapRun, ledger: Ledger) -> DrawnMap:
         path=plan.path if summary else None,
         size=plan.size,
         cells=summary.cells if summary else {},
-        asked=one.asked,
+        asked=asked,
         cost=(own + repeat).known_cost,
         remarks=tuple(summary.remarks()) if summary else (),
-        problem=str(one.error) if one.error else None,
+        problem=str(one.error) if one.error else _WAITING if one.is_waiting else None,
+        waiting=one.is_waiting,
     )
 
 

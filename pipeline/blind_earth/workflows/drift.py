@@ -3,8 +3,11 @@
 from blind_earth.analysis import drift
 from blind_earth.analysis.drift import Drift
 from blind_earth.analysis.outputs.drift import write_difference, write_verdicts
+from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.table_files import read_table
 from blind_earth.errors import InputError, ModelError
+from blind_earth.experiment import Experiment
 from blind_earth.survey import editions, runner
 from blind_earth.survey.downloads import dropping_weights
 from blind_earth.survey.run import MapRun, Run
@@ -16,7 +19,10 @@ def watch_drift(run: Run, run_stage: RunStage) -> list[Drift]:
     for name, one in run.maps.items():
         if not one.plan.method.edition:
             continue
-        if not one.error:
+        if one.is_waiting and not one.error:
+            method = one.plan.method
+            drifts.append(Drift(name, "waiting", model=method.model, edition=method.edition))
+        elif not one.error:
             try:
                 drifts.append(run_stage(check_drift, run, name))
             except (ModelError, InputError) as error:
@@ -28,6 +34,13 @@ def watch_drift(run: Run, run_stage: RunStage) -> list[Drift]:
     if drifts:
         write_verdicts(run.atlas, drifts)
     return drifts
+
+
+def edition_left_waiting(atlas: Atlas, experiment: Experiment) -> str | None:
+    models = {one.id for one in experiment.models}
+    rows = read_table(atlas.analysis / "drift", ("verdict", "model", "edition"))
+    waiting = (row for row in rows if row["verdict"] == "waiting" and row["model"] in models)
+    return next((str(row["edition"]) for row in waiting), None)
 
 
 def check_drift(run: Run, map_name: str) -> Drift:
@@ -49,5 +62,5 @@ def check_drift(run: Run, map_name: str) -> Drift:
     verdict = drift.judge(new, old, cells, again)
     write_difference(run.atlas, new, old, verdict)
     if verdict.has_drifted:
-        run.progress.warn(f"{map_name} has drifted since {old.name}. {verdict.detail}")
+        run.progress.alarm(f"{map_name} has drifted since {old.name}. {verdict.detail}")
     return verdict

@@ -1,5 +1,7 @@
 """Renaming a map, and changing what it is shown with."""
 
+from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +9,10 @@ from pydantic import ValidationError
 
 from blind_earth.analysis.outputs.upkeep import follow_edit
 from blind_earth.atlas.folder import Atlas
-from blind_earth.atlas.geotiff import Raster
+from blind_earth.atlas.geotiff import Raster, readable
 from blind_earth.atlas.ledger import Ledger
+from blind_earth.atlas.map_merge import twin_of
+from blind_earth.atlas.tags import EDITABLE
 from blind_earth.digests import file_digest
 from blind_earth.errors import InputError
 from blind_earth.execution.interrupts import deferred_interrupts
@@ -30,6 +34,24 @@ def edit_map(atlas: Atlas, path: Path, name: str | None = None, **fields: str | 
             "There is nothing to change. Give --name, --title, --group, --note, --params "
             "or --checkpoint."
         )
+    now = datetime.now(UTC).isoformat(timespec="milliseconds")
+    return _apply(atlas, path, name, changes | {"edited": now})
+
+
+def take_later_edits(atlas: Atlas, maps: Sequence[Raster]) -> None:
+    """From another copy of this same atlas."""
+    ours = readable(atlas.map_paths())
+    for theirs in maps:
+        own = twin_of(theirs, ours) if theirs.tags.edited else None
+        if own and (theirs.tags.edited or "") > (own.tags.edited or "") and own.path.exists():
+            is_free = not any(
+                p.stem.casefold() == theirs.name.casefold() for p in atlas.map_paths()
+            )
+            changes = {key: getattr(theirs.tags, key) for key in (*EDITABLE, "edited")}
+            _apply(atlas, own.path, theirs.name if is_free else None, changes)
+
+
+def _apply(atlas: Atlas, path: Path, name: str | None, changes: dict[str, Any]) -> Path:
     with atlas.lock(), deferred_interrupts():
         old, old_digest = Raster.open(path), file_digest(path)
         target = path if name is None else _free_path(atlas, name, old)

@@ -23,6 +23,7 @@ from blind_earth.atlas.lookup import located, map_files
 from blind_earth.atlas.table_files import read_table
 from blind_earth.errors import InputError
 from blind_earth.grid import Points
+from blind_earth.progress import logger
 
 Maps = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -103,6 +104,8 @@ def _parts(rasters: list[Raster], replies: bool) -> Iterator[pd.DataFrame]:
     kinds |= {"lat": "float64", "lon": "float64"}
     for raster, truth in zip(rasters, truths, strict=True):
         atlas = atlases[raster.path] if replies and raster.tags.kind == "drawn" else None
+        if replies and raster.tags.kind == "drawn" and not (atlas and atlas.ledger.exists()):
+            logger.warning(f"{raster.name} has no replies here, as its ledger is elsewhere.")
         with Ledger(atlas.ledger, verify=False) if atlas else nullcontext() as ledger:
             for part in _parts_of(raster, truth, ledger):
                 yield part.reindex(columns=names).astype(kinds)

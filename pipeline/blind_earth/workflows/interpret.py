@@ -21,6 +21,8 @@ from blind_earth.models.recording import RecordedAt, RecordingSpec
 from blind_earth.models.registry import open_model
 from blind_earth.progress import Progress
 from blind_earth.survey import recording, runner
+from blind_earth.survey.batching import Batching
+from blind_earth.survey.collecting import collect
 from blind_earth.survey.plan import Plan
 from blind_earth.survey.run import Run
 from blind_earth.views.interpret import write_chart, write_sheet
@@ -49,7 +51,8 @@ def interpret(
     specs = [RecordingSpec("routing", at)]
     if subject == "probe":
         specs = [RecordingSpec("states", at), RecordingSpec("states", at, random_seed=CONTROL_SEED)]
-    with working_on(atlas, experiment.store, progress):
+    with working_on(atlas, experiment.store, progress) as save:
+        collect(atlas, Batching(save=save), progress)
         whole, pool = run_stage(plan, subject, experiment, layers)
         with pool:
             chosen, stores = _record(whole, pool, specs, layers, progress, run_stage)

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from blind_earth.atlas.batch_table import unfinished_batches
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.ledger import total_spent
 from blind_earth.atlas.table_files import read_table
+from blind_earth.batches import Batch
 from blind_earth.digests import file_digest
 from blind_earth.errors import InputError
 from blind_earth.spending import Spending
@@ -21,6 +23,8 @@ class Listing:
     spent: Spending
     """Also on maps that were removed since."""
     warnings: list[str]
+    batches: list[Batch]
+    """The open ones."""
 
 
 def list_atlas(atlas: Atlas) -> Listing:
@@ -36,7 +40,10 @@ def list_atlas(atlas: Atlas) -> Listing:
         rows.append(
             _row(raster, score if score and score["map_sha256"] == file_digest(path) else {})
         )
-    return Listing(rows, total_spent(atlas.ledger), warnings)
+    batches = [one for one in unfinished_batches(atlas.ledger) if one.is_open]
+    for row in rows:
+        row["batches"] = [one.id or one.key for one in batches if one.map == row["name"]]
+    return Listing(rows, total_spent(atlas.ledger), warnings, batches)
 
 
 def _row(raster: Raster, score: dict[str, Any]) -> dict[str, Any]:

@@ -45,7 +45,9 @@ def merge_atlas(other: Atlas, maps: list[Raster], atlas: Atlas, merged: Merged) 
     with deferred_interrupts():
         try:
             with Ledger(atlas.ledger, write=has_answers) as ledger:
-                joined = merge_ledger(ledger, other.ledger) if has_answers else {}
+                joined = (
+                    merge_ledger(ledger, other.ledger, merged.notes.append) if has_answers else {}
+                )
                 is_new = False
                 added, changed = merge_maps(atlas, ledger, maps, joined)
         finally:
@@ -102,6 +104,8 @@ def _downloaded(url: str) -> Atlas:
     atlas = Atlas(published.new_folder())
     with urls.explained(url, InputError):
         if not files.exists(f"{root}/{atlas.ledger.name}"):
+            if not files.exists(f"{root}/{published.INDEX}"):
+                raise InputError(f"{url} holds no atlas, published or stored. Check the address.")
             return _published(url)
         maps = [f"maps/{Path(one).name}" for one in files.glob(f"{root}/maps/*.tif")]
         ledger = [Path(one).name for one in files.glob(f"{root}/{atlas.ledger.name}*")]

@@ -41,7 +41,7 @@ def _row(plan: MapPlan, limits: Limits) -> dict[str, Any]:
         "model": plan.method.model,
         "cells": plan.size,
         "known": plan.known,
-        "to_ask": plan.size - plan.known if plan.lacking else 0,
+        "to_ask": plan.size - plan.known - plan.held if plan.lacking else 0,
         "requests": max((one.requests for one in options), default=0),
         "cost": None if None in costs else max(filter(None, costs), default=0.0),
         "spent": plan.spent.cost,

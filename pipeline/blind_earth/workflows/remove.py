@@ -9,6 +9,7 @@ from blind_earth.answers.records import Status
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster, readable, row_windows
 from blind_earth.atlas.ledger import Ledger
+from blind_earth.errors import InputError
 from blind_earth.execution.interrupts import deferred_interrupts
 from blind_earth.grid import Points
 from blind_earth.spending import Spending
@@ -33,6 +34,11 @@ def losses(atlas: Atlas, paths: Sequence[Path]) -> list[Loss]:
         for raster in _drawn(paths):
             if (entry := ledger.find(raster.tags.fingerprint or "")) is None:
                 continue
+            if batches := ledger.open_batches(entry.id):
+                raise InputError(
+                    f"The {batches[0]} is open, and would bring more such answers. "
+                    "End it first, with `blind-earth cancel`."
+                )
             others = [one for one in staying if one.tags.fingerprint == raster.tags.fingerprint]
             answers, sharing = 0, dict.fromkeys((one.name for one in others), 0)
             for points in _points(raster):

@@ -25,6 +25,8 @@ class DrawnMap:
     remarks: tuple[str, ...]
     problem: str | None
     """Why it is incomplete, if it is."""
+    waiting: bool = False
+    """Whether it lacks cells that open batches hold."""
 
     @property
     def done(self) -> int:
@@ -49,6 +51,10 @@ class IncompleteError(StoppedError):
     def __init__(self, message: str, drawing: Drawing | None = None) -> None:
         super().__init__(message)
         self.drawing = drawing
+
+
+class WaitingError(IncompleteError):
+    """Nothing went wrong, but some maps wait for their batches."""
 
 
 @dataclass(frozen=True)

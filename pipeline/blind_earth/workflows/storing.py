@@ -6,7 +6,7 @@ overwrite each other: each leaves a copy, and the next run merges them.
 
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from pathlib import Path
@@ -23,24 +23,28 @@ from blind_earth.execution.interrupts import deferred_interrupts, unwinding_firs
 from blind_earth.experiment import with_home
 from blind_earth.paths import is_url
 from blind_earth.progress import Progress
+from blind_earth.workflows.edit import take_later_edits
 from blind_earth.workflows.merge import Merged, merge_atlas
 
 SAVE_SECONDS = 120.0
 
 
 @contextmanager
-def working_on(atlas: Atlas, store: str | None, progress: Progress) -> Iterator[None]:
-    """Be the atlas's only writer. However the block ends, its store gets all that was done."""
+def working_on(atlas: Atlas, store: str | None, progress: Progress) -> Iterator[Callable[[], None]]:
+    """Be the atlas's only writer. However the block ends, its store gets all that was done.
+
+    It yields a function that saves at once.
+    """
     with unwinding_first(), atlas.lock():
         if not store:
-            yield
+            yield lambda: None
             return
         sync, ending = _Sync(atlas, _opened(store, atlas), progress), threading.Event()
         sync.fetch()
         saver = threading.Thread(target=copy_context().run, args=(sync.keep_saving, ending))
         saver.start()
         try:
-            yield
+            yield sync.save
         finally:
             ending.set()
             with deferred_interrupts():
@@ -83,6 +87,7 @@ def _copies_of(atlas: Atlas) -> set[str]:
 class _Sync:
     def __init__(self, atlas: Atlas, store: Store, progress: Progress) -> None:
         self._atlas, self._store, self._progress = atlas, store, progress
+        self._saving = threading.Lock()
         self._record = atlas.root / ".store"
         """The name of the copy that the atlas last equalled, and the state of its files then."""
 
@@ -103,6 +108,10 @@ class _Sync:
                 self._progress.warn_once(f"The run goes on, but could not save. {error}")
 
     def save(self) -> None:
+        with self._saving:
+            self._save()
+
+    def _save(self) -> None:
         atlas = self._atlas
         if not (atlas.ledger.exists() or atlas.map_paths()):
             return
@@ -134,7 +143,8 @@ class _Sync:
             self._replace_with(copy, [] if is_empty else stored_files(atlas))
             write_text(self._record, f"{name} {self._state()}")
             return
-        merge_atlas(copy, readable(copy.map_paths()), atlas, merged := Merged())
+        take_later_edits(atlas, maps := readable(copy.map_paths()))
+        merge_atlas(copy, maps, atlas, merged := Merged())
         with Ledger(atlas.ledger, write=True, verify=False) as ledger:
             ledger.add_copies(included)
         for note in merged.notes:

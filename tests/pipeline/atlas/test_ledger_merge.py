@@ -124,3 +124,21 @@ def test_a_run_that_both_know_counts_as_of_its_later_moment(tmp_path):
     merged(late, early)
     merged(early, late)
     assert total_spent(early) == total_spent(late) == Spending(4, cost=1)
+
+
+@pytest.mark.parametrize(("method", "counts"), [(TWO, (3, 0, 0)), (THREE, (3, 0, 0, 0))])
+def test_what_was_forgotten_stays_so_but_a_colleagues_equal_answers_do_not_go(
+    tmp_path, method, counts
+):
+    bad = [Answer(Status.MEASURED, counts=counts)] * 4
+    ours, colleague = (write(tmp_path / name, method, bad) for name in ("ours", "colleague"))
+    snapshot(ours, older := tmp_path / "older")
+    with Ledger(ours, write=True) as ledger:
+        ledger.forget(1, PLACES)
+    write(ours, method, [Answer(Status.MEASURED, counts=(0, 1, *counts[2:])), bad[0], None, None])
+    redone, theirs = content(ours, method), content(colleague, method)
+    merged(ours, older)
+    merged(older, ours)
+    assert content(ours, method) == content(older, method) == redone
+    merged(colleague, ours)
+    assert content(colleague, method) == theirs

@@ -103,7 +103,8 @@ def test_cells_that_a_release_stored_as_neither_are_read_again(
             UPDATE replies SET replies = '{json.dumps([{"text": text}])}';
             ALTER TABLE spending DROP COLUMN map; ALTER TABLE claims DROP COLUMN map;
             DROP INDEX runs_by_key; ALTER TABLE runs DROP COLUMN key;
-            DROP TABLE servers; DROP TABLE copies; DROP TABLE choices; PRAGMA user_version = 1;"""
+            DROP TABLE batches; DROP TABLE servers; DROP TABLE copies; DROP TABLE forgettings;
+            DROP TABLE forgotten; DROP TABLE choices; PRAGMA user_version = 1;"""
         )
     Path(MAP).unlink()
     assert (

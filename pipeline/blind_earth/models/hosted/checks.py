@@ -54,8 +54,25 @@ def check_settings(settings: ModelSettings, method: Method) -> None:
             "this provider ignores reasoning_effort. Put its `thinking` field under `request`, "
             "and set max_tokens."
         )
-    if problem := problem or _request_problem(settings, settings.request or {}):
+    if (
+        problem := problem
+        or _tier_problem(settings)
+        or _request_problem(settings, settings.request or {})
+    ):
         raise InputError(f"{settings.id}: {problem}")
+
+
+def _tier_problem(settings: ModelSettings) -> str | None:
+    offered = PROVIDERS[settings.provider].cheaper_tiers
+    if settings.tier in (None, "standard"):
+        return None
+    if settings.tier not in offered:
+        instead = [f"Use --tier {one}, which also halves the price." for one in offered]
+        fix = instead[0] if instead else "It has only the standard tier: leave out --tier."
+        return f"Blind Earth has no {settings.tier} tier for this provider. {fix}"
+    if "service_tier" in (settings.request or {}):
+        return "`tier` and `request.service_tier` both choose a tier. Remove one of them."
+    return None
 
 
 def _request_problem(settings: ModelSettings, request: Fields) -> str | None:

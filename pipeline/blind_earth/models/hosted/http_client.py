@@ -26,12 +26,9 @@ class BoundedClient(httpx2.AsyncClient):
         name_socks_version()
         timeout = httpx2.Timeout(None, connect=15)
         try:
-            super().__init__(verify=tls, timeout=timeout, trust_env=not _is_loopback(url))
+            super().__init__(verify=tls, timeout=timeout, trust_env=not is_loopback(url))
         except (ValueError, ImportError):
-            raise InputError(
-                "A proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used. Give its address "
-                "as http://, https:// or socks5://, or unset the variable."
-            ) from None
+            raise unusable_proxy() from None
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         content = bytearray()
@@ -47,7 +44,14 @@ class BoundedClient(httpx2.AsyncClient):
         )
 
 
-def _is_loopback(url: str) -> bool:
+def unusable_proxy() -> InputError:
+    return InputError(
+        "A proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used. Give its address "
+        "as http://, https:// or socks5://, or unset the variable."
+    )
+
+
+def is_loopback(url: str) -> bool:
     host = urlsplit(url).hostname or ""
     with suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback

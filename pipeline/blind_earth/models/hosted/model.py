@@ -7,6 +7,7 @@ from blind_earth.experiment import Limits
 from blind_earth.grid import Integers, Points
 from blind_earth.keys import key_name, read_key
 from blind_earth.method import Method, Pins
+from blind_earth.models.batching import BatchSender
 from blind_earth.models.context import TaskContext
 from blind_earth.models.hosted.preflight import Preflight, samples_per_request
 from blind_earth.models.hosted.served import Served
@@ -30,6 +31,8 @@ class HostedModel(Model):
             order="coarse to fine",
             packages=("openai",),
             keys=(key,) if key else (),
+            batched=self.settings.tier == "batch",
+            cheaper_tiers=service.provider.cheaper_tiers,
         )
 
     def identify(self, method: Method) -> Method:
@@ -41,7 +44,10 @@ class HostedModel(Model):
         for spec in [service.pinned_spec(pins)] if pins else service.expected_specs(method):
             if not pins and spec.mode == "sample" and service.provider.n:
                 spec = replace(spec, n=samples_per_request(samples), input_per_sample=False)
-            quotes.append(spec.quote(service.price(spec), samples))
+            quote, discount = spec.quote(service.price(spec), samples), service.discount(spec)
+            quotes.append(
+                replace(quote, cost=quote.cost and quote.cost * discount, discount=discount)
+            )
         return quotes
 
     def divide(self, method: Method, pins: Pins | None, limits: Limits, workers: Workers) -> Slots:
@@ -72,10 +78,17 @@ class HostedModel(Model):
     ) -> Outcome:
         from blind_earth.models.hosted.connection import run
 
-        service = self._service
+        service, is_flex = self._service, self.settings.tier == "flex"
         return run(
-            lambda loop: TileRequests(Transport(loop, service, context), pins, points).ask(draws)
+            lambda loop: TileRequests(Transport(loop, service, context, is_flex), pins, points).ask(
+                draws
+            )
         )
+
+    def batch_sender(self) -> BatchSender:
+        from blind_earth.models.hosted.batch.sender import HostedBatches
+
+        return HostedBatches(self._service)
 
     def release(self) -> None:
         from blind_earth.models.hosted.connection import close_if_idle

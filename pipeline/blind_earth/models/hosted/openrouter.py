@@ -60,7 +60,7 @@ class OpenRouter(Service):
         return method
 
     def expected_specs(self, method: Method) -> list[RequestSpec]:
-        hosts = self._chosen(self._hosts() or [])
+        hosts = self._with_flex(self._chosen(self._hosts() or []))
         return [
             self._spec(method, mode, next(iter(able or hosts), None))
             for mode in self.modes(method)
@@ -75,7 +75,7 @@ class OpenRouter(Service):
                 transient=True,
             )
         modes = self.modes(method)
-        if not (hosts := self._chosen(listed)):
+        if not (hosts := self._with_flex(self._chosen(listed))):
             return [self._spec(method, mode, None) for mode in modes]
         return [self._spec(method, mode, host) for mode in modes for host in _able(mode, hosts)]
 
@@ -128,9 +128,35 @@ class OpenRouter(Service):
             )
         return advice
 
+    def in_flex(self, spec: RequestSpec, body: Fields) -> Fields:
+        """The pinned host's flex tier has a tag of its own, which the pins shut out."""
+        if not spec.upstream or Upstream(spec.upstream).tier:
+            return body
+        tag, routing = f"{spec.upstream}/flex", body["provider"]
+        ignored = [one for one in as_list(routing.get("ignore")) if one != tag]
+        routing = routing | {"order": [tag], "ignore": ignored}
+        return super().in_flex(spec, body) | {"provider": routing}
+
+    def discount(self, spec: RequestSpec) -> float:
+        if spec.upstream and Upstream(spec.upstream).tier:
+            return 1.0
+        self._with_flex([one for one in self._hosts() or () if one.tag == spec.upstream])
+        return super().discount(spec)
+
     def tier_factor(self, replied: str) -> float:
-        """Each tier is a host with a price of its own."""
+        """Each tier is a host with a price of its own, and replies state their cost."""
         return 1.0
+
+    def _with_flex(self, hosts: list[Upstream]) -> list[Upstream]:
+        """Those that can serve the tier that was chosen."""
+        if self.settings.tier != "flex" or not hosts:
+            return hosts
+        if able := [one for one in hosts if one.tier or f"{one.tag}/flex" in one.variants]:
+            return able
+        raise InputError(
+            f"{self.settings.id} has no flex tier at {', '.join(one.tag for one in hosts)}, but "
+            "only the standard one. Leave out --tier."
+        )
 
     def _spec(self, method: Method, mode: Mode, host: Upstream | None) -> RequestSpec:
         # OpenRouter finds no host for a request with a field that its hosts lack.

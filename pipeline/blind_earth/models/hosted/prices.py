@@ -5,11 +5,13 @@ from datetime import UTC, date, datetime, time
 from functools import lru_cache
 from typing import Any
 
+from blind_earth.batches import DISCOUNT
 from blind_earth.models.hosted.json_fields import as_amount, as_dict
+from blind_earth.spending import Spending
 
 MOST_TOKENS = 10_000_000
 MOST_DOLLARS = 1000
-_TIERS = {"flex": 0.5, "priority": 2.0, "fast": 2.0, "ultrafast": 6.0}
+_TIERS = {"flex": DISCOUNT, "priority": 2.0, "fast": 2.0, "ultrafast": 6.0}
 
 
 @dataclass(frozen=True)
@@ -100,3 +102,14 @@ def _published(provider: str, model: str, day: date) -> Price | None:
     dearest = max(prices, key=lambda price: price.of(50, 2))
     # The table also lists models for which it has no figures.
     return dearest if dearest != FREE or model.endswith(":free") else None
+
+
+def spending_of(usage: Usage, price: Price | None, otherwise: Spending) -> Spending:
+    """`otherwise` is for a reply that does not say what it used."""
+    cost = usage.cost
+    if cost is None and usage.input is None:
+        return otherwise
+    tokens = usage.input or 0, usage.output or 0
+    if cost is None and price:
+        cost = price.of(*tokens)
+    return Spending(1, *tokens, cost or 0.0, int(cost is None))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from blind_earth.answers.kind import AnswerKind, UnreadableError
 from blind_earth.answers.records import Answer, Reply, Status
@@ -46,13 +47,29 @@ class CellReading:
 def read_response(
     status: int, headers: Mapping[str, str], raw: bytes, key: str | None, kind: AnswerKind
 ) -> Completion | Fault:
+    raw, body = parse(raw, key)
+    return read_body(status, headers, raw, body, key, kind)
+
+
+def parse(raw: bytes, key: str | None) -> tuple[bytes, Any]:
+    """The bytes without the key, and their JSON or None."""
     if key and len(key) >= 12:
         raw = raw.replace(key.encode(), HIDDEN.encode())
     try:
         # A reply may end in the middle of a character.
-        body = json.loads(raw.decode("utf-8-sig", "replace"))
+        return raw, json.loads(raw.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError):
-        body = None
+        return raw, None
+
+
+def read_body(
+    status: int,
+    headers: Mapping[str, str],
+    raw: bytes,
+    body: Any,
+    key: str | None,
+    kind: AnswerKind,
+) -> Completion | Fault:
     usage = read_usage(body)
     if usage.is_absurd:
         detail = "the reply reports more tokens or a higher cost than any request can have"

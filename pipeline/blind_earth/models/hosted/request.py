@@ -25,7 +25,7 @@ THINKING_TOKENS = 4096
 TOP_LOGPROBS = 20
 TEMPLATE_TOKENS = 256
 """For a chat template and the service's own system prompt, until they are measured."""
-_LONGEST_POINT = (-77.777777, -177.777777)
+LONGEST_POINT = (-77.777777, -177.777777)
 _DETAILS = (
     *("n", "input_per_sample", "upstream_name", "listed_price", "measured"),
     *("asks_tier", "varied_field"),
@@ -161,9 +161,9 @@ class RequestSpec:
         """No token is shorter than a byte, and only the coordinates differ between prompts."""
         seen = self.measured
         if not (seen and seen.most_input and seen.most_output is not None):
-            return self._prompt_bytes(*_LONGEST_POINT) + TEMPLATE_TOKENS, self.max_tokens
+            return self._prompt_bytes(*LONGEST_POINT) + TEMPLATE_TOKENS, self.max_tokens
         fixed = PLACEHOLDER.sub("", self.question.prompt)
-        coordinates = len(self.question.render(*_LONGEST_POINT).encode()) - len(fixed.encode())
+        coordinates = len(self.question.render(*LONGEST_POINT).encode()) - len(fixed.encode())
         obeyed = seen.most_output <= self.max_tokens
         return seen.most_input + coordinates, self.max_tokens if obeyed else 4 * seen.most_output
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from blind_earth.batches import DISCOUNT
 from blind_earth.errors import InputError
 from blind_earth.experiment import ModelSettings
 from blind_earth.method import Method, Pins
@@ -10,7 +11,7 @@ from blind_earth.models.hosted.checks import check_settings
 from blind_earth.models.hosted.prices import FREE, Price, published_price, tier_factor
 from blind_earth.models.hosted.request import Mode, RequestSpec, first_spec
 from blind_earth.models.hosted.served import Served, is_like, newcomer
-from blind_earth.providers import PROVIDERS, Provider
+from blind_earth.providers import PROVIDERS, Fields, Provider
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,14 @@ class Service:
             raise newcomer("model", name, str(reply.model))
         if host and not spec.served.host and not is_like(host, reply.host or host):
             raise newcomer("host", host, str(reply.host))
+
+    def in_flex(self, spec: RequestSpec, body: Fields) -> Fields:
+        """A request for the flex tier, which is no part of what is pinned."""
+        return body | {"service_tier": "flex"}
+
+    def discount(self, spec: RequestSpec) -> float:
+        """What the chosen tier should cost, against `price`."""
+        return DISCOUNT if self.settings.tier in ("flex", "batch") else 1.0
 
     def tier_factor(self, replied: str) -> float:
         """What the tier that replied costs, against `price`."""

@@ -106,6 +106,8 @@ class TileRequests:
                 f"replies come from the service tier {reply.tier!r}, and count at {factor:g} times "
                 "the price. Choose the default tier in the account's settings."
             )
+        if service.settings.tier == "flex" and reply.tier in ("default", "standard"):
+            self._notes.append("some replies come from the standard tier, and count at its price.")
         return True
 
     def _stop(self, error: ModelError) -> None:

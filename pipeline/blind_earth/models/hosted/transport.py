@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import random
+import re
 import time
 from collections.abc import Coroutine, Iterable
 from dataclasses import replace
@@ -15,7 +16,7 @@ from blind_earth.keys import address, key_name, read_key
 from blind_earth.models.context import TaskContext
 from blind_earth.models.hosted.addresses import address_hint
 from blind_earth.models.hosted.faults import LONGEST_WAIT, Cause, Fault
-from blind_earth.models.hosted.prices import Price, Usage
+from blind_earth.models.hosted.prices import spending_of
 from blind_earth.models.hosted.rate_limit import RateLimit
 from blind_earth.models.hosted.replies import Completion
 from blind_earth.models.hosted.request import ATTEMPTS, RequestSpec
@@ -30,6 +31,9 @@ THROTTLED_ROUNDS = 10
 """With no answer in between, after which the service is given up for now."""
 DEADLINE = 120.0
 DEADLINE_PER_TOKEN = 0.1
+FLEX_DEADLINE = 900.0
+FLEX_THROTTLED_ROUNDS = 60
+"""Flex often has no capacity. These take about an hour."""
 GRACE = 2.0
 """Seconds that requests in flight get after a stop."""
 
@@ -37,8 +41,11 @@ GRACE = 2.0
 class Transport:
     """The requests of one tile or preflight."""
 
-    def __init__(self, loop: EventLoop, service: Service, context: TaskContext) -> None:
+    def __init__(
+        self, loop: EventLoop, service: Service, context: TaskContext, is_flex: bool = False
+    ) -> None:
         self._loop, self.service, self.context = loop, service, context
+        self._is_flex = is_flex
         self._address, self._key = address(service.settings), read_key(service.settings)
         self._first_ids = loop.first_ids.setdefault((self._address, service.settings.model), set())
         self.last_fault: Fault | None = None
@@ -83,7 +90,9 @@ class Transport:
                 return result
             fault = self.last_fault = result
             if fault.cause is Cause.THROTTLED:
-                if self.rate_limit.refusals >= THROTTLED_ROUNDS:
+                if self.rate_limit.refusals >= (
+                    FLEX_THROTTLED_ROUNDS if self._is_flex else THROTTLED_ROUNDS
+                ):
                     self.rate_limit.refusals = 0
                     return fault
             elif fault.cause in (Cause.PASSING, Cause.UNREACHABLE) and failures + 1 < ATTEMPTS:
@@ -99,6 +108,8 @@ class Transport:
         signal, allowance = self.context.signal, self.context.allowance
         settings, price = self.service.settings, self.service.price(spec)
         body = spec.body(settings.model, *point, n)
+        if self._is_flex:
+            body = self.service.in_flex(spec, body)
         worst = spec.worst(price, n)
         reserved = max(worst or 0.0, self.context.worst, signal.dearest)
         if signal.stopped or not allowance.reserve(reserved):
@@ -107,13 +118,15 @@ class Transport:
         started = time.monotonic()
         self._in_flight.add(task := asyncio.current_task())
         try:
-            deadline = DEADLINE + DEADLINE_PER_TOKEN * spec.max_tokens
+            deadline = FLEX_DEADLINE if self._is_flex else DEADLINE
+            deadline += DEADLINE_PER_TOKEN * spec.max_tokens
             with self._loop.client(settings.provider, self._address, self._key) as client:
                 result = await client.attempt(spec, body, deadline)
+            result = self._as_flex(result) if self._is_flex else result
             if price and isinstance(result, Completion):
                 price = price.times(self.service.tier_factor(result.tier))
             billed = not isinstance(result, Fault) or result.billed
-            spent = _spending(result.usage, price, spent if billed else Spending(1))
+            spent = spending_of(result.usage, price, spent if billed else Spending(1))
         finally:
             self._in_flight.discard(task)
             allowance.settle(reserved, spent)
@@ -128,6 +141,16 @@ class Transport:
             self._first_ids.add(result.id)
         return replace(result, seconds=time.monotonic() - started)
 
+    def _as_flex(self, result: Completion | Fault) -> Completion | Fault:
+        if isinstance(result, Fault):
+            is_full = result.status == 503 and not result.billed
+            return replace(result, cause=Cause.THROTTLED) if is_full else result
+        is_sure = self.service.provider.keeps_flex and not result.tier
+        return replace(result, tier="flex") if is_sure else result
+
+    def _is_about_flex(self, fault: Fault) -> bool:
+        return self._is_flex and bool(re.search("flex|service.tier", fault.detail.lower()))
+
     @property
     def ids_differ(self) -> bool:
         """Whether an id tells this model's replies apart. Some servers give all the same one."""
@@ -136,7 +159,7 @@ class Transport:
     def is_fatal(self, fault: Fault) -> bool:
         """Whether every other cell would meet the same."""
         if fault.cause is Cause.REFUSED:
-            return "logprob" in fault.detail.lower()
+            return "logprob" in fault.detail.lower() or self._is_about_flex(fault)
         return fault.cause is not Cause.PASSING
 
     def error(self, fault: Fault, upstream: str | None = None, first: bool = False) -> ModelError:
@@ -157,19 +180,13 @@ class Transport:
             Cause.THROTTLED: f"Lower --concurrency or set --rpm, and {again}.",
             Cause.UNREACHABLE: f"Check that {self._address} is up, and {again}.",
         }.get(fault.cause, f"Wait a little, and {again}.")
+        if self._is_flex and fault.cause is Cause.THROTTLED:
+            fix = f"Flex has had no capacity for long. Later, {again}, or leave out --tier."
+        elif self._is_about_flex(fault):
+            fix = "This model may have no flex tier. Leave out --tier, or try --tier batch."
         if first and fault.cause in (Cause.NO_ROUTE, Cause.GONE, Cause.PASSING):
             fix += address_hint(self.service.settings)
         transient = fault.cause in (Cause.THROTTLED, Cause.PASSING, Cause.UNREACHABLE)
         reason = str(fault)
         message = f"{reason[0].upper()}{reason[1:]}. {fix}"
         return ModelError(message, transient, gone=fault.cause is Cause.GONE)
-
-
-def _spending(usage: Usage, price: Price | None, otherwise: Spending) -> Spending:
-    cost = usage.cost
-    if cost is None and usage.input is None:
-        return otherwise
-    tokens = usage.input or 0, usage.output or 0
-    if cost is None and price:
-        cost = price.of(*tokens)
-    return Spending(1, *tokens, cost or 0.0, int(cost is None))

@@ -1,0 +1,109 @@
+"""OpenAI's Batch API, which some other services speak too."""
+
+import os
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from typing import IO, Any
+from urllib.parse import quote
+
+from blind_earth.batches import Batch
+from blind_earth.models.batching import Standing
+from blind_earth.models.hosted.batch.api import CLOCKS_DIFFER, BatchApi, CallError
+from blind_earth.models.hosted.json_fields import as_amount, as_dict, as_list, as_text
+from blind_earth.providers import PROVIDERS, Fields
+from blind_earth.text import one_line
+
+_ENDED = ("completed", "failed", "expired", "cancelled")
+_NEVER_RUN = ("batch_expired", "batch_cancelled")
+_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+
+
+class OpenAiBatches(BatchApi):
+    most_requests = 50_000
+    most_bytes = 200_000_000
+    follows_redirects = True
+
+    def headers(self) -> dict[str, str]:
+        headers = {"Authorization": f"Bearer {self.key or 'none'}"}
+        if self.address == PROVIDERS["openai"].url:
+            headers |= {name: os.environ[v] for name, v in _ACCOUNT.items() if os.environ.get(v)}
+        return headers
+
+    def encode(self, custom_id: str, path: str, body: Fields) -> Fields:
+        return {"custom_id": custom_id, "method": "POST", "url": f"/v1{path}", "body": body}
+
+    def stage(self, batch: Batch, lines: Iterable[bytes], file: IO[bytes]) -> tuple[str, ...]:
+        file.writelines(line + b"\n" for line in lines)
+        file.flush()
+        upload = {"file": (_file_name(batch), file, "application/jsonl")}
+        uploaded = self.call("POST", "/files", data={"purpose": "batch"}, files=upload)
+        return (as_text(uploaded.get("id")),)
+
+    def create(self, batch: Batch, path: str, file: IO[bytes]) -> Fields:
+        fields = {
+            "input_file_id": batch.files[0],
+            "endpoint": f"/v1{path}",
+            "completion_window": "24h",
+            "metadata": {"blind_earth": batch.key},
+        }
+        return self.call_once("/batches", json=fields)
+
+    def standing(self, batch_id: str) -> Standing:
+        return _standing(self.call("GET", f"/batches/{quote(batch_id, safe='')}"), batch_id)
+
+    def find(self, batch: Batch, others: Collection[str]) -> Standing | None:
+        for entry in self.pages("/batches", "after"):
+            is_marked = as_dict(entry.get("metadata")).get("blind_earth") == batch.key
+            if is_marked or entry.get("input_file_id") in batch.files:
+                return _standing(entry, as_text(entry.get("id")))
+            if (as_amount(entry.get("created_at")) or batch.sent) < batch.sent - CLOCKS_DIFFER:
+                break
+        return None
+
+    def result_paths(self, standing: Standing) -> list[str]:
+        return [f"/files/{quote(one, safe='')}/content" for one in standing.files]
+
+    def decode(self, line: Fields) -> tuple[int, Any] | None:
+        response, error = as_dict(line.get("response")), as_dict(line.get("error"))
+        if response.get("body"):
+            return int(as_amount(response.get("status_code")) or 200), response["body"]
+        return None if error.get("code") in _NEVER_RUN else (500, {"error": error or "no reply"})
+
+    def cancel(self, batch_id: str) -> None:
+        self.call("POST", f"/batches/{quote(batch_id, safe='')}/cancel")
+
+    def delete_files(self, batch: Batch) -> None:
+        files = list(batch.files)
+        if not files:
+            # An upload may have ended just as its run did.
+            with suppress(CallError):
+                listed = self.pages("/files", "after", purpose="batch")
+                files = [one["id"] for one in listed if one.get("filename") == _file_name(batch)]
+        for name in files:
+            try:
+                self.call("DELETE", f"/files/{quote(name, safe='')}")
+            except CallError as error:
+                if error.fault.status != 404:
+                    raise
+
+
+def _file_name(batch: Batch) -> str:
+    return f"blind-earth-{batch.key}.jsonl"
+
+
+def _standing(fields: Fields, batch_id: str) -> Standing:
+    """The status says little: an expired batch has answers, and a completed one may have none."""
+    counts = as_dict(fields.get("request_counts"))
+    succeeded, failed = (int(as_amount(counts.get(key)) or 0) for key in ("completed", "failed"))
+    errors = [as_dict(one) for one in as_list(as_dict(fields.get("errors")).get("data"))]
+    files = (as_text(fields.get(f"{kind}_file_id")) for kind in ("output", "error"))
+    return Standing(
+        batch_id,
+        fields.get("status") in _ENDED,
+        succeeded + failed,
+        succeeded,
+        tuple(filter(None, files)),
+        fields.get("status") == "cancelled",
+        any("limit_exceeded" in as_text(one.get("code")) for one in errors),
+        one_line(as_text(errors[0].get("message")))[:500] if errors else None,
+    )

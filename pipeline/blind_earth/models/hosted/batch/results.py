@@ -1,0 +1,162 @@
+"""From the lines of a batch's results to answers. They come in any order, and may repeat."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from blind_earth.answers.records import Answer, Answers, Status
+from blind_earth.batches import DISCOUNT, Batch
+from blind_earth.errors import ModelError
+from blind_earth.grid import Integers, Points
+from blind_earth.method import Pins
+from blind_earth.models.batching import Collected, Standing
+from blind_earth.models.hosted.batch.api import BatchApi
+from blind_earth.models.hosted.faults import Cause, Fault
+from blind_earth.models.hosted.json_fields import as_dict, as_text
+from blind_earth.models.hosted.prices import spending_of
+from blind_earth.models.hosted.replies import (
+    Completion,
+    failure,
+    parse,
+    read_body,
+    read_measured,
+    read_sampled,
+)
+from blind_earth.models.hosted.request import RequestSpec
+from blind_earth.models.hosted.service import Service
+from blind_earth.spending import Spending
+
+_KEPT_AT_ONCE = 2000
+_FATAL = (Cause.KEY, Cause.CREDIT, Cause.GONE)
+
+
+def custom_ids(key: str, cell: int, draws: int, spec: RequestSpec) -> dict[str, int]:
+    """A cell's requests, each with its number of samples."""
+    draws = draws if spec.mode == "sample" else 1
+    starts = range(0, draws, spec.n)
+    return {f"{key}-{cell}-{start}": min(spec.n, draws - start) for start in starts}
+
+
+class Results:
+    def __init__(
+        self,
+        api: BatchApi,
+        service: Service,
+        batch: Batch,
+        pins: Pins,
+        points: Points,
+        draws: Integers,
+        keep: Callable[[Answers], None],
+    ) -> None:
+        self._api, self._service, self._batch, self._pins = api, service, batch, pins
+        self._points, self._keep = points, keep
+        spec = self._spec = RequestSpec.from_pins(pins)
+        self._kind, self._served = spec.question.answer_kind, spec.served
+        self._price = (price := service.price(spec)) and price.times(DISCOUNT)
+        self._at_worst = Spending(1, cost=batch.worst or 0, unpriced=int(batch.worst is None))
+        self._awaited = {
+            name: (cell, samples)
+            for cell, count in enumerate(draws.tolist())
+            for name, samples in custom_ids(batch.key, cell, count, spec).items()
+        }
+        self._faults: dict[str, Fault] = {}
+        self._samples: dict[int, list[Completion]] = {}
+        self._ready: dict[int, Answer] = {}
+        self._spent, self._dearest = Spending(), 0.0
+        self._answered = self._labelled = self._unusable = 0
+        self._failure: str | None = None
+        self._stop: str | None = None
+
+    def add(self, raw: bytes) -> None:
+        raw, line = parse(raw, self._api.key)
+        name = as_text(as_dict(line).get("custom_id"))
+        if name not in self._awaited or (reply := self._api.decode(line)) is None:
+            return
+        result = read_body(reply[0], {}, raw, reply[1], self._api.key, self._kind)
+        if isinstance(result, Fault):
+            self._faults[name] = result
+            return
+        cell, samples = self._awaited.pop(name)
+        self._faults.pop(name, None)
+        self._count(spending_of(result.usage, self._price, self._at_worst))
+        try:
+            self._service.check_first_reply(self._spec, result.served)
+            self._served = self._served.joined(result.served)
+        except ModelError as error:
+            self._stop = str(error)
+            return
+        if self._spec.mode == "sample":
+            kept = replace(result, choices=result.choices[:samples])
+            self._samples.setdefault(cell, []).append(kept)
+        else:
+            self._answer(cell, read_measured(result, self._spec).answer)
+
+    def finish(self, standing: Standing) -> Collected:
+        """A cell with no line stays unasked, and one whose lines all failed is stored as failed."""
+        # What the provider counts as answered, and did not deliver, is billed all the same.
+        billed = self._spent.requests + sum(fault.billed for fault in self._faults.values())
+        for _ in range(min(standing.succeeded, self._batch.requests) - billed):
+            self._spent += self._at_worst
+        ids_differ = len({one.id for replies in self._samples.values() for one in replies}) > 1
+        for cell, replies in self._samples.items():
+            # A copy of a cached reply is no new sample.
+            own = {(ids_differ and one.id) or at: one for at, one in enumerate(replies)}
+            self._answer(cell, read_sampled(list(own.values()), self._spec).answer)
+        for name, fault in self._faults.items():
+            self._count(
+                spending_of(
+                    fault.usage, self._price, self._at_worst if fault.billed else Spending(1)
+                )
+            )
+            if fault.cause in _FATAL:
+                self._stop = self._stop or f"In the batch, {fault}."
+            if (cell := self._awaited[name][0]) not in self._samples:
+                self._answer(cell, failure(str(fault)))
+        self._flush()
+        batch = self._batch.changed(
+            answered=self._answered,
+            failure=self._failure or standing.failure,
+            stop=self._stop or self._why_trial_failed(standing),
+            is_cancelled=standing.is_cancelled,
+            is_over_quota=standing.is_over_quota,
+            files=tuple(dict.fromkeys((*self._batch.files, *standing.files))),
+        )
+        return Collected(batch, self._spent, self._dearest, self._served.pinned_in(self._pins))
+
+    def _why_trial_failed(self, standing: Standing) -> str | None:
+        if not self._batch.is_trial or standing.is_cancelled or standing.is_over_quota:
+            return None
+        is_refused = any(fault.cause is Cause.REFUSED for fault in self._faults.values())
+        why = self._failure or standing.failure
+        if self._answered and not self._labelled:
+            why = "no reply holds a label"
+        elif self._answered > self._unusable or not (
+            is_refused or self._unusable or standing.failure
+        ):
+            return None
+        return (
+            f"The trial batch shows that this request does not work in a batch: "
+            f"{(why or 'no reason given').rstrip('.')}. Nothing more was sent. Draw without "
+            "--tier batch."
+        )
+
+    def _count(self, spent: Spending) -> None:
+        self._spent += spent
+        self._dearest = max(self._dearest, spent.cost / DISCOUNT)
+
+    def _answer(self, cell: int, answer: Answer) -> None:
+        if answer.status == Status.FAILED:
+            self._failure = answer.replies[-1].error
+            self._unusable += cell in self._samples or answer.replies[-1].text is not None
+        else:
+            self._answered += 1
+            self._labelled += answer.status != Status.NEITHER
+        self._ready[cell] = answer
+        if len(self._ready) >= _KEPT_AT_ONCE:
+            self._flush()
+
+    def _flush(self) -> None:
+        points = self._points[np.fromiter(self._ready, np.int64)]
+        self._keep(Answers.gather(points, len(self._kind.labels), list(self._ready.values())))
+        self._ready.clear()

@@ -1,0 +1,82 @@
+"""Ending an atlas's open batches, and keeping what they have answered."""
+
+from dataclasses import dataclass
+
+from blind_earth.atlas.batch_table import unfinished_batches
+from blind_earth.atlas.completing import complete_map
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.geotiff import readable
+from blind_earth.atlas.ledger import Ledger
+from blind_earth.batches import Batch, State
+from blind_earth.errors import AtlasBusyError, ModelError
+from blind_earth.progress import Progress
+from blind_earth.survey.batching import Batching
+from blind_earth.survey.collecting import collect, wait
+from blind_earth.workflows.storing import working_on
+
+
+@dataclass(frozen=True)
+class Cancelled:
+    ended: list[Batch]
+    left: list[Batch]
+
+
+def cancel(atlas: Atlas, store: str | None, progress: Progress, forget: bool = False) -> Cancelled:
+    """`forget` gives up those that cannot be reached. Their claims then count as spent."""
+    batching = Batching([atlas.root.absolute().parent])
+    with working_on(atlas, store, progress) as batching.save:
+        before = _open(Atlas.existing(atlas.root))
+        collect(atlas, batching, progress)
+        asked = [one for one in _open(atlas) if _ask_to_cancel(one, batching, progress)]
+    if asked:
+        progress.tell("Waiting for the provider to stop, which can take ten minutes...")
+        wait(asked, batching, progress, for_all=True)
+    while True:
+        try:
+            with working_on(atlas, store, progress) as batching.save:
+                if asked:
+                    collect(atlas, batching, progress)
+                _finish(atlas, before, forget, batching)
+                keys = {one.key for one in _open(atlas)}
+                return Cancelled([one for one in before if one.key not in keys], _open(atlas))
+        except AtlasBusyError:
+            if not asked:
+                raise
+            # A run that waited for these batches is collecting them.
+            wait(asked, batching, progress)
+
+
+def _open(atlas: Atlas) -> list[Batch]:
+    return [one for one in unfinished_batches(atlas.ledger) if one.is_open]
+
+
+def _ask_to_cancel(batch: Batch, batching: Batching, progress: Progress) -> bool:
+    """One that is not surely ours is left alone."""
+    if batch.id is None or batch.key in batching.errors:
+        return False
+    sender = batching.sender_of(batch)
+    try:
+        sender.cancel(batch.id)
+    except ModelError as error:
+        # It may have ended by itself just now.
+        if not ((standing := sender.look(batch, ())) and standing.has_ended):
+            progress.warn(f"The {batch} cannot be cancelled: {error}")
+            return False
+    return True
+
+
+def _finish(atlas: Atlas, batches: list[Batch], forget: bool, batching: Batching) -> None:
+    if not batches:
+        return
+    with Ledger(atlas.ledger, write=True) as ledger:
+        for batch in _open(atlas) if forget else ():
+            entry = ledger.find(batch.fingerprint)
+            if entry and (batch.id is None or batch.key in batching.errors):
+                with ledger.transaction():
+                    ledger.settle_batch(entry.id, batch, batch.claim, 0)
+                    ledger.record_batch(batch.changed(state=State.CLOSED, is_cancelled=True))
+        methods = {batch.fingerprint for batch in batches}
+        for raster in readable(atlas.map_paths()):
+            key = raster.tags.fingerprint or ""
+            if raster.tags.kind == "drawn" and key in methods and (entry := ledger.find(key)):
+                complete_map(raster, ledger, entry)

@@ -1,0 +1,7 @@
+# The model was the tests' scripted server, at another port. Nothing listens there now.
+version: 1
+out: atlas
+report: false
+grid: {step: 90}
+models:
+  - {id: "compatible:stand-in", base_url: "http://127.0.0.1:9/v1", server_name: lab, tier: batch, price: [1, 2]}
