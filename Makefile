@@ -5,7 +5,7 @@ EARLIER := $(patsubst data/%,atlas/%,$(wildcard data/maps/*.tif))
 
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: demo test test-slow test-lowest lint serve install
+.PHONY: demo test test-deployed test-slow test-lowest lint serve install
 
 demo: .venv/.demo $(EARLIER)
 	$(BIN)/blind-earth score $(EARLIER) --no-report >/dev/null
@@ -17,7 +17,10 @@ atlas/maps/%.tif: | data/maps/%.tif
 	cp $| $@
 
 test: .venv/.dev
-	$(PYTEST) -m 'not slow'
+	$(PYTEST) -m 'not slow and not deployed'
+
+test-deployed: .venv/.dev
+	$(PYTEST) -n 0 -m deployed
 
 test-slow: .venv/.dev
 	$(PYTEST) -m slow

@@ -16,6 +16,8 @@ from tests.support.programs import ROOT
 from tests.support.s3 import SECRET
 from tests.support.server import StandIn
 
+pytestmark = pytest.mark.deployed
+
 KEY = "sk-deployed-7f3a9c1e5b2d4680"
 SAVING_OFTEN = """
 import os

@@ -1,7 +1,8 @@
 """A program written against a release keeps working: additions pass, and removals fail.
 
-tests/releases holds each release's interface, by its commit. Never rewrite one: add another, from
-the file `interface.txt` that this test leaves in its temporary folder.
+tests/releases holds each release's interface, by the commit that it was taken from.
+Never rewrite one: add another, from the file `interface.txt` that this test leaves in its
+temporary folder.
 """
 
 from tests.support import interface

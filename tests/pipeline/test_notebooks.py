@@ -51,10 +51,9 @@ def test_a_stack_can_be_sorted_aligned_and_read_from_elsewhere(cli, monkeypatch,
     paint_map(ATLAS, "a", noise(), params=70, position=1)
     paint_map(ATLAS, "b", noise(seed=1), params=7, checkpoint=0.5)
     paint_map(ATLAS, "c", noise(coarser), coarser)
-    stack, aligned = (
-        blind_earth.open_atlas("atlas", like="a"),
-        blind_earth.open_atlas("atlas", align=True),
-    )
+    stack = blind_earth.open_atlas("atlas", like="a")
+    with pytest.warns(UserWarning, match="like=a"):
+        aligned = blind_earth.open_atlas("atlas", align=True)
     with pytest.warns(UserWarning, match="aligned"):
         pair = blind_earth.compare("a", "c")
     monkeypatch.chdir(tmp_path.parent)

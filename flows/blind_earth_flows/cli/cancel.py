@@ -25,4 +25,5 @@ def run(atlas: Path = Path("atlas"), /, *, store: str | None = None, forget: boo
         raise StoppedError(
             f"Still open: {', '.join(map(str, done.left))}. Run this again later, or add --forget."
         )
-    say("The next `draw` asks what is left." if done.ended else "No batch is open.")
+    kept = "What was answered is stored. The next `draw` maps it, and asks what is left."
+    say(kept if done.ended else "No batch is open.")

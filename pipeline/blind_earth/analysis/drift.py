@@ -31,7 +31,7 @@ class Drift:
     noise: float | None = None
     flipped: float | None = None
     """The share of cells whose label changed."""
-    model: str | None = None
+    experiment: str | None = None
     edition: str | None = None
     """These two are given while it waits for batches, so that a schedule can take it up again."""
 

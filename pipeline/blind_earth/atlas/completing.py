@@ -1,14 +1,15 @@
 """Bringing a drawn map up to date with the ledger, where no experiment is at hand."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from blind_earth.answers.records import Status, count_statuses
-from blind_earth.atlas.geotiff import Bands, Raster, write_windows
+from blind_earth.atlas.geotiff import Bands, Raster, readable, write_windows
 from blind_earth.atlas.ledger import Ledger, StoredMethod
 from blind_earth.atlas.tags import Tags
 
@@ -17,7 +18,20 @@ class _UnchangedError(Exception):
     pass
 
 
-def complete_map(raster: Raster, ledger: Ledger, entry: StoredMethod) -> bool:
+def complete_maps(
+    paths: Iterable[Path], ledger: Ledger, fingerprints: Collection[str]
+) -> list[str]:
+    """Those that were drawn with one of these methods. Returns the names of the changed ones."""
+    changed = []
+    for one in readable(paths if fingerprints else ()):
+        key = one.tags.fingerprint or ""
+        entry = ledger.find(key) if one.tags.kind == "drawn" and key in fingerprints else None
+        if entry and _complete(one, ledger, entry):
+            changed.append(one.name)
+    return changed
+
+
+def _complete(raster: Raster, ledger: Ledger, entry: StoredMethod) -> bool:
     """Put the ledger's answers into a map, which keeps its other cells. Whether that changed it."""
     if raster.tags.pins and raster.tags.pins.conflicts(entry.pins):
         return False

@@ -184,11 +184,9 @@ class Ledger(AbstractContextManager["Ledger"]):
             )
 
     def spent(self, method_id: int | None, map_name: str | None = None) -> Spending:
-        """All that a method has cost, or one map of it, with lost claims and open batches."""
+        """All that a method has cost, lost claims included, or the part that one map asked."""
         rows = self._rows(_SPENT, method_id, method_id)
-        each = [Spending(*row[2:]) for row in rows if map_name in (None, row[1])]
-        each += [one.claim for one in self.open_batches(method_id) if map_name in (None, one.map)]
-        return sum(each, Spending())
+        return sum((Spending(*row[2:]) for row in rows if map_name in (None, row[1])), Spending())
 
     def unassigned_runs(self, method_id: int) -> dict[int, int]:
         """The runs from before spending was kept by map, each with the requests up to its end."""

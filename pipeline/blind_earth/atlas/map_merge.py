@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from blind_earth.atlas.completing import complete_map
+from blind_earth.atlas.completing import complete_maps
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster, readable
 from blind_earth.atlas.ledger import Ledger
@@ -37,13 +37,12 @@ def merge_maps(
             method_id = ledger.enter(found.method).id
             for run in (run for run, its_map in found.runs.items() if its_map == theirs.name):
                 ledger.assign_run(method_id, run, own.name)
+    new = [atlas.maps / f"{name}.tif" for name in added.values()]
+    complete_maps(new, ledger, {one.method.fingerprint for one in joined.values()})
     gained = {one.method.fingerprint for one in joined.values() if one.cells}
-    for one in readable(atlas.map_paths()):
-        is_new = one.name in added.values()
-        entry = ledger.find(one.tags.fingerprint or "") if one.tags.kind == "drawn" else None
-        is_due = entry and (is_new or one.tags.fingerprint in gained)
-        if entry and is_due and complete_map(one, ledger, entry) and not is_new:
-            changed.append(one.name)
+    changed += complete_maps(
+        [path for path in atlas.map_paths() if path not in new], ledger, gained
+    )
     return added, changed
 
 

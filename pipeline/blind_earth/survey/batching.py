@@ -13,6 +13,7 @@ from blind_earth.experiment import ModelSettings
 from blind_earth.keys import address, check_shared, key_name
 from blind_earth.models.batching import BatchSender
 from blind_earth.models.registry import open_model
+from blind_earth.spending import Spending
 
 
 @dataclass
@@ -32,6 +33,13 @@ class Batching:
     requests: int = 0
     asked: Counter[str] = field(default_factory=Counter)
     """The requests that its earlier passes sent, and the cells that each map got in them."""
+
+    _at_first: float | None = None
+
+    def spent(self, in_all: float) -> Spending:
+        """By its earlier passes, given what the experiment's methods have cost by now."""
+        self._at_first = in_all if self._at_first is None else self._at_first
+        return Spending(self.requests, cost=max(0, in_all - self._at_first))
 
     def sender(self, settings: ModelSettings) -> BatchSender:
         model = open_model(settings)

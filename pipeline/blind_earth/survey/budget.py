@@ -27,13 +27,20 @@ class Claim:
 class Budget:
     """`earlier` is what the experiment's methods cost before this run.
 
-    `sent` is the requests that the same command sent before it waited for batches.
+    `waited` is the part of that which the same command spent before it waited for batches.
     """
 
-    def __init__(self, ledger: Ledger, limits: Limits, earlier: float, sent: int = 0) -> None:
+    def __init__(
+        self, ledger: Ledger, limits: Limits, earlier: float, waited: Spending = Spending()
+    ) -> None:
         self._ledger, self._limits, self._earlier = ledger, limits, earlier
-        self._money = UNBUDGETED_STOP if limits.budget is None else limits.budget - earlier
-        self._requests = math.inf if limits.max_requests is None else limits.max_requests - sent
+        self._waited = waited
+        self._money = (
+            UNBUDGETED_STOP - waited.cost if limits.budget is None else limits.budget - earlier
+        )
+        self._requests = (
+            math.inf if limits.max_requests is None else limits.max_requests - waited.requests
+        )
         self._open_claims = 0
         self.spent = Spending()
         """By this run, lost claims included."""
@@ -96,8 +103,8 @@ class Budget:
             )
         if self._limits.budget is None:
             return (
-                f"This run has cost {dollars(self.spent.cost)}, well above its estimate. "
-                "Give --budget to go on."
+                f"This run has cost {dollars(self._waited.cost + self.spent.cost)}, well above its "
+                "estimate. Give --budget to go on."
             )
         return (
             f"The budget of {dollars(self._limits.budget)} does not cover another request: these "

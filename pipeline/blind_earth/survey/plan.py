@@ -163,9 +163,10 @@ class MapPlan:
         return replace(self, quotes=tuple(quotes))
 
     def spending(self, ledger: Ledger) -> Spending:
-        """All that the method has cost, with the cells that a drift check asked twice."""
+        """All that the method has cost, with its open batches and the cells asked twice."""
         repeat = ledger.find(self.method.repeated().fingerprint)
-        return ledger.spent(self.method_id) + ledger.spent(repeat.id if repeat else None)
+        spent = ledger.spent(self.method_id) + ledger.spent(repeat.id if repeat else None)
+        return sum((one.claim for one in ledger.open_batches(self.method_id)), spent)
 
     def refinement(self, ledger: Ledger) -> Refinement:
         inside = self.region.mask(self.grid) if self.region else None

@@ -45,9 +45,8 @@ class Run:
         self.batching = batching or Batching()
         self.experiment, self.atlas = plan.experiment, plan.atlas
         self.ledger, self.pool, self.progress = ledger, pool, progress
-        self.budget = Budget(
-            ledger, plan.experiment.limits, spent_before(plan), self.batching.requests
-        )
+        earlier = spent_before(plan)
+        self.budget = Budget(ledger, plan.experiment.limits, earlier, self.batching.spent(earlier))
         self.maps = {one.name: MapRun(one, one.error) for one in plan.maps}
         self.confirmed: set[str] = set()
         """The fingerprints of the methods whose pins are known to stand."""

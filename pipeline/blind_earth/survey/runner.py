@@ -93,12 +93,10 @@ def draw(run: Run, map_name: str) -> None:
         # Another map of the same method may have supplied its points.
         one.replan(run.ledger)
     try:
-        rounds = _until_held(run, one, _rounds(one.plan, run.ledger)) if one.plan.lacking else None
-        if rounds and one.plan.model.traits.batched:
-            for blocks in rounds:
-                submit(run, one.plan, _lacking(one.plan, run.ledger, blocks))
-        elif rounds:
-            ask(run, one, rounds).raise_failures()
+        if one.plan.lacking and one.plan.model.traits.batched:
+            _submit_rounds(run, one)
+        elif one.plan.lacking:
+            ask(run, one, _until_held(run, one)).raise_failures()
         if one.is_waiting:
             _await(run, one.plan)
         else:
@@ -107,19 +105,32 @@ def draw(run: Run, map_name: str) -> None:
         write(run, one)
 
 
-def _until_held(run: Run, one: MapRun, rounds: Iterable[Round]) -> Iterator[Round]:
+def _until_held(run: Run, one: MapRun) -> Iterator[Round]:
     """A round is chosen from the answers of those before it, so none follows one that waits."""
     plan, ledger = one.plan, run.ledger
-    for blocks in rounds:
+    for blocks in _rounds(plan, ledger):
         may_wait = plan.model.traits.batched or ledger.open_batches(plan.method_id)
         yield (blocks := list(blocks) if may_wait else blocks)
         if may_wait and (held := ledger.held(plan.method_id)):
             own = (cells[plan.is_inside(cells)] for cells in blocks)
-            # A trial, or a batch that fills the provider's queue, also holds up the other cells.
-            is_left = plan.model.traits.batched and any(map(len, _lacking(plan, ledger, blocks)))
-            if is_left or any(held.among(plan.grid.points(cells)).any() for cells in own):
-                one.is_waiting = True
-                return
+            one.is_waiting |= any(held.among(plan.grid.points(cells)).any() for cells in own)
+        if one.is_waiting:
+            return
+
+
+def _submit_rounds(run: Run, one: MapRun) -> None:
+    """Cells that failed before go with their round's others, or else last, to hold up no round."""
+    plan, failed = one.plan, list[Tile]()
+    for blocks in _until_held(run, one):
+        lacking = [tile for tile in _lacking(plan, run.ledger, blocks) if len(tile)]
+        if all(tile.failed_before for tile in lacking):
+            failed += lacking
+        else:
+            submit(run, plan, lacking)
+            one.is_waiting = True
+    if failed and not one.is_waiting:
+        submit(run, plan, failed)
+        one.is_waiting = True
 
 
 def _await(run: Run, plan: MapPlan) -> None:

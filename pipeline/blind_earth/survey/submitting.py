@@ -1,7 +1,7 @@
 """Sending a map's cells as batches: a trial first, and never a cell twice."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NoReturn
 from uuid import uuid4
@@ -21,14 +21,13 @@ from blind_earth.survey.tiles import Tile
 TRIAL_CELLS = 5
 FRUITLESS_BATCHES = 3
 """In a row, after which one command sends no more."""
+QUEUE_MEMORY = 30
+"""So many batches after one was too large for the queue, full ones are tried again."""
 _TO_REACH = {"id", "base_url", "server_name", "api_key_env", "price"}
 
 
-def submit(run: Run, plan: MapPlan, tiles: Iterable[Tile]) -> None:
+def submit(run: Run, plan: MapPlan, tiles: Sequence[Tile]) -> None:
     """Send as many of the cells as may go now. Raises if some are left, and no batch is open."""
-    tiles = [tile for tile in tiles if len(tile)]
-    if not tiles:
-        return
     cells = Tile(np.concatenate([t.cells for t in tiles]), np.concatenate([t.draws for t in tiles]))
     submitter = _Submitter(run, plan)
     try:
@@ -48,12 +47,13 @@ class _Submitter:
     def send(self, cells: Tile) -> None:
         ledger = self._run.ledger
         alike = [one for one in ledger.batches() if one.request_id == self._request_id]
-        self._check_history(
-            [one for one in alike if one.fingerprint == self._plan.method.fingerprint]
-        )
-        is_proven = any(one.answered and not one.stop for one in alike)
+        own = [one for one in alike if one.fingerprint == self._plan.method.fingerprint]
+        self._check_history(own)
+        # After a batch that had to stop the run, a trial must show that this has passed.
+        telling = [one for one in alike if one.answered or one.stop]
+        is_proven = bool(telling) and not telling[-1].stop
         # A provider's queue holds only so much, and says so by failing a batch.
-        too_large = [one.requests for one in alike if one.is_over_quota and not one.is_trial]
+        too_large = [b.requests for b in own[-QUEUE_MEMORY:] if b.is_over_quota and not b.is_trial]
         is_alone = bool(too_large) or not is_proven
         if is_alone and ledger.open_batches(self._method_id):
             return

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from blind_earth.atlas.batch_table import unfinished_batches
-from blind_earth.atlas.completing import complete_map
+from blind_earth.atlas.completing import complete_maps
 from blind_earth.atlas.folder import Atlas
-from blind_earth.atlas.geotiff import readable
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.batches import Batch, State
 from blind_earth.errors import AtlasBusyError, ModelError
@@ -26,6 +25,7 @@ def cancel(atlas: Atlas, store: str | None, progress: Progress, forget: bool = F
     batching = Batching([atlas.root.absolute().parent])
     with working_on(atlas, store, progress) as batching.save:
         before = _open(Atlas.existing(atlas.root))
+        _mark(atlas, before)
         collect(atlas, batching, progress)
         asked = [one for one in _open(atlas) if _ask_to_cancel(one, batching, progress)]
     if asked:
@@ -48,6 +48,14 @@ def cancel(atlas: Atlas, store: str | None, progress: Progress, forget: bool = F
 
 def _open(atlas: Atlas) -> list[Batch]:
     return [one for one in unfinished_batches(atlas.ledger) if one.is_open]
+
+
+def _mark(atlas: Atlas, batches: list[Batch]) -> None:
+    """So that a run which waits for one sends no more, even if that one has ended already."""
+    if batches:
+        with Ledger(atlas.ledger, write=True) as ledger:
+            for batch in batches:
+                ledger.record_batch(batch.changed(is_cancelled=True))
 
 
 def _ask_to_cancel(batch: Batch, batching: Batching, progress: Progress) -> bool:
@@ -75,8 +83,4 @@ def _finish(atlas: Atlas, batches: list[Batch], forget: bool, batching: Batching
                 with ledger.transaction():
                     ledger.settle_batch(entry.id, batch, batch.claim, 0)
                     ledger.record_batch(batch.changed(state=State.CLOSED, is_cancelled=True))
-        methods = {batch.fingerprint for batch in batches}
-        for raster in readable(atlas.map_paths()):
-            key = raster.tags.fingerprint or ""
-            if raster.tags.kind == "drawn" and key in methods and (entry := ledger.find(key)):
-                complete_map(raster, ledger, entry)
+        complete_maps(atlas.map_paths(), ledger, {batch.fingerprint for batch in batches})

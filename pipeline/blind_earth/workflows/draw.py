@@ -10,6 +10,7 @@ from pathlib import Path
 from blind_earth.analysis.outputs.sweeps import write_sweep, write_sweep_table
 from blind_earth.analysis.rows import Row, ScoreRow
 from blind_earth.answers.subjects import label_set
+from blind_earth.atlas.completing import complete_maps
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.atlas.naming import default_name, default_title
@@ -96,7 +97,7 @@ def draw_experiment(
         except AtlasBusyError:
             if not batching.awaited:
                 raise
-        batching.waited_for.update(batch.key for batch in batching.awaited)
+        batching.waited_for.update(one.key for one in batching.awaited if not one.is_cancelled)
         progress.tell_once("Waiting for batches. After Ctrl-C, the same command collects them.")
         wait(batching.awaited, batching, progress)
 
@@ -105,6 +106,9 @@ def draw_planned(planned: Planned, progress: Progress, run_stage: RunStage = dir
     plan, pool, batching = planned.plan, planned.pool, planned.batching
     with Ledger(plan.atlas.ledger, write=True, warn=progress.warn) as ledger, pool:
         run = Run(plan, ledger, pool, progress, batching)
+        collected = {one.fingerprint for one in ledger.batches() if one.key in batching.collected}
+        others = [path for path in plan.atlas.map_paths() if path.stem not in run.maps]
+        complete_maps(others, ledger, collected)
         if not pool.is_ours:
             run_stage(stages.check_workers, pool, plan)
         if plan.experiment.dashboard and plan.pending:

@@ -6,6 +6,7 @@ from blind_earth.analysis.outputs.drift import write_difference, write_verdicts
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.table_files import read_table
+from blind_earth.digests import digest
 from blind_earth.errors import InputError, ModelError
 from blind_earth.experiment import Experiment
 from blind_earth.survey import editions, runner
@@ -20,8 +21,8 @@ def watch_drift(run: Run, run_stage: RunStage) -> list[Drift]:
         if not one.plan.method.edition:
             continue
         if one.is_waiting and not one.error:
-            method = one.plan.method
-            drifts.append(Drift(name, "waiting", model=method.model, edition=method.edition))
+            key, edition = _maps_of(run.experiment), one.plan.method.edition
+            drifts.append(Drift(name, "waiting", experiment=key, edition=edition))
         elif not one.error:
             try:
                 drifts.append(run_stage(check_drift, run, name))
@@ -37,10 +38,16 @@ def watch_drift(run: Run, run_stage: RunStage) -> list[Drift]:
 
 
 def edition_left_waiting(atlas: Atlas, experiment: Experiment) -> str | None:
-    models = {one.id for one in experiment.models}
-    rows = read_table(atlas.analysis / "drift", ("verdict", "model", "edition"))
-    waiting = (row for row in rows if row["verdict"] == "waiting" and row["model"] in models)
-    return next((str(row["edition"]) for row in waiting), None)
+    rows, key = (
+        read_table(atlas.analysis / "drift", ("experiment", "edition")),
+        _maps_of(experiment),
+    )
+    return next((str(row["edition"]) for row in rows if row["experiment"] == key), None)
+
+
+def _maps_of(experiment: Experiment) -> str:
+    """The same for two runs that would draw the same maps, apart from the edition."""
+    return digest(experiment.model_dump(mode="json", include={"grid", "questions", "models"}))[:16]
 
 
 def check_drift(run: Run, map_name: str) -> Drift:

@@ -141,13 +141,13 @@ def test_downloads_that_fail(atlas, address, monkeypatch):
     for url, cause in [
         (f"{address}/absent", "404"),
         (f"{address}/cut", "closed early"),
-        (address.replace("//", "//me:secret@"), "no user or password"),
-        (address.replace("http", "ftp"), "Only plain http"),
+        (address.replace("//", "//me:secret@"), "holds a user or password"),
+        (address.replace("http", "htp"), "no usable address"),
     ]:
         with pytest.raises(InputError, match=cause) as caught:
             import_map(url, atlas, "a")
         assert "secret" not in str(caught.value)
-    monkeypatch.setattr(sources, "MAX_BYTES", 10)
+    monkeypatch.setattr("blind_earth.urls.MAX_BYTES", 10)
     for path in ("points.csv", "endless"):
         with pytest.raises(InputError, match="the most that is downloaded"):
             import_map(f"{address}/{path}", atlas, "a")

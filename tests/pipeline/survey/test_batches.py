@@ -20,6 +20,8 @@ from blind_earth.models.hosted.batch import api
 from blind_earth.models.hosted.batch.openai import OpenAiBatches
 from blind_earth.progress import Progress
 from blind_earth.survey import collecting
+from blind_earth.survey.collecting import wait
+from blind_earth.workflows.cancel import cancel
 from blind_earth.workflows.draw import draw_experiment
 from blind_earth.workflows.results import WaitingError
 from tests.support.batch_server import BatchServer
@@ -176,6 +178,12 @@ def test_any_run_collects_and_the_atlas_is_free_while_one_waits(batch, draw, ser
     for _ in range(2):
         other = draw("--step", 180)
     assert "Collected batch" in other.err
+    batch("--no-wait", status=3)
+    preflight = sum(one.body["model"] == "m" for one in server.requests)
+    assert json.loads(open_map("m").tags.item())["cost"] == pytest.approx(EACH * (preflight + 5))
+    for _ in range(2):
+        draw("--step", 180)
+    assert open_map("m").probability.notnull().all()
     locked = []
 
     def try_the_lock(moment):
@@ -187,7 +195,7 @@ def test_any_run_collects_and_the_atlas_is_free_while_one_waits(batch, draw, ser
                 locked.append(True)
 
     server.hook = try_the_lock
-    batch()
+    batch("--samples", 3, "--mode", "sample")
     assert locked == [False, False, True], "only while it collects"
 
 
@@ -245,7 +253,7 @@ def test_where_it_cannot_be_told_the_run_stops_and_says_what_to_check(batch, cli
     assert "provider's console" in batch(status=3).err
     assert server.calls.count("POST batches") == 1
     with Ledger(LEDGER) as ledger:
-        claimed = ledger.spent(1).cost
+        claimed = ledger.spent(1).cost + ledger.open_batches(1)[0].claim.cost
     assert (cli("cancel").status, cli("cancel", "--forget").status) == (3, 0)
     assert total_spent(LEDGER).cost == pytest.approx(claimed)
 
@@ -259,8 +267,11 @@ def test_a_ledger_sends_no_key_to_an_address_of_its_own_choice(batch, cli, serve
 
 
 def test_the_caps_claim_a_batch_before_it_is_sent(batch, server):
-    assert "budget" in batch("--budget", 0.95, "--price", "1000,20000", "--out", "a", status=3).err
-    assert 0 < total_spent(Path("a/answers.sqlite")).cost <= 0.95
+    assert (
+        "budget"
+        in batch("--step", 45, "--budget", 1.8, "--price", "1000,20000", "--out", "a", status=3).err
+    )
+    assert 0 < total_spent(Path("a/answers.sqlite")).cost <= 1.8
     assert max(one["size"] for one in server.batches.values()) < 10
     server.requests, server.billed = [], []
     assert "--max-requests" in batch("--max-requests", 21, status=3).err
@@ -279,6 +290,8 @@ def test_adaptive_goes_a_round_at_a_time_to_the_same_map(batch, server):
 def test_a_waiting_edition_is_finished_before_the_next(batch, server, client):
     model = {"id": "openai:m", "base_url": server.url, "tier": "batch", "price": [1, 1]}
     fields = {"models": [model], "grid": {"step": 90}, "report": False, "wait": False}
+    with pytest.raises(WaitingError):
+        draw_experiment(Experiment(**fields | {"grid": {"step": 60}}, edition="other"), Progress())
     for day in range(1, 9):
         with suppress(WaitingError):
             experiment = Experiment(**fields, edition=f"day{day}")
@@ -287,6 +300,40 @@ def test_a_waiting_edition_is_finished_before_the_next(batch, server, client):
     assert day > 1 and [("day1" in one.name, one.verdict) for one in drawing.drift] == [
         (True, "first edition")
     ]
+
+
+def test_a_changed_model_costs_one_more_trial_and_not_the_map_again(batch, server):
+    server.handler = lambda request: named(f"m-202{6 + (len(server.batches) > 1)}")(request)
+    for _ in range(2):
+        assert "'m-2027'" in batch("--mode", "logprobs", status=3).err
+    assert [one["size"] for one in server.batches.values()] == [5, 13, 5]
+
+
+def test_a_cell_that_always_fails_holds_up_no_round(batch, server):
+    good = StandIn(island)
+    server.handler = lambda r: refusal(400, "no") if r.point == (75, 15) else good(r)
+    for out, tier in (("atlas", "batch"), ("direct", "standard")):
+        batch("--step", 30, "--adaptive", "--mode", "logprobs", "--out", out, tier=tier, status=3)
+    ours, theirs = (open_map(f"{out}/maps/m.tif").status for out in ("atlas", "direct"))
+    assert (ours.values == theirs.values).all()
+
+
+def test_a_run_without_a_budget_stops_once_over_all_its_batches(draw, server):
+    good = StandIn()
+    server.handler = lambda r: good(r) | ({"usage": {"cost": 1.0}} if r.path == "batch" else {})
+    done = draw("--step", 60, "--tier", "batch", "--price", "1,1")
+    assert (done.status, "Give --budget" in done.err) == (3, True)
+    assert len(server.billed) == 9
+
+
+def test_cancel_stops_a_waiting_run_whose_batch_has_just_ended(batch, server, monkeypatch):
+    def cancelling(batches, batching, progress):
+        wait(batches, batching, progress)
+        cancel(Atlas(Path("atlas")), None, Progress())
+
+    monkeypatch.setattr(sys.modules["blind_earth.workflows.draw"], "wait", cancelling)
+    assert "was cancelled" in batch(status=3).err
+    assert len(server.batches) == 1
 
 
 KILLED = """

@@ -96,7 +96,7 @@ class BatchApi(ABC):
             if not (is_refused or fault.cause is Cause.UNREACHABLE):
                 raise
             refusal = NotCreatedError(str(error), error.transient)
-            refusal.is_over_quota = fault.cause is Cause.THROTTLED or fault.status == 413
+            refusal.is_over_quota = fault.status == 413 or "queue" in fault.detail.lower()
             raise refusal from None
 
     def pages(self, path: str, cursor: str, **query: Any) -> Iterator[Fields]:

@@ -118,7 +118,7 @@ class Results:
             answered=self._answered,
             failure=self._failure or standing.failure,
             stop=self._stop or self._why_trial_failed(standing),
-            is_cancelled=standing.is_cancelled,
+            is_cancelled=standing.is_cancelled or self._batch.is_cancelled,
             is_over_quota=standing.is_over_quota,
             files=tuple(dict.fromkeys((*self._batch.files, *standing.files))),
         )
