@@ -1,6 +1,6 @@
 """A 2° map from a loopback server with 200 ms of latency, beside the bare SDK.
 
-    python -m benchmarks.hosted [--step 2] [--workers N]
+    [LATENCY=0.4] python -m benchmarks.hosted [--step 2] [--workers N]
 
 Rates are taken at the server, which has a process of its own, from the requests' arrival times.
 """
@@ -11,6 +11,7 @@ import argparse
 import asyncio
 import json
 import multiprocessing
+import os
 import tempfile
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -21,7 +22,8 @@ import blind_earth
 from blind_earth.question import Question
 from tests.support.server import Response, Server, position, reply
 
-LATENCY = 0.2
+LATENCY = float(os.environ.get("LATENCY", 0.2))
+"""Seconds. From the environment, which the server's process shares."""
 CONCURRENCY = 64
 LIMIT = CONCURRENCY / LATENCY
 TARGET = 0.9

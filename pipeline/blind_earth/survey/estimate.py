@@ -19,7 +19,7 @@ ASK_FIRST_ABOVE = 5.0
 USUAL_ADAPTIVE_SHARES = (0.22, 0.49)
 """Of the cells, in the real 2° maps of benchmarks.adaptive."""
 MOST_REQUESTS_A_SECOND = 500
-"""About what our own client sends from two cores, however fast the server is."""
+"""No estimate assumes more: our own client stays below it on two cores, whatever the server."""
 
 
 @dataclass(frozen=True)
