@@ -5,11 +5,12 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import starmap, zip_longest
 from typing import Any
 
 from pydantic_core import to_jsonable_python
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
 
 from blind_earth.text import one_line, printable
 
@@ -50,10 +51,12 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: Sequen
 
     Nothing is cut or wrapped, so a pipe gets what a terminal does.
     """
-    table = Table(box=None, pad_edge=False)
-    for at, heading in enumerate(header):
-        table.add_column(one_line(heading), justify="left" if at in left else "right")
-    for row in rows:
-        table.add_row(*map(one_line, row))
-    for line in out.render_lines(table, out.options.update_width(sys.maxsize), pad=False):
-        say("".join(segment.text for segment in line).rstrip())
+    # Rich's own Table takes half a second for 200 rows.
+    lines = [[one_line(cell) for cell in line] for line in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*lines, fillvalue="")]
+
+    def padded(at: int, cell: str) -> str:
+        gap = " " * (widths[at] - cell_len(cell))
+        return cell + gap if at in left else gap + cell
+
+    say("\n".join("  ".join(starmap(padded, enumerate(line))).rstrip() for line in lines))

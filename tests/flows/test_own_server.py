@@ -71,7 +71,7 @@ def test_the_command_and_every_flow_are_recorded_and_an_outage_is_retried(api, s
     done = blind_earth("draw", *model, cwd=tmp_path, env=api.env)
     assert done.returncode == 0, done.stderr
 
-    good, down = StandIn(), refusal(503, "overloaded", {"Retry-After": "0"})
+    good, down = StandIn(), refusal(503, "overloaded")
     attempts = []
 
     def outage(request):
