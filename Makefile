@@ -20,7 +20,7 @@ test: .venv/.dev
 	$(PYTEST) -m 'not slow and not deployed'
 
 test-deployed: .venv/.dev
-	$(PYTEST) -n 0 -m deployed
+	$(PYTEST) -m deployed
 
 test-slow: .venv/.dev
 	$(PYTEST) -m slow

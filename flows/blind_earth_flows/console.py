@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import sys
 from collections.abc import Iterable, Sequence
 from itertools import starmap, zip_longest
 from typing import Any

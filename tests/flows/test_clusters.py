@@ -40,6 +40,7 @@ def cluster(tmp_path_factory):
         yield client
 
 
+@pytest.mark.deployed
 def test_a_map_survives_workers_that_die_and_join(cluster, cli, server, tmp_path):
     doomed = cluster.add_worker("doomed", MY_KEY=KEY)
     cluster.add_worker("steady", MY_KEY=KEY)

@@ -67,7 +67,7 @@ def assert_nothing_is_lost(server, run, folder):
 @pytest.mark.parametrize(
     "end",
     [
-        cancel_in_prefect,
+        pytest.param(cancel_in_prefect, marks=pytest.mark.deployed),
         pytest.param(lambda run: os.killpg(run.pid, signal.SIGTERM), marks=pytest.mark.slow),
     ],
 )

@@ -119,9 +119,9 @@ class Script:
 
 
 class Server:
-    def __init__(self, handler=None, *, latency=0.0, pages=None):
+    def __init__(self, handler=None, *, latency=0.0, pages=None, tls=None):
         self.handler = handler or StandIn()
-        self.latency = latency
+        self.latency, self._tls = latency, tls
         self.pages = pages or {}
         """What GET gives, by path."""
         self.requests = []
@@ -135,7 +135,9 @@ class Server:
     def __enter__(self):
         self._http = _Listener(("127.0.0.1", 0), _Connection)
         self._http.owner = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
+        if self._tls:
+            self._http.socket = self._tls.wrap_socket(self._http.socket, server_side=True)
+        self.url = f"http{'s' * bool(self._tls)}://127.0.0.1:{self._http.server_port}/v1"
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
         return self
 

@@ -25,7 +25,7 @@ async def _get(url: str, key: str | None) -> tuple[int, bytes]:
     from blind_earth.models.hosted.http_client import BoundedClient
 
     headers = {"Authorization": f"Bearer {key}"} if key else {}
-    client = BoundedClient(url, httpx2.create_ssl_context())
+    client = BoundedClient(url)
     try:
         async with client, asyncio.timeout(DEADLINE):
             response = await client.get(url, headers=headers)

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import ssl
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Iterator
@@ -29,8 +28,8 @@ T = TypeVar("T")
 class Client(openai.AsyncOpenAI):
     """Sends one key to one address, and none of the SDK's OPENAI_ settings to anyone else."""
 
-    def __init__(self, provider: str, url: str, key: str | None, tls: ssl.SSLContext) -> None:
-        http = self._http = BoundedClient(url, tls)
+    def __init__(self, provider: str, url: str, key: str | None) -> None:
+        http = self._http = BoundedClient(url)
         # Given no key, the SDK would send OPENAI_API_KEY.
         super().__init__(
             base_url=url,
@@ -84,7 +83,6 @@ class EventLoop:
     def __init__(self) -> None:
         self.users = 0
         self._loop = asyncio.new_event_loop()
-        self._tls = httpx2.create_ssl_context()
         self._idle: defaultdict[object, list[Client]] = defaultdict(list)
         self.rate_limit = cache(RateLimit)
         """One for each slot."""
@@ -101,7 +99,7 @@ class EventLoop:
         flight is a quarter of all the work.
         """
         idle = self._idle[provider, url, key]
-        client = idle.pop() if idle else Client(provider, url, key, self._tls)
+        client = idle.pop() if idle else Client(provider, url, key)
         try:
             yield client
         finally:

@@ -3,6 +3,7 @@
 import ipaddress
 import ssl
 from contextlib import aclosing, suppress
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -22,11 +23,11 @@ class BoundedClient(httpx2.AsyncClient):
     limit = 2**24
     """Bytes of one reply, once unpacked."""
 
-    def __init__(self, url: str, tls: ssl.SSLContext) -> None:
+    def __init__(self, url: str) -> None:
         name_socks_version()
         timeout = httpx2.Timeout(None, connect=15)
         try:
-            super().__init__(verify=tls, timeout=timeout, trust_env=not is_loopback(url))
+            super().__init__(verify=tls_context(), timeout=timeout, trust_env=not is_loopback(url))
         except (ValueError, ImportError):
             raise unusable_proxy() from None
 
@@ -42,6 +43,12 @@ class BoundedClient(httpx2.AsyncClient):
         return httpx2.Response(
             reply.status_code, headers=reply.headers, content=bytes(content), request=request
         )
+
+
+@cache
+def tls_context() -> ssl.SSLContext:
+    """One for all clients, so that all trust SSL_CERT_FILE, and its certificates are read once."""
+    return httpx2.create_ssl_context()
 
 
 def unusable_proxy() -> InputError:

@@ -15,7 +15,7 @@ from blind_earth.errors import ModelError
 from blind_earth.keys import scrub
 from blind_earth.models.batching import NotCreatedError, Standing
 from blind_earth.models.hosted.faults import Cause, Fault, find_fault
-from blind_earth.models.hosted.http_client import is_loopback, unusable_proxy
+from blind_earth.models.hosted.http_client import is_loopback, tls_context, unusable_proxy
 from blind_earth.models.hosted.json_fields import as_dict, as_list, as_text
 from blind_earth.models.hosted.replies import parse
 from blind_earth.models.hosted.request import ATTEMPTS
@@ -151,6 +151,7 @@ class BatchApi(ABC):
             return httpx2.Client(
                 headers={"User-Agent": f"blind-earth/{__version__}", **self.headers()},
                 timeout=httpx2.Timeout(300, connect=15),
+                verify=tls_context(),
                 trust_env=not is_loopback(self.address),
                 # Calls are minutes apart, and a connection gone stale would leave one in doubt.
                 limits=httpx2.Limits(max_keepalive_connections=0),
