@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
 from itertools import accumulate
 from os.path import samestat
@@ -347,5 +347,5 @@ def _now() -> str:
 
 
 def _compact(replies: tuple[Reply, ...]) -> str:
-    kept = [{k: v for k, v in asdict(reply).items() if v not in (None, ())} for reply in replies]
+    kept = [{k: v for k, v in vars(reply).items() if v not in (None, ())} for reply in replies]
     return json.dumps(kept, separators=(",", ":"))
