@@ -1,6 +1,7 @@
 """An HTTP client for one address, which refuses replies that are too large."""
 
 import ipaddress
+import os
 import ssl
 from contextlib import aclosing, suppress
 from functools import cache
@@ -25,9 +26,9 @@ class BoundedClient(httpx2.AsyncClient):
 
     def __init__(self, url: str) -> None:
         name_socks_version()
-        timeout = httpx2.Timeout(None, connect=15)
+        timeout, tls = httpx2.Timeout(None, connect=15), tls_context()
         try:
-            super().__init__(verify=tls_context(), timeout=timeout, trust_env=not is_loopback(url))
+            super().__init__(verify=tls, timeout=timeout, trust_env=not is_loopback(url))
         except (ValueError, ImportError):
             raise unusable_proxy() from None
 
@@ -45,10 +46,22 @@ class BoundedClient(httpx2.AsyncClient):
         )
 
 
-@cache
 def tls_context() -> ssl.SSLContext:
     """One for all clients, so that all trust SSL_CERT_FILE, and its certificates are read once."""
-    return httpx2.create_ssl_context()
+    return _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+
+
+@cache
+def _tls_context(file: str | None, folder: str | None) -> ssl.SSLContext:
+    """The library reads both variables itself. As arguments, they make a change count."""
+    try:
+        return httpx2.create_ssl_context()
+    except OSError as error:
+        name, value = ("SSL_CERT_FILE", file) if file else ("SSL_CERT_DIR", folder)
+        raise InputError(
+            f"{name} is {value!r}, where no certificate can be read: {error.strerror}. Name "
+            "certificates in PEM format, or unset the variable."
+        ) from None
 
 
 def unusable_proxy() -> InputError:

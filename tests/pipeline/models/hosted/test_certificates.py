@@ -7,16 +7,13 @@ import trustme
 
 from blind_earth import open_map
 from blind_earth.models.hosted import transport
-from blind_earth.models.hosted.http_client import tls_context
 from blind_earth.survey import collecting
 from tests.support.batch_server import BatchServer
 
 
 @pytest.fixture
 def authority():
-    tls_context.cache_clear()
-    yield trustme.CA()
-    tls_context.cache_clear()
+    return trustme.CA()
 
 
 @pytest.fixture
@@ -30,6 +27,7 @@ def server(authority, monkeypatch):
 
 
 def test_requests_and_batches_alike_trust_the_named_file(draw, authority, monkeypatch, tmp_path):
+    assert draw("--step", 90).status != 0
     authority.cert_pem.write_to_path(tmp_path / "own.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "own.pem"))
     done = draw("--step", 90, "--name", "m", "--tier", "batch")
@@ -42,3 +40,13 @@ def test_without_the_file_nothing_is_sent(draw, server):
     assert done.status != 0
     assert "certificate" in done.err
     assert server.requests == []
+
+
+@pytest.mark.parametrize("content", [None, "no certificate"])
+def test_a_file_without_certificates_is_named(draw, server, monkeypatch, tmp_path, content):
+    if content:
+        (tmp_path / "own.pem").write_text(content)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "own.pem"))
+    done = draw("--step", 90, "--tier", "batch")
+    assert (done.status, server.requests) == (2, [])
+    assert "SSL_CERT_FILE" in done.err and "own.pem" in done.err

@@ -147,11 +147,12 @@ class BatchApi(ABC):
     @cached_property
     def _client(self) -> httpx2.Client:
         name_socks_version()
+        tls = tls_context()
         try:
             return httpx2.Client(
                 headers={"User-Agent": f"blind-earth/{__version__}", **self.headers()},
                 timeout=httpx2.Timeout(300, connect=15),
-                verify=tls_context(),
+                verify=tls,
                 trust_env=not is_loopback(self.address),
                 # Calls are minutes apart, and a connection gone stale would leave one in doubt.
                 limits=httpx2.Limits(max_keepalive_connections=0),
