@@ -59,6 +59,8 @@ class Batch(BaseModel):
     answered: int = 0
     """The cells that got an answer."""
     is_cancelled: bool = False
+    cancels: int = 0
+    """How often `cancel` was run on it, so that a waiting run notices a second time too."""
     is_over_quota: bool = False
     failure: str | None = None
     """The last reason why a request or the whole batch failed."""

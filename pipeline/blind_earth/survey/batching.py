@@ -25,9 +25,10 @@ class Batching:
     """Brings the atlas's store up to date, if it has one."""
     awaited: list[Batch] = field(default_factory=list)
     """Those that the last pass has left its batched maps waiting for."""
-    waited_for: set[str] = field(default_factory=set)
+    waited_for: dict[str, Batch] = field(default_factory=dict)
+    """By their keys, and as they stood when this command began to wait for them."""
     collected: set[str] = field(default_factory=set)
-    """The keys of the batches that this command has waited for, and of those that it collected."""
+    """The keys of the batches that this command has collected."""
     errors: dict[str, ModelError] = field(default_factory=dict)
     """Why an open batch could not be reached in this pass, by its key."""
     requests: int = 0

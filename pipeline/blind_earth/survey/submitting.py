@@ -65,12 +65,13 @@ class _Submitter:
 
     def _check_history(self, batches: list[Batch]) -> None:
         batching = self._run.batching
-        seen = batching.waited_for | batching.collected
+        seen = batching.waited_for.keys() | batching.collected
         ended = [one for one in batches if one.key in seen and not one.is_open]
         for one in ended:
             if one.stop:
                 raise ModelError(one.stop)
-            if one.is_cancelled and one.key in batching.waited_for:
+            before = batching.waited_for.get(one.key, one)
+            if (one.is_cancelled, one.cancels) != (before.is_cancelled, before.cancels):
                 raise ModelError(f"The {one} was cancelled. The same command asks what it lacks.")
         last = [one for one in ended if not one.is_over_quota or one.cells <= TRIAL_CELLS]
         if len(last) >= FRUITLESS_BATCHES and not any(

@@ -55,7 +55,7 @@ def _mark(atlas: Atlas, batches: list[Batch]) -> None:
     if batches:
         with Ledger(atlas.ledger, write=True) as ledger:
             for batch in batches:
-                ledger.record_batch(batch.changed(is_cancelled=True))
+                ledger.record_batch(batch.changed(is_cancelled=True, cancels=batch.cancels + 1))
 
 
 def _ask_to_cancel(batch: Batch, batching: Batching, progress: Progress) -> bool:

@@ -97,7 +97,7 @@ def draw_experiment(
         except AtlasBusyError:
             if not batching.awaited:
                 raise
-        batching.waited_for.update(one.key for one in batching.awaited if not one.is_cancelled)
+        batching.waited_for = {one.key: one for one in batching.awaited} | batching.waited_for
         progress.tell_once("Waiting for batches. After Ctrl-C, the same command collects them.")
         wait(batching.awaited, batching, progress)
 

@@ -14,6 +14,9 @@ from blind_earth.survey.downloads import dropping_weights
 from blind_earth.survey.run import MapRun, Run
 from blind_earth.workflows.stages import RunStage
 
+_NOT_OF_THE_MAP = ("title", "group", "note", "params", "checkpoint", "api_key_env", "tier", "price")
+"""Settings that change neither a map's answers nor its file name."""
+
 
 def watch_drift(run: Run, run_stage: RunStage) -> list[Drift]:
     drifts = []
@@ -47,7 +50,16 @@ def edition_left_waiting(atlas: Atlas, experiment: Experiment) -> str | None:
 
 def _maps_of(experiment: Experiment) -> str:
     """The same for two runs that would draw the same maps, apart from the edition."""
-    return digest(experiment.model_dump(mode="json", include={"grid", "questions", "models"}))[:16]
+    # Without defaults, so that a setting which a later release adds changes nothing.
+    fields = experiment.model_dump(
+        mode="json", include={"grid", "questions", "models"}, exclude_defaults=True
+    )
+    for model in fields.get("models", ()):
+        for setting in _NOT_OF_THE_MAP:
+            model.pop(setting, None)
+        if "server_name" in model:
+            model.pop("base_url", None)
+    return digest(fields)[:16]
 
 
 def check_drift(run: Run, map_name: str) -> Drift:

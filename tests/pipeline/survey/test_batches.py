@@ -294,6 +294,7 @@ def test_a_waiting_edition_is_finished_before_the_next(batch, server, client):
         draw_experiment(Experiment(**fields | {"grid": {"step": 60}}, edition="other"), Progress())
     for day in range(1, 9):
         with suppress(WaitingError):
+            model.update(title=f"Day {day}", note=f"Edited on day {day}", price=[day, 1])
             experiment = Experiment(**fields, edition=f"day{day}")
             drawing = draw_experiment(experiment, Progress(), resume_edition=True)
             break
@@ -334,6 +335,24 @@ def test_cancel_stops_a_waiting_run_whose_batch_has_just_ended(batch, server, mo
     monkeypatch.setattr(sys.modules["blind_earth.workflows.draw"], "wait", cancelling)
     assert "was cancelled" in batch(status=3).err
     assert len(server.batches) == 1
+
+
+@pytest.mark.parametrize("again", [False, True])
+def test_only_a_cancel_during_the_wait_stops_a_run(batch, server, monkeypatch, again):
+    def cancelling(batches, batching, progress):
+        server.paused = False
+        if again:
+            cancel(Atlas(Path("atlas")), None, Progress())
+        wait(batches, batching, progress)
+
+    server.paused = True
+    batch("--no-wait", status=3)
+    server.hook = lambda now: refusal(400, "no") if now == "before POST batches/id/cancel" else None
+    assert cancel(Atlas(Path("atlas")), None, Progress()).left
+    server.hook = lambda now: None
+    monkeypatch.setattr(sys.modules["blind_earth.workflows.draw"], "wait", cancelling)
+    assert ("was cancelled" in batch(status=3 if again else 0).err) == again
+    assert len(server.batches) == (1 if again else 2)
 
 
 KILLED = """
