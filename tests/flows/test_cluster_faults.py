@@ -1,14 +1,16 @@
 """A run that loses its scheduler or its workers stops, and keeps what it has."""
 
+import asyncio
 import itertools
 from functools import partial
 
 import dask
 import pytest
-from distributed import Client, LocalCluster, Worker
+from distributed import Client, LocalCluster, Worker, default_client, wait
 
 from blind_earth import open_map
 from blind_earth.execution import dispatcher
+from blind_earth.execution.fetching import result_of
 from tests.support.server import StandIn
 
 LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
@@ -108,3 +110,23 @@ def test_workers_that_keep_dying_stop_the_run(cluster, draw_with):
 def test_deaths_with_answers_in_between_do_not(cluster, draw_with):
     done = draw_with(partial(replace_worker, cluster), at=range(10, 70, 10))
     assert (done.status, cluster.deaths, answered()) == (0, 6, 72)
+
+
+def test_giving_up_on_one_result_loses_no_other(cluster):
+    client, handlers = default_client(), cluster.local.scheduler.handlers
+    futures, gather = client.map(abs, [-1, -2]), handlers["gather"]
+    wait(futures)
+
+    async def fetch_both():
+        given_up, kept = (asyncio.create_task(result_of(future)) for future in futures)
+
+        async def giving_up_meanwhile(keys):
+            assert len(keys) == 2, "they share a request"
+            given_up.get_loop().call_soon_threadsafe(given_up.cancel)
+            await asyncio.sleep(0.1)
+            return await gather(keys=keys)
+
+        handlers["gather"] = giving_up_meanwhile
+        return await kept, given_up.cancelled()
+
+    assert client.sync(fetch_both, callback_timeout=30) == (2, True)

@@ -1,6 +1,5 @@
 """The Dask loop: one model's jobs, fed to its slots through a bounded window."""
 
-import asyncio
 import concurrent.futures
 import itertools
 import threading
@@ -13,11 +12,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
-from distributed import Client, Future, KilledWorker
+from distributed import Client
 
 from blind_earth.errors import InputError, ModelError
 from blind_earth.execution import worker
 from blind_earth.execution.dask_internals import on_client_loop
+from blind_earth.execution.fetching import result_of
 from blind_earth.execution.worker import Grant, Job, TaskResult
 from blind_earth.models.context import Slot, TaskContext
 from blind_earth.models.protocol import Model, Slots
@@ -258,7 +258,7 @@ class Dispatcher:
 
     def _submit(self, address: str, key: str, call: Callable[[], Any]) -> Fetch:
         future = self._client.submit(call, key=key, workers=[address])
-        return on_client_loop(self._client, _fetch(future))
+        return on_client_loop(self._client, result_of(future))
 
     async def _relay(self, event: tuple[float, dict[str, Any]]) -> None:
         if "activity" in (message := event[1]):
@@ -285,16 +285,3 @@ class Dispatcher:
 
 class _WorkerLostError(Exception):
     pass
-
-
-async def _fetch(future: "Future[Any]") -> Any:
-    try:
-        return await future
-    except asyncio.CancelledError:
-        # Not at once: Dask may be starting to gather it, and would log a traceback.
-        asyncio.get_running_loop().call_later(1, future.release)
-        raise
-    except (KilledWorker, concurrent.futures.CancelledError, OSError):
-        return None
-    except Exception as error:
-        return TaskResult(error=ModelError(f"Dask could not run a tile: {error!r}"))
