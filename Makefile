@@ -19,8 +19,9 @@ atlas/maps/%.tif: | data/maps/%.tif
 test: .venv/.dev
 	$(PYTEST) -m 'not slow and not deployed'
 
+# A process for each of these long tests, and no time spent importing the others.
 test-deployed: .venv/.dev
-	$(PYTEST) -m deployed
+	$(PYTEST) -n 3 -m deployed $(shell grep -rl --include='*.py' mark.deployed tests)
 
 test-slow: .venv/.dev
 	$(PYTEST) -m slow
