@@ -45,8 +45,10 @@ serve: .venv/.demo
 
 install: .venv/.dev
 
+# The pip that comes with Python 3.11 takes twice as long to install the rest.
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet 'pip>=26'
 
 .venv/.demo: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[local]'
