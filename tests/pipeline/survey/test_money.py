@@ -178,7 +178,7 @@ def test_one_dear_reply_holds_back_every_request_that_is_not_sent_yet(draw, serv
     server.handler, server.latency = Script(*[StandIn(cost=0.001)] * 5, StandIn(cost=0.3)), 0.2
     result = draw("--price", "25,100", "--budget", 0.5, "--concurrency", 4)
     assert "Raise --budget" in result.err
-    assert len(server.requests) == 5 + 4
+    assert 5 < len(server.requests) <= 5 + 4, "the cheap ones, and those then in flight"
 
 
 def test_every_cell_gets_four_attempts(draw, server, monkeypatch):
