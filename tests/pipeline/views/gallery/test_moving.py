@@ -108,6 +108,13 @@ def test_a_link_keeps_the_zoom_the_swipe_and_the_cell(visit, browser):
     elsewhere.close()
 
 
+def test_a_link_wins_over_a_move_that_is_written_late(visit):
+    page = visit("a=quarter")
+    page.evaluate("location.hash = 'a=noise'; history.replaceState(null, '', '#a=quarter&swipe=1')")
+    expect(page.locator("#name-a")).to_have_text("noise")
+    expect(page).to_have_url(re.compile("#a=noise"))
+
+
 def test_a_link_to_a_map_that_is_gone_says_so(visit):
     page = visit("a=%3Cb%3Egone&at=x_1&swipe=no")
     expect(page.get_by_role("status").first).to_contain_text("no map “<b>gone”")

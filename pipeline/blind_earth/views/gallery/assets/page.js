@@ -126,6 +126,10 @@ byId("to-scores")?.addEventListener("click", () => {
   byId("scores").querySelector("button").focus({ preventScroll: true });
   byId("scores").scrollIntoView();
 });
-addEventListener("hashchange", followAddress);
+addEventListener("hashchange", ({ newURL }) => {
+  // A move just before may have written its own address over the new one.
+  history.replaceState(null, "", newURL);
+  followAddress();
+});
 followAddress();
 document.body.dataset.ready = "";
