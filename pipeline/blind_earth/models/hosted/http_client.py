@@ -3,7 +3,8 @@
 import ipaddress
 import os
 import ssl
-from contextlib import aclosing, suppress
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager, suppress
 from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
@@ -19,18 +20,14 @@ class TooLargeError(httpx2.TransportError):
 
 
 class BoundedClient(httpx2.AsyncClient):
-    """It follows no redirect. Loopback gets no proxy, which would see the key and miss it."""
+    """It follows no redirect."""
 
     limit = 2**24
     """Bytes of one reply, once unpacked."""
 
     def __init__(self, url: str) -> None:
-        name_socks_version()
-        timeout, tls = httpx2.Timeout(None, connect=15), tls_context()
-        try:
-            super().__init__(verify=tls, timeout=timeout, trust_env=not is_loopback(url))
-        except (ValueError, ImportError):
-            raise unusable_proxy() from None
+        with client_options(url) as options:
+            super().__init__(timeout=httpx2.Timeout(None, connect=15), **options)
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         content = bytearray()
@@ -46,9 +43,21 @@ class BoundedClient(httpx2.AsyncClient):
         )
 
 
-def tls_context() -> ssl.SSLContext:
-    """One for all clients, so that all trust SSL_CERT_FILE, and its certificates are read once."""
-    return _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+@contextmanager
+def client_options(url: str) -> Iterator[dict[str, Any]]:
+    """The certificates and proxy of every client. Build the client within the block.
+
+    Loopback gets no proxy, which would see the key and miss it.
+    """
+    name_socks_version()
+    tls = _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+    try:
+        yield {"verify": tls, "trust_env": not is_loopback(url)}
+    except (ValueError, ImportError):
+        raise InputError(
+            "A proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used. Give its address "
+            "as http://, https:// or socks5://, or unset the variable."
+        ) from None
 
 
 @cache
@@ -62,13 +71,6 @@ def _tls_context(file: str | None, folder: str | None) -> ssl.SSLContext:
             f"{name} is {value!r}, where no certificate can be read: {error.strerror}. Name "
             "certificates in PEM format, or unset the variable."
         ) from None
-
-
-def unusable_proxy() -> InputError:
-    return InputError(
-        "A proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used. Give its address "
-        "as http://, https:// or socks5://, or unset the variable."
-    )
 
 
 def is_loopback(url: str) -> bool:

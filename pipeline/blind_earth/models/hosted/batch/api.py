@@ -15,12 +15,11 @@ from blind_earth.errors import ModelError
 from blind_earth.keys import scrub
 from blind_earth.models.batching import NotCreatedError, Standing
 from blind_earth.models.hosted.faults import Cause, Fault, find_fault
-from blind_earth.models.hosted.http_client import is_loopback, tls_context, unusable_proxy
+from blind_earth.models.hosted.http_client import client_options
 from blind_earth.models.hosted.json_fields import as_dict, as_list, as_text
 from blind_earth.models.hosted.replies import parse
 from blind_earth.models.hosted.request import ATTEMPTS
 from blind_earth.providers import Fields
-from blind_earth.proxies import name_socks_version
 
 FIRST_DELAY = 1.0
 CLOCKS_DIFFER = 86_400
@@ -146,19 +145,14 @@ class BatchApi(ABC):
 
     @cached_property
     def _client(self) -> httpx2.Client:
-        name_socks_version()
-        tls = tls_context()
-        try:
+        with client_options(self.address) as options:
             return httpx2.Client(
                 headers={"User-Agent": f"blind-earth/{__version__}", **self.headers()},
                 timeout=httpx2.Timeout(300, connect=15),
-                verify=tls,
-                trust_env=not is_loopback(self.address),
                 # Calls are minutes apart, and a connection gone stale would leave one in doubt.
                 limits=httpx2.Limits(max_keepalive_connections=0),
+                **options,
             )
-        except (ValueError, ImportError):
-            raise unusable_proxy() from None
 
 
 def _bounded(reply: httpx2.Response, limit: int) -> Iterator[bytes]:
