@@ -11,6 +11,7 @@ from blind_earth.atlas.geotiff import Raster
 from blind_earth.atlas.ledger import Ledger
 from blind_earth.execution import worker
 from blind_earth.models.context import Slot
+from tests.support.processes import wait_for
 from tests.support.server import Script, StandIn, refusal
 
 # At this price, one of the stand-in's replies costs 4.1 cents.
@@ -175,10 +176,15 @@ def test_the_cells_that_a_drift_check_asks_twice_are_priced(draw, cli, server):
 
 
 def test_one_dear_reply_holds_back_every_request_that_is_not_sent_yet(draw, server):
-    server.handler, server.latency = Script(*[StandIn(cost=0.001)] * 5, StandIn(cost=0.3)), 0.2
+    def dear(request):
+        # On a busy machine, the first would otherwise be back before the fourth is sent.
+        wait_for(lambda: len(server.requests) >= 5 + 4, 30)
+        return StandIn(cost=0.3)(request)
+
+    server.handler, server.latency = Script(*[StandIn(cost=0.001)] * 5, dear), 0.2
     result = draw("--price", "25,100", "--budget", 0.5, "--concurrency", 4)
     assert "Raise --budget" in result.err
-    assert 5 < len(server.requests) <= 5 + 4, "the cheap ones, and those then in flight"
+    assert len(server.requests) == 5 + 4
 
 
 def test_every_cell_gets_four_attempts(draw, server, monkeypatch):
