@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from affine import Affine
@@ -37,12 +37,22 @@ def wrap_micro(lon: Integers) -> Integers:
     return 180 * MICRO - (180 * MICRO - lon) % (360 * MICRO)
 
 
+class Point(NamedTuple):
+    """All that a prompt can hold of one site."""
+
+    lat: float
+    lon: float
+    place: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Places in millionths of a degree, with longitudes in (-180, 180]."""
+    """In millionths of a degree, with longitudes in (-180, 180]."""
 
     lat: Integers
     lon: Integers
+    place: Values | None = None
+    """What `{place}` stands for at each, if they have names."""
 
     @classmethod
     def from_degrees(cls, lat: ArrayLike, lon: ArrayLike) -> Points:
@@ -52,7 +62,12 @@ class Points:
         return len(self.lat)
 
     def __getitem__(self, index: slice | NDArray[Any]) -> Points:
-        return Points(self.lat[index], self.lon[index])
+        place = None if self.place is None else self.place[index]
+        return Points(self.lat[index], self.lon[index], place)
+
+    def each(self) -> list[Point]:
+        texts = [""] * len(self) if self.place is None else self.place.tolist()
+        return [Point(*at, text) for at, text in zip(self, texts, strict=True)]
 
     def __iter__(self) -> Iterator[tuple[float, float]]:
         """Yield each latitude and longitude, in degrees."""
@@ -145,6 +160,11 @@ class Grid:
         """The relative area of one cell of each row, clipped at the poles."""
         edges = np.clip(self.north - np.arange(self.rows + 1) * self.step, -90, 90)
         return np.asarray(-np.diff(np.sin(np.radians(edges))))
+
+    @property
+    def weights(self) -> Floats:
+        """The relative area of each cell, as a view in the grid's shape."""
+        return np.broadcast_to(self.row_areas[:, None], self.shape)
 
     def points(self, cells: ArrayLike) -> Points:
         """The centres of cells, which are numbered `row * cols + col`."""

@@ -19,7 +19,7 @@ COMMANDS = {
     "score": ("analysis:score", "Score maps against Natural Earth."),
     "compare": ("analysis:compare", "Compare two maps, or find what many share."),
     "figure": ("analysis:figure", "Draw maps side by side, or chart a series: PNG, SVG or PDF."),
-    "import": ("managing:import_", "Turn a table of points, an array or a GeoTIFF into a map."),
+    "import": ("importing:import_", "Turn a table of points, an array or a GeoTIFF into a map."),
     "report": ("analysis:report", "Rebuild an atlas's pictures, QGIS project and gallery."),
     "info": ("managing:info", "Show how a map was made, or one cell's prompt and replies."),
     "list": ("managing:list_", "List an atlas's maps, with their cells, scores and cost."),

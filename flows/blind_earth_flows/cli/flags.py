@@ -42,6 +42,8 @@ class CommonFlags:
     """W,S,E,N; the globe if not given. A west above the east crosses the antimeridian."""
     region: Annotated[str | None, _MAPS] = None
     """Ask only in: land, a continent, an ocean, a country, or a file of polygons."""
+    points: Annotated[str | None, _MAPS] = None
+    """Ask at places, not on a grid: a table, a file of points, even:N or towns:N."""
     out: Annotated[Path | None, _MAPS] = None
     """The atlas folder; atlas if not given."""
     store: Annotated[str | None, _MAPS] = None
@@ -55,22 +57,32 @@ class CommonFlags:
     edition: Annotated[str | None, _MAPS] = None
     """Ask it all anew under this label. `draw` compares it with the edition before."""
     truth: Annotated[Path | None, _MAPS] = None
-    """Polygons to score against, in place of Natural Earth's land."""
+    """Polygons, a raster or a table of places to score against."""
     truth_column: Annotated[str | None, _MAPS] = None
-    """The column of those polygons that holds their labels."""
+    """The column, band or variable of that file which holds the answers."""
+    truth_classes: Annotated[str | None, _MAPS] = None
+    """What a raster's values mean, as in 1=Desert,2=Forest."""
     natural_earth: Annotated[bool, _MAPS] = False
     """Score labels that are not known to mean land and water: the first is land."""
     no_report: Annotated[bool, _MAPS] = False
     """Skip the pictures, QGIS project and gallery."""
 
     question: Annotated[str | None, _QUESTION] = None
-    """A built-in question: land (the default), continent-or-ocean, continent or country."""
+    """A built-in question: land (the default), continent-or-ocean, continent, country, elevation or where."""
     prompt: Annotated[str | None, _QUESTION] = None
-    """The prompt, with {coordinates}, or {lat} and {lon}."""
+    """The prompt, with {coordinates}, {lat} and {lon}, or {place}."""
     system: Annotated[str | None, _QUESTION] = None
     """A system prompt."""
     labels: Annotated[str | None, _QUESTION] = None
     """The answers, as A,B or up to 300. A map of two shows the probability of the first."""
+    range: Annotated[str | None, _QUESTION, Parameter(allow_leading_hyphen=True)] = None
+    """LOW,HIGH: ask for a number. One outside this range is no answer."""
+    unit: Annotated[str | None, _QUESTION] = None
+    """That of the numbers, such as mm."""
+    log: Annotated[bool, _QUESTION] = False
+    """Score and colour the numbers by their logarithms."""
+    position: Annotated[bool, _QUESTION] = False
+    """Ask where each place lies, with a prompt of your own."""
     notation: Annotated[str | None, _QUESTION] = None
     """hemisphere, signed, dms, words or longitude-first."""
     form: Annotated[Form | None, _QUESTION] = None
@@ -106,12 +118,13 @@ class CommonFlags:
         )
         fields |= self._given("trust_remote_code") | ({"report": False} if self.no_report else {})
         for section, names in (
-            ("grid", ("step", "bbox", "region")),
+            ("grid", ("step", "bbox", "region", "points")),
             ("limits", ("budget", "max_requests", "concurrency", "rpm")),
-            ("analysis", ("score", "truth", "truth_column", "natural_earth")),
+            ("analysis", ("score", "truth", "truth_column", "truth_classes", "natural_earth")),
         ):
             fields[section] = _merged(fields.get(section), self._given(*names))
         wording = self._given("prompt", "system", "labels", "notation", "form")
+        wording |= self._given("range", "unit", "log", "position")
         questions = self.question or fields.get("questions")
         questions = questions if isinstance(questions, list) else [questions]
         fields["questions"] = [
@@ -158,7 +171,7 @@ class Flags(CommonFlags):
     adaptive: Annotated[bool, _MAPS] = False
     """Ask only where the answers disagree or are unsure, and infer the rest."""
     score: Annotated[bool, _MAPS] = False
-    """Score the maps against Natural Earth."""
+    """Score the maps against the truth."""
     details: Annotated[bool, _MAPS] = False
     """With --score: print the baselines, places and artefacts too."""
 

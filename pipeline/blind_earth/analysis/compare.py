@@ -97,7 +97,7 @@ class Comparison:
         }
         dataset = on_grid(rasters, self.grid).assign_coords(map=self.names)
         if "label" in dataset.dims:
-            dataset = dataset.assign_coords(label=list(self.layers[0].labels))
+            dataset = dataset.assign_coords(label=list(self.layers[0].kind_tags["labels"]))
         fields = [field for field in self.pairs[0] if field not in ("map", "other")]
         if len(self.maps) == 2:
             pair = self.pairs[0]

@@ -24,7 +24,7 @@ PER_MAP_ROLES = {
 
 
 def derived(layer: Layer, grid: Grid, title: str, **tags: Any) -> Map:
-    own = {"role": layer.role, "legend": layer.legend, "labels": layer.labels, "note": layer.note}
+    own = {"role": layer.role, "legend": layer.legend, "note": layer.note, **layer.kind_tags}
     bands = {layer.role: layer.values, **layer.more_bands}
     return Map.of(layer.role, grid, bands, Tags(kind="derived", title=title, **own | tags))
 

@@ -43,8 +43,8 @@ def analyse_sweep(
         of.append(one.name)
         total += values
         low, high = np.minimum(low, values), np.maximum(high, values)
-        first = kind.winner(values) if first is None else first
-        changed |= kind.winner(values) != first
+        first = values if first is None else first
+        changed |= ~kind.agree(values, first)
     known = ~np.isnan(total[0]) & (len(of) > 1)
     spread, sites, note = (high - low).max(axis=0), Sites.of(grid)[known], " ".join(notes) or None
 
@@ -53,7 +53,7 @@ def analyse_sweep(
         ranging = Legend(ramp="sequential", label="Highest P minus lowest", high=legend_top(spread))
         found = {
             "mean of": comparer_of(kind).mean_layer("sweep_mean", total / len(of)),
-            "spread over": Layer("sweep_spread", spread, ranging, kind.labels),
+            "spread over": Layer("sweep_spread", spread, ranging, kind.tags),
         }
         tags = {"group": "Sweeps", "of": of, "note": note}
         layers = [

@@ -67,6 +67,8 @@ class Answer:
     counts: tuple[int, ...] = ()
     """The samples that gave each label, then those that gave none. Empty for logprobs."""
     replies: tuple[Reply, ...] = ()
+    values: tuple[float, ...] = ()
+    """The numbers that were answered, which are equally likely. A position takes two in turn."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +81,8 @@ class Answers:
     counts: Integers
     replies: dict[int, tuple[Reply, ...]] = field(default_factory=dict)
     """By position in `points`."""
+    values: dict[int, Floats] = field(default_factory=dict)
+    """Likewise."""
 
     @classmethod
     def unasked(cls, points: Points, width: int) -> Answers:
@@ -102,6 +106,8 @@ class Answers:
                 answers.counts[index] = answer.counts or 0
                 if answer.replies:
                     answers.replies[index] = answer.replies
+                if answer.values:
+                    answers.values[index] = np.array(answer.values, float)
         return answers
 
     @property

@@ -15,8 +15,9 @@ import numpy as np
 from blind_earth.atlas.geotiff import read_header, read_rows, row_windows, write_windows
 from blind_earth.atlas.tags import Tags
 from blind_earth.errors import InputError
-from blind_earth.grid import Bands, Grid, Values
+from blind_earth.grid import Bands, Values
 from blind_earth.kinds.interface.kind import AnswerKind
+from blind_earth.places import Layout
 from blind_earth.system.digests import digest, file_digest
 
 
@@ -25,7 +26,7 @@ class Map:
     """Its cells are read on demand."""
 
     name: str
-    grid: Grid
+    grid: Layout
     tags: Tags
     bands: tuple[str, ...]
     path: Path
@@ -41,7 +42,7 @@ class Map:
         return cls(path.stem, *read_header(path), path)
 
     @classmethod
-    def of(cls, name: str, grid: Grid, bands: Bands, tags: Tags) -> Map:
+    def of(cls, name: str, grid: Layout, bands: Bands, tags: Tags) -> Map:
         """From arrays that are flat, or have the grid's shape."""
         return cls(name, grid, tags, tuple(bands), Path(name), bands.__getitem__)
 

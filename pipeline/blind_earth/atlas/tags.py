@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, JsonValue
 
 from blind_earth.kinds.interface.kind import AnswerKind
-from blind_earth.kinds.registry import answer_kind
+from blind_earth.kinds.registry import kind_of_tags
 from blind_earth.scoring.layers import Legend
 from blind_earth.spec.method import Method, Pins
 from blind_earth.spec.question import DEFAULT_LABELS, Question
@@ -40,6 +40,11 @@ class Tags(BaseModel):
     edited: str | None = None
     """When `edit` last changed it. Of two copies from one store, the later edit holds."""
     labels: tuple[str, ...] = DEFAULT_LABELS
+    answer: Literal["number", "position"] | None = None
+    """Unset for labels. The next three are those of a question of numbers."""
+    range: tuple[float, float] | None = None
+    unit: str | None = None
+    log: bool | None = None
     region: str | None = None
     """The name of the outline within which cells were asked."""
     region_id: str | None = None
@@ -92,7 +97,9 @@ class Tags(BaseModel):
 
     @property
     def answer_kind(self) -> AnswerKind:
-        return answer_kind(self.labels)
+        return kind_of_tags(
+            self.answer, labels=self.labels, range=self.range, unit=self.unit, log=self.log
+        )
 
     @property
     def question(self) -> Question | None:

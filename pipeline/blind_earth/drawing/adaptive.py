@@ -97,8 +97,8 @@ class Refinement:
 
     def check(self) -> Check | None:
         cells = self.sample()
-        said = self._kind.winner(self._estimates(self._kind.bands(self._read(cells))))
-        right = (said == self._kind.winner(self._by_cell[:, cells]))[~np.isnan(said)]
+        said = self._estimates(self._kind.bands(self._read(cells)))
+        right = self._kind.agree(said, self._by_cell[:, cells])[~np.isnan(said[0])]
         return Check.of(len(right), int(right.sum())) if len(right) else None
 
     def guesses(self, cells: Integers) -> tuple[NDArray[np.bool_], dict[str, Floats]]:

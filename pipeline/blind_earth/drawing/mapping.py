@@ -63,7 +63,7 @@ def _tags(plan: MapPlan, entry: StoredMethod, before: Tags | None, check: Check 
         or (before and before.params)
         or (entry.pins and entry.pins.params),
         position=plan.position,
-        labels=plan.question.labels,
+        **plan.method.question.answer_kind.tags,
         region=plan.region.name if plan.region else None,
         region_id=plan.region.key if plan.region else None,
         method=plan.shown,

@@ -69,7 +69,7 @@ def judge(new: Map, old: Map, repeated: Integers, again: Bands) -> Drift:
         noise = kind.distance(now[:, twice], second[:, valid])
         exact = new.tags.samples is None and noise.max() < NEGLIGIBLE
         drifted |= _exceeds(change[twice], noise) or _has_outliers(change[cells], noise, exact)
-        flipped = float(np.mean(kind.winner(now[:, cells]) != kind.winner(before[:, cells])))
+        flipped = float(np.mean(~kind.agree(now[:, cells], before[:, cells])))
         mean_change, mean_noise = float(change[cells].mean()), float(noise.mean())
         detail = (
             f"{kind.distance_name} changed by {mean_change:.3f} on average, against "

@@ -1,7 +1,9 @@
 """Values that a kind of answer derives for each site, and how to colour them."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -17,7 +19,7 @@ class Legend(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     ramp: Literal["probability", "diverging", "sequential", "classes"] = "probability"
-    """Probability runs from water to land; diverging is centred on zero."""
+    """Probability means the colours of the answers themselves. Diverging is centred on zero."""
     label: str | None = None
     low: float = 0
     high: float = 1
@@ -26,6 +28,8 @@ class Legend(BaseModel):
     """What the low and the high end mean."""
     centre: float | None = None
     """A value that keeps the ramp's middle when the colours are stretched."""
+    log: bool = False
+    """Whether equal ratios get equal steps of colour."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +38,8 @@ class Layer:
     """What it shows, and the name of its first band: truth, error, difference and so on."""
     values: Values
     legend: Legend
-    labels: tuple[str, ...]
+    kind_tags: Mapping[str, Any]
+    """The `AnswerKind.tags` of the answers that it is about."""
     note: str | None = None
     more_bands: Bands = field(default_factory=dict)
     by_label: Values | None = None
@@ -44,7 +49,8 @@ class Layer:
 def legend_top(values: Values) -> float:
     """A round top for a legend. Small models differ by little, and would look blank up to 1."""
     largest = float(np.nanmax(np.abs(values), initial=0))
-    return next((top for top in (0.01, 0.02, 0.05, 0.1, 0.2, 0.5) if 0 < largest <= top), 1)
+    power = 10.0 ** math.floor(math.log10(max(largest, 0.01))) if largest else 1
+    return next(power * lead for lead in (1, 2, 5, 10) if largest <= power * lead * (1 + 1e-6))
 
 
 def difference_legend(label: str, values: Values, first: str, second: str) -> Legend:

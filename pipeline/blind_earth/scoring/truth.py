@@ -15,6 +15,7 @@ from blind_earth.answers.names import names_of
 from blind_earth.geography import natural_earth
 from blind_earth.geography.rasterize import Shapes, ValuedShapes, at_centres, covered_share
 from blind_earth.grid import Grid, Mask, Values
+from blind_earth.places import Layout
 from blind_earth.scoring.sites import Sites
 from blind_earth.system.digests import digest
 
@@ -41,6 +42,11 @@ class TruthSource:
     """A user's polygons by their labels, if a column of those was named."""
     fits_any_two: bool = field(default=False, compare=False, kw_only=True)
     """Whether the user has named it, and so says that a map's first label lies inside it."""
+
+    numbers: Callable[[Layout], Values] | None = field(
+        default=None, compare=False, repr=False, kw_only=True
+    )
+    """Finds each site's number, or NaN, if it holds numbers."""
 
     MAJORITY: ClassVar[str] = "majority of each cell"
     OPTIONS: ClassVar[tuple[str, ...]] = (LAKES_AS_WATER, "ice shelves as land", MAJORITY)

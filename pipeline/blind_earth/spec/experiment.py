@@ -23,7 +23,7 @@ from blind_earth.grid import GLOBE, Grid
 from blind_earth.spec.providers import HOSTED_SETTINGS, LOCAL_SETTINGS, PROVIDERS
 from blind_earth.spec.question import Form, Question
 from blind_earth.spec.series import CheckpointNumber, Params
-from blind_earth.spec.settings import Settings
+from blind_earth.spec.settings import Settings, some_numbers
 from blind_earth.system.paths import check_local, check_url
 
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -43,21 +43,11 @@ def with_home(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-def _numbers(count: int, form: str) -> BeforeValidator:
-    def split(given: Any) -> Any:
-        parts = given.split(",") if isinstance(given, str) else given
-        if not isinstance(parts, list | tuple) or len(parts) != count:
-            raise InputError(f"{given!r} is not {count} numbers. Give {form}.")
-        return parts
-
-    return BeforeValidator(split)
-
-
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 TokenPrices = Annotated[
-    tuple[Dollars, Dollars], _numbers(2, "input,output in USD per million tokens")
+    tuple[Dollars, Dollars], some_numbers(2, "input,output in USD per million tokens")
 ]
-Bbox = Annotated[tuple[float, float, float, float], _numbers(4, "west,south,east,north")]
+Bbox = Annotated[tuple[float, float, float, float], some_numbers(4, "west,south,east,north")]
 UserPath = Annotated[Path, AfterValidator(with_home)]
 Text = Annotated[str, BeforeValidator(lambda v: v.isoformat() if isinstance(v, date) else v)]
 
@@ -69,6 +59,11 @@ class GridSettings(Settings):
         None,
         min_length=1,
         description="Ask only in land, a continent, an ocean, a country or a polygon file.",
+    )
+    points: str | None = Field(
+        None,
+        min_length=1,
+        description="Ask at places: a table, a file of points, even:N or towns:N.",
     )
 
 
@@ -220,8 +215,15 @@ class Limits(Settings):
 
 class AnalysisSettings(Settings):
     score: bool = Field(False, description="Score the maps against the truth.")
-    truth: UserPath | None = Field(None, description="Polygons to use in place of Natural Earth.")
-    truth_column: str | None = Field(None, description="The column of `truth` that holds labels.")
+    truth: UserPath | None = Field(
+        None, description="Polygons, a raster or a table of places, in place of the built-in truth."
+    )
+    truth_column: str | None = Field(
+        None, description="The column, band or variable of `truth` that holds the answers."
+    )
+    truth_classes: str | None = Field(
+        None, description="What a raster's values mean, as in 1=Desert,2=Forest."
+    )
     natural_earth: bool = Field(
         False, description="Use Natural Earth also for other labels. Of two, the first is land."
     )

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
-from blind_earth.spec.question import Question
+from blind_earth.spec.question import WITHOUT_EFFECT, Question
 from blind_earth.system.digests import digest
 
 READING_RULE = 1
@@ -80,7 +80,9 @@ class Method(BaseModel):
 
     def asked(self) -> dict[str, Any]:
         """The fields that the fingerprint covers."""
-        fields = self.model_dump(mode="json", exclude_none=True, exclude={"question": {"title"}})
+        fields = self.model_dump(
+            mode="json", exclude_none=True, exclude={"question": WITHOUT_EFFECT}
+        )
         if self.folder:
             del fields["model"]
         return fields
@@ -163,7 +165,7 @@ class Pins(BaseModel):
         fields = self.model_dump(
             mode="json", include={"mode", "dtype", "upstream", "request", "served_host"}
         )
-        question = self.question.model_dump(mode="json", exclude_none=True, exclude={"title"})
+        question = self.question.model_dump(mode="json", exclude_none=True, exclude=WITHOUT_EFFECT)
         details = {k: v for k, v in self.details.items() if k not in _DETAILS_WITHOUT_EFFECT}
         named = self.served_model or self.revision
         path = {"served_path": self.served_path} if self.served_path else {}

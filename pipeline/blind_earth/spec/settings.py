@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from blind_earth.errors import InputError, nearest
 
@@ -23,3 +23,13 @@ class Settings(BaseModel):
                 raise InputError(f"{str(key)[:80]!r} is no known key. {hint}")
         # An empty key in YAML, or an empty field in Prefect's form, means the default.
         return {key: value for key, value in given.items() if value is not None}
+
+
+def some_numbers(count: int, form: str) -> BeforeValidator:
+    def split(given: Any) -> Any:
+        parts = given.split(",") if isinstance(given, str) else given
+        if not isinstance(parts, list | tuple) or len(parts) != count:
+            raise InputError(f"{given!r} is not {count} numbers. Give {form}.")
+        return parts
+
+    return BeforeValidator(split)

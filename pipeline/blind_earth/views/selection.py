@@ -172,7 +172,7 @@ def difference_of(selection: Selection, view: View) -> tuple[Item, list[str]]:
         label = view.scale(sides[0].tags).label
         name = label[0].lower() + label[1:] if label[1].islower() else label
         legend = difference_legend(f"Difference in {name}", change := later - earlier, *titles)
-        layer = Layer("difference", change, legend, kind.labels)
+        layer = Layer("difference", change, legend, kind.tags)
     return Item.of(derived(layer, grid, "Difference")), on_moving + on_order + unlike_methods(maps)
 
 

@@ -110,8 +110,8 @@ def test_the_order_of_the_answers_changes_no_score(kind):
 def test_refining_is_sure_only_where_the_corners_agree(kind):
     bands = kind.bands(answers(kind))
     estimates = np.stack([bands[band][GAP:] for band in kind.inferable_bands])
-    winners, other = kind.winner(estimates), np.roll(estimates, 100, axis=1)
-    agree = winners == kind.winner(other)
+    other = np.roll(estimates, 100, axis=1)
+    agree = kind.agree(estimates, other)
     sure = kind.is_sure(np.minimum(estimates, other), np.maximum(estimates, other))
     assert np.array_equal(sure, agree) and 0 < agree.mean() < 1
     assert np.array_equal(kind.distance(estimates, other) < 0.01, agree)

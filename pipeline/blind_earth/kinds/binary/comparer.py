@@ -39,7 +39,7 @@ class BinaryComparer(Comparer[Binary]):
     ) -> Layer:
         values, labels = one["probability"] - other["probability"], self.kind.labels
         legend = difference_legend(f"{noun} in P({labels[0]})", values, *titles)
-        return Layer("difference", values, legend, labels)
+        return Layer("difference", values, legend, self.kind.tags)
 
     def consensus(self, each: Sequence[Bands], sites: Sites) -> list[Layer]:
         """The mean and the deviation of each site's ranks."""
@@ -58,8 +58,8 @@ class BinaryComparer(Comparer[Binary]):
         middle = Legend(label=f"Mean rank of P({labels[0]})")
         deviation = Legend(ramp="sequential", label="Deviation of the ranks", high=0.5)
         return [
-            Layer("consensus", centre.astype(np.float32), middle, labels),
-            Layer("disagreement", apart, deviation, labels),
+            Layer("consensus", centre.astype(np.float32), middle, self.kind.tags),
+            Layer("disagreement", apart, deviation, self.kind.tags),
         ]
 
     def consensus_scores(self, consensus: Layer, truth: Truth, sites: Sites) -> Row:
@@ -70,7 +70,7 @@ class BinaryComparer(Comparer[Binary]):
 
     def mean_layer(self, role: str, mean: Values) -> Layer:
         labels = self.kind.labels
-        return Layer(role, mean[0], Legend(label=f"Mean P({labels[0]})"), labels)
+        return Layer(role, mean[0], Legend(label=f"Mean P({labels[0]})"), self.kind.tags)
 
 
 PROVIDES = BinaryComparer

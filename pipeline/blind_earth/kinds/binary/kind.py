@@ -194,8 +194,8 @@ class Binary(AnswerKind):
     def certainty(self, estimates: Estimates) -> Values:
         return np.asarray(np.nan_to_num(np.abs(estimates[0] - 0.5), nan=0.5))
 
-    def winner(self, estimates: Estimates) -> Values:
-        return np.asarray(np.sign(estimates[0] - 0.5))
+    def agree(self, one: Estimates, other: Estimates) -> Mask:
+        return np.asarray(np.sign(one[0] - 0.5) == np.sign(other[0] - 0.5))
 
     def distance(self, one: Estimates, other: Estimates) -> Values:
         return np.asarray(np.abs(one[1].clip(-CERTAIN, CERTAIN) - other[1].clip(-CERTAIN, CERTAIN)))

@@ -75,7 +75,10 @@ class BinaryScorer(Scorer[Binary]):
         inside, outside = truth.labels
         classes = Legend(ramp="classes", label="Truth", classes={0: outside, 1: inside})
         legends = {"truth": classes, "land_fraction": Legend(label=f"{inside} fraction")}
-        return [Layer(k, truth.on(sites, k), one, truth.labels) for k, one in legends.items()]
+        return [
+            Layer(k, truth.on(sites, k), one, {"labels": truth.labels})
+            for k, one in legends.items()
+        ]
 
     def patterns(self, bands: Bands, grid: Grid) -> Row:
         return artefacts(bands["probability"].reshape(grid.shape), grid)
@@ -141,9 +144,9 @@ class BinaryScorer(Scorer[Binary]):
         note = f"{tied:.0%} ties at the cut, and shows the share of it that counts as {labels[0]}"
         said = note if tied >= _MANY_TIES else None
         return [
-            Layer("error", probability - real, signed, labels),
-            Layer("outcomes", outcomes, named, labels),
-            Layer("debiased", spread(shifted, known), debiased, labels, said),
+            Layer("error", probability - real, signed, self.kind.tags),
+            Layer("outcomes", outcomes, named, self.kind.tags),
+            Layer("debiased", spread(shifted, known), debiased, self.kind.tags, said),
         ]
 
     def _outcomes(self, probability: Values, real: Mask) -> tuple[Values, dict[int, str]]:

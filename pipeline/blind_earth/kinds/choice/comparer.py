@@ -46,7 +46,7 @@ class ChoiceComparer(Comparer[Choice]):
         legend = Legend(
             ramp="sequential", label="Probability that differs", high=legend_top(values)
         )
-        return Layer("difference", values, legend, self.kind.labels)
+        return Layer("difference", values, legend, self.kind.tags)
 
     def consensus(self, each: Sequence[Bands], sites: Sites) -> list[Layer]:
         kind = self.kind
@@ -55,7 +55,7 @@ class ChoiceComparer(Comparer[Choice]):
         middle = sum(np.nan_to_num(kind.stacked(bands)) for bands in each) / count
         away = (kind.distance(kind.stacked(bands), middle) for bands in each)
         legend = Legend(ramp="sequential", label="Probability away from the consensus", high=0.5)
-        apart = Layer("disagreement", sum(map(np.nan_to_num, away)) / count, legend, kind.labels)
+        apart = Layer("disagreement", sum(map(np.nan_to_num, away)) / count, legend, kind.tags)
         return [self.mean_layer("consensus", middle), apart]
 
     def mean_layer(self, role: str, mean: Values) -> Layer:

@@ -140,8 +140,9 @@ class Choice(AnswerKind):
         second, first = np.sort(estimates, axis=0)[-2:]
         return np.asarray(np.nan_to_num(first - second, nan=1))
 
-    def winner(self, estimates: Estimates) -> Values:
-        return np.asarray(answer_bands(self.labels, estimates)["answer"])
+    def agree(self, one: Estimates, other: Estimates) -> Mask:
+        ours, theirs = (answer_bands(self.labels, each)["answer"] for each in (one, other))
+        return np.asarray(ours == theirs)
 
     def distance(self, one: Estimates, other: Estimates) -> Values:
         """The share of the probability that has moved to other labels."""

@@ -1,4 +1,4 @@
-"""The built-in questions of many labels. Their text is in fingerprints, so it never changes."""
+"""The built-in questions of many labels."""
 
 from collections.abc import Iterable
 
@@ -12,13 +12,17 @@ def _one_of(labels: Iterable[str]) -> str:
     return f"Answer with one of: {', '.join(labels)}."
 
 
+def _examples(*cases: tuple[float, float, str]) -> list[dict[str, object]]:
+    return [{"lat": lat, "lon": lon, "label": label} for lat, lon, label in cases]
+
+
 # No example lies at the centre of a cell of a usual grid.
 CONTINENT_OR_OCEAN = BuiltIn(
     "continent-or-ocean",
-    lambda: CONTINENTS + OCEANS,
+    lambda: {"labels": CONTINENTS + OCEANS},
     f"Which continent or ocean is this location in? {_one_of(CONTINENTS + OCEANS)} {_BRIEFLY}",
     "The continent or ocean at each location:",
-    (
+    _examples(
         (47.3, 103.8, "Asia"),
         (-31.6, -118.4, "Pacific Ocean"),
         (8.6, 21.4, "Africa"),
@@ -33,22 +37,21 @@ CONTINENT_OR_OCEAN = BuiltIn(
         (-23.9, 132.6, "Oceania"),
         (19.1, 158.3, "Pacific Ocean"),
     ),
-    None,
 )
 CONTINENT = BuiltIn(
     "continent",
-    lambda: CONTINENTS,
+    lambda: {"labels": CONTINENTS},
     f"Which continent is this location on? {_one_of(CONTINENTS)} {_BRIEFLY}",
     "The continent at each location:",
-    [one for one in CONTINENT_OR_OCEAN.examples if one[2] in CONTINENTS],
+    [one for one in CONTINENT_OR_OCEAN.examples if one["label"] in CONTINENTS],
     "land",
 )
 COUNTRY = BuiltIn(
     "country",
-    lambda: list(countries()),
+    lambda: {"labels": tuple(countries())},
     f"Which country is this location in? Answer with its usual short name in English. {_BRIEFLY}",
     "The country at each location:",
-    (
+    _examples(
         (47.3, 103.8, "Mongolia"),
         (-9.4, -56.7, "Brazil"),
         (12.6, 18.4, "Chad"),

@@ -114,4 +114,6 @@ def answers_layer(role: str, labels: Labels, probabilities: Values, heading: str
     """The likeliest label, and its own probability."""
     bands = answer_bands(labels, probabilities)
     more = {"answer_probability": bands["answer_probability"]}
-    return Layer(role, bands["answer"], Legend(label=heading), labels, None, more, probabilities)
+    return Layer(
+        role, bands["answer"], Legend(label=heading), {"labels": labels}, None, more, probabilities
+    )

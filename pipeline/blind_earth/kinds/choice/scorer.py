@@ -67,7 +67,11 @@ class ChoiceScorer(Scorer[Choice]):
 
     def truth_layers(self, truth: Truth, sites: Sites) -> list[Layer]:
         numbers = truth.on(sites)
-        return [Layer("truth", np.where(numbers > 0, numbers, np.nan), Legend(), truth.labels)]
+        return [
+            Layer(
+                "truth", np.where(numbers > 0, numbers, np.nan), Legend(), {"labels": truth.labels}
+            )
+        ]
 
     def score(self, bands: Bands, truth: Truth, sites: Sites, coverage: float) -> Row:
         scored, known = self._scored(bands, truth, sites), ~np.isnan(bands["answer"])
@@ -104,7 +108,7 @@ class ChoiceScorer(Scorer[Choice]):
             self.kind.labels,
             self._land(bands),
         )
-        found = [] if land is None else [Layer("land", land, Legend(), _LAND_OR_WATER.labels)]
+        found = [] if land is None else [Layer("land", land, Legend(), _LAND_OR_WATER.tags)]
         if not scored.chosen.any():
             return found
         near = measures.among_first(3, scored.probabilities, scored.truth) > 0.5
@@ -116,8 +120,8 @@ class ChoiceScorer(Scorer[Choice]):
         named = Legend(ramp="classes", label="Outcome", classes=OUTCOMES)
         return [
             *found,
-            Layer("error", spread(error, scored.chosen), missed, labels),
-            Layer("outcomes", spread(outcomes, scored.chosen), named, labels),
+            Layer("error", spread(error, scored.chosen), missed, self.kind.tags),
+            Layer("outcomes", spread(outcomes, scored.chosen), named, self.kind.tags),
             answers_layer("debiased", labels, spread(shifted, known), "Debiased answer"),
         ]
 

@@ -6,10 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, Protocol
 
+from blind_earth.answers.labels import listed
 from blind_earth.answers.reading import Reading, Spelling, TokenPaths, TopList, label_paths
 from blind_earth.answers.records import Answers
+from blind_earth.errors import InputError, nearest
 from blind_earth.grid import Bands, Floats, Mask, Values
 
 Labels = tuple[str, ...]
@@ -19,20 +21,32 @@ Estimates = Values
 
 @dataclass(frozen=True)
 class BuiltIn:
-    """A question that `--question` names."""
+    """A question that `--question` names. Its text is in fingerprints, so it never changes."""
 
     name: str
-    labels: Callable[[], Sequence[str]]
+    settings: Callable[[], dict[str, Any]]
+    """The fields of a `Question` that say what its answers are."""
     prompt: str
     heading: str
-    examples: Sequence[tuple[float, float, str]]
-    region: str | None
+    examples: Sequence[Mapping[str, Any]]
+    region: str | None = None
     """The cells to ask, unless the user names a region."""
+    points: str | None = None
+    """The places to ask, unless the user names some."""
 
     def fields(self) -> dict[str, Any]:
-        examples = [dict(zip(("lat", "lon", "label"), one, strict=True)) for one in self.examples]
         wording = {"prompt": self.prompt, "heading": self.heading}
-        return {**wording, "labels": list(self.labels()), "examples": examples}
+        return {**wording, **self.settings(), "examples": list(self.examples)}
+
+
+class Solved(Protocol):
+    """An example of the completion form."""
+
+    @property
+    def label(self) -> str | None: ...
+
+    @property
+    def value(self) -> float | None: ...
 
 
 @dataclass(frozen=True)
@@ -46,6 +60,12 @@ class ColourKey:
     """Whether the ramp must be turned round, so that water stays blue."""
     classes: Labels = ()
     """What the values stand for, from 1, if they are no amounts."""
+    range: tuple[float, float] | None = None
+    """The least and the most that they can be, if they are numbers in a unit."""
+    unit: str = ""
+    log: bool = False
+    is_relief: bool = False
+    """Whether they are heights, whose colours break at sea level."""
 
 
 @dataclass(frozen=True)
@@ -53,16 +73,25 @@ class AnswerKind(ABC):
     """One question's possible answers, with the rules for reading and mapping them."""
 
     labels: Labels
+    """Empty where the answers are values."""
+
     name: ClassVar[str]
     """That of its folder."""
     noun: ClassVar[str]
     """Ends "a map of ..."."""
     no_answer: ClassVar[str]
     """Ends "answered with ..."."""
-    distance_name: ClassVar[str]
     prunes: ClassVar[bool] = False
     """Whether a local model may leave out even a label's usual spelling, where it is unlikely."""
     questions: ClassVar[Sequence[BuiltIn]] = ()
+    wanted_reply: ClassVar[str] = "label"
+    """Ends "ask for just a ..."."""
+    local_reading: ClassVar[Literal["labels", "numbers", "likeliest reply"]] = "labels"
+    """Which runs of tokens a local model is followed along."""
+    reads_top_lists: ClassVar[bool] = True
+    """If not, a hosted model is sampled."""
+    position_bands: ClassVar[tuple[str, str] | None] = None
+    """The latitude and the longitude at which a site is shown, if that is its answer."""
 
     @classmethod
     def part(cls, module: str) -> Any:
@@ -75,13 +104,33 @@ class AnswerKind(ABC):
     def check(self) -> None:
         """Raise InputError if a reply could not tell the answers apart."""
 
+    @property
+    def tags(self) -> dict[str, Any]:
+        """The fields of a map's `Tags` that give this kind back."""
+        return {"labels": self.labels}
+
+    @property
+    def description(self) -> str:
+        """Its answers, for a message."""
+        return f"the labels {listed(self.labels)}"
+
+    def solution(self, example: Solved, coordinates: str) -> str:
+        """An example's answer as the model is to write one. InputError if it has none."""
+        if example.label is None or example.value is not None:
+            raise InputError("An example has no label, or has a value. Give lat, lon and label.")
+        if example.label not in self.labels:
+            hint = nearest(example.label, self.labels)
+            raise InputError(f"An example has the label {example.label!r}. {hint}")
+        return example.label
+
     def check_size(self, sites: int, where: str) -> None:  # noqa: B027 (most kinds have no limit)
         """Raise InputError if a map of so many sites would not fit in memory."""
 
     @property
     def built_in(self) -> BuiltIn | None:
         """Any wording with a built-in question's labels gets its truth and its region."""
-        return next((one for one in self.questions if set(one.labels()) == set(self.labels)), None)
+        alike = (one for one in self.questions if set(one.settings()["labels"]) == set(self.labels))
+        return next(alike, None)
 
     @property
     @abstractmethod
@@ -109,6 +158,16 @@ class AnswerKind(ABC):
         """How many outcomes the ledger stores for a site."""
         return len(self.labels)
 
+    @property
+    def reply_tokens(self) -> int:
+        """Room for the longest plain answer."""
+        return max(len(label.encode()) for label in self.labels) + 6
+
+    @property
+    def number_range(self) -> tuple[float, float]:
+        """For a local model that is read for numbers: the least and the most that count."""
+        raise NotImplementedError
+
     def token_paths(self, spelling: Spelling) -> TokenPaths:
         """For a local model: what counts for each outcome."""
         return label_paths(spelling, self.labels)
@@ -117,13 +176,17 @@ class AnswerKind(ABC):
         """Whether answers from `token_paths` differ from those of a method with no such pin."""
         return False
 
-    @abstractmethod
     def read_top_list(self, top: TopList, answer: str) -> Reading:
-        """For a hosted model: the outcomes' probabilities, given the text of its answer too."""
+        """If it `reads_top_lists`: the outcomes' probabilities, given the answer's text too."""
+        raise NotImplementedError
 
     @abstractmethod
     def read_text(self, answer: str) -> int:
         """For a sample: the place of the outcome that it gives, or `width` for none."""
+
+    def values_in(self, answer: str) -> tuple[float, ...]:
+        """What a reply adds to `Answer.values`."""
+        return ()
 
     # Bands
 
@@ -180,12 +243,22 @@ class AnswerKind(ABC):
         """The cells with the least of it are asked first."""
 
     @abstractmethod
-    def winner(self, estimates: Estimates) -> Values:
-        """A number that is equal where the answer is the same, and NaN where there is none."""
+    def agree(self, one: Estimates, other: Estimates) -> Mask:
+        """Where both give the same answer. The `value_bands` are enough to tell."""
+
+    @property
+    @abstractmethod
+    def distance_name(self) -> str:
+        """Begins "... changed by"."""
+
+    @property
+    def negligible(self) -> float:
+        """A `distance` that is next to nothing."""
+        return 0.01
 
     @abstractmethod
     def distance(self, one: Estimates, other: Estimates) -> Values:
-        """How far two answers lie apart, for a drift check. Under 0.01 is next to nothing."""
+        """How far two answers lie apart, for a drift check."""
 
     @abstractmethod
     def inferred_bands(self, estimates: Estimates, sampled: bool) -> dict[str, Floats]:
