@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from blind_earth.grid import Grid
 from blind_earth.text import one_line
 from blind_earth.views.colours import Scale
 from blind_earth.views.surface import Surface, stride_for
@@ -35,11 +36,11 @@ class AreaName:
 
 def area_names(surface: Surface, scale: Scale) -> list[AreaName]:
     """The largest first, each at the place that lies deepest inside its area."""
-    if not scale.is_answers:
+    grid = surface.raster.grid
+    if not (scale.is_answers and isinstance(grid, Grid)):
         return []
     from scipy import ndimage
 
-    grid = surface.raster.grid
     skip = -(-stride_for(grid, _CELLS) // surface.stride)
     values, pixels = surface.shown[::skip, ::skip], surface.painted(scale)[::skip, ::skip]
     step = grid.step * surface.stride * skip

@@ -3,6 +3,7 @@
 import json
 
 from blind_earth.atlas.maps import Map
+from blind_earth.grid import Grid
 from blind_earth.kinds.registry import tables_of
 from blind_earth.scoring.rows import ScoreRow
 from blind_earth.spec.series import number_text
@@ -26,8 +27,9 @@ def origin(item: Item) -> str:
 
 
 def with_step(item: Item) -> str:
-    """Its subtitle, beginning with the grid's step."""
-    step = f"{item.raster.grid.step:g}° grid"
+    """Its subtitle, beginning with the grid's step or with its places."""
+    grid = item.raster.grid
+    step = f"{grid.step:g}° grid" if isinstance(grid, Grid) else str(grid)
     return " · ".join(filter(None, [step, item.subtitle.removesuffix(step).removesuffix(" · ")]))
 
 
@@ -47,7 +49,7 @@ def cautions(raster: Map, filled: bool = False) -> list[str]:
     share = {status: count / size for status, count in tags.cells.items() if count}
     notes = (
         [f"only {one_line(tags.region)} was asked: the outline is not the model's"]
-        if tags.region
+        if tags.region and isinstance(raster.grid, Grid)
         else []
     )
     if "not_asked" in share:
@@ -84,6 +86,8 @@ def facts(raster: Map) -> list[tuple[str, str]]:
     settings = [*asked.items(), *found.items()]
     counted = [f"{n:,} {status.replace('_', ' ')}" for status, n in tags.cells.items() if n]
     tokens = f"{tags.input_tokens or 0:,} in, {tags.output_tokens or 0:,} out"
+    grid, kind = raster.grid, tags.answer_kind
+    is_grid = isinstance(grid, Grid)
     rows = {
         "Name": raster.name,
         "Kind": "fitted to the truth" if tags.kind == "fitted" else tags.kind,
@@ -96,12 +100,14 @@ def facts(raster: Map) -> list[tuple[str, str]]:
         "Prompt": (question.heading or question.prompt) if question else tags.prompt,
         "For example": question and tags.prompt,
         "Labels": ", ".join(tags.labels) if question else None,
+        "Answers": None if tags.labels else kind.description,
         "Notation": question and question.notation,
         "Form": question and question.form,
         "Samples": tags.samples,
-        "Grid": f"{raster.grid}, {raster.grid.cols:,} × {raster.grid.rows:,} cells",
+        "Grid": is_grid and f"{grid}, {grid.shape[-1]:,} × {grid.rows:,} cells",
+        "Points": not is_grid and str(grid),
         "Region": tags.region,
-        "Cells": ", ".join(counted),
+        "Cells" if is_grid else "Places": ", ".join(counted),
         "Requests": tags.requests and f"{tags.requests:,}",
         "Tokens": tags.input_tokens and tokens,
         "Cost": tags.cost and f"${tags.cost:,.{2 if tags.cost >= 0.1 else 4}f}",

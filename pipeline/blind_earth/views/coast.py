@@ -1,4 +1,4 @@
-"""Coastlines where the grids are, which may be past the antimeridian."""
+"""The boxes around maps, which may pass the antimeridian, and the coastlines within them."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -7,7 +7,8 @@ import numpy as np
 import shapely
 
 from blind_earth.geography.natural_earth import shapes
-from blind_earth.grid import GLOBE, Floats, Grid
+from blind_earth.grid import GLOBE, Floats
+from blind_earth.places import Layout
 
 Bounds = tuple[float, float, float, float]
 
@@ -15,10 +16,24 @@ _REGION = 90
 """A box narrower than this many degrees gets the finer lines."""
 
 
-def extent(grids: Iterable[Grid]) -> Bounds:
+def extent(grids: Iterable[Layout]) -> Bounds:
     """West, south, east and north of all the grids together."""
     west, south, east, north = zip(*([grid.bounds for grid in grids] or [GLOBE]), strict=True)
     return min(west), min(south), max(east), max(north)
+
+
+def frame_around(lon_lat: Floats) -> Bounds:
+    """The globe, or a box with a margin if the points keep to a part of it."""
+    lon, lat = lon_lat[~np.isnan(lon_lat[:, 0])].T
+    lon = lon % 360 if np.ptp(lon % 360) < np.ptp(lon) - 1 else lon
+    width, height = float(np.ptp(lon)), float(np.ptp(lat))
+    if width > 180 or height > 120:
+        return GLOBE
+    # Neither side is a sliver.
+    longer = max(width, height) or 1
+    across, down = (max(side, longer / 2) / 2 + longer * 0.06 for side in (width, height))
+    x, y = float(lon.min()) + width / 2, float(lat.min()) + height / 2
+    return x - across, max(y - down, -90), x + across, min(y + down, 90)
 
 
 def is_region(bounds: Bounds) -> bool:

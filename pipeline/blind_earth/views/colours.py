@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import colorsys
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL.ImageColor import getrgb
 
 from blind_earth.answers.records import Status
 from blind_earth.atlas.tags import Tags
 from blind_earth.system.pack import countries
 from blind_earth.text import one_line
+from blind_earth.views.round_numbers import round_between, round_ends
 
 # Evenly spaced stops. Lightness rises all the way from water to land, and the hues are blue
 # against yellow or orange, so the ramps survive colour blindness and a grey printer.
@@ -23,16 +24,27 @@ RAMPS = {
     "probability": ("#0c2747", "#1f5684", "#608f9f", "#bcbd94", "#f7e3a1"),
     "diverging": ("#17508f", "#74a9d2", "#f3f1ec", "#eda164", "#a63c0c"),
     "sequential": ("#1b1240", "#5c2a7d", "#b04a78", "#ec8b62", "#fce9b0"),
+    "spread": ("#f4f0d0", "#a5d3a8", "#43a5a0", "#226b8e", "#1c2c5b"),
+    # It has no pale end, as thin lines must show on a light ground.
+    "distance": ("#14325c", "#4b4a9e", "#a8479b", "#e5604d", "#f2a93b"),
+    "sea": ("#081d45", "#153f7c", "#2c6aa8", "#62a0cf", "#b5dcef"),
+    "land": ("#2f7040", "#9db863", "#e3cf8a", "#c49a5c", "#96633f", "#9f8f86", "#f5f2ee"),
 }
 WATER, *_, LAND = RAMPS["probability"]
 COAST, DARK_COAST = "#ff6a4d", "#1b2430"
 MOST_SWATCHES = 24
 """A legend of more labels would be too long, and their colours repeat."""
 OUTSIDE = "#bcc2ca"
+GROUND = "#e9ecef"
+"""Under places. Their dots have a dark rim, so that pale ones show."""
 MISSED, INVENTED = "#5aa9e6", "#c8501a"
 
 _BLANK = 0.25
 """Values that use less of a ramp than this are hard to tell apart."""
+_FITTED = (0.5, 99.5)
+"""The percentiles of each map that a fitted scale holds, so that no outlier pales the rest."""
+_JUST_UNDER_SEA_LEVEL = -1e-6
+_LOG_STOPS = 33
 _ROLE_CLASSES = {
     "truth": {0: WATER, 1: LAND},
     "outcomes": {1: LAND, 2: MISSED, 3: INVENTED, 4: WATER, 5: "#9a9a9a"},
@@ -54,6 +66,7 @@ class Scale:
 
     label: str
     stops: tuple[str, ...] = ()
+    """Colours at even steps. `ramp` gives them their values."""
     low: float = 0
     high: float = 1
     words: tuple[str, str] = ("", "")
@@ -66,16 +79,38 @@ class Scale:
     """A colour that shows on these."""
     is_answers: bool = False
     """Whether the classes are a question's labels, whose names are written on the map."""
+    log: bool = False
+    is_relief: bool = False
+    """Whether `stops` are for the land alone, and the sea has colours of its own."""
+    quantity: str = ""
+    """Set where the ends are to be `fitted`. What is shown together shares them, if it shares this."""
+    is_passed: tuple[bool, bool] = (False, False)
+    """Whether values lie beyond the low and the high end, once it is fitted."""
 
     @classmethod
     def of(cls, tags: Tags) -> Scale:
-        """The fixed scale of a raster's first band."""
-        legend, key = tags.legend, tags.answer_kind.colour_key()
-        if key.classes and legend.ramp == "probability":
+        """That of a raster's first band, whatever its values."""
+        legend, kind = tags.legend, tags.answer_kind
+        key = kind.colour_key()
+        if key.classes and (
+            legend.ramp == "probability" or (tags.role == "truth" and kind.position_bands)
+        ):
             named = enumerate(zip(key.classes, label_colours(key.classes), strict=True), 1)
             answers = tuple(Swatch(number, *one) for number, one in named)
+            if kind.position_bands:
+                return cls(key.title, classes=answers, coast=DARK_COAST)
             return cls(
                 legend.label or key.title, classes=answers, coast=DARK_COAST, is_answers=True
+            )
+        if key.range and legend.ramp == "probability":
+            return cls(
+                legend.label or key.title,
+                RAMPS["land" if key.is_relief else "sequential"],
+                *key.range,
+                coast=DARK_COAST if key.is_relief else "#ffffff",
+                log=key.log,
+                is_relief=key.is_relief,
+                quantity=_quantity(tags, "answers"),
             )
         if legend.ramp == "classes" and legend.classes:
             known = _ROLE_CLASSES.get(tags.role or "", {})
@@ -91,20 +126,64 @@ class Scale:
         if legend.ramp == "probability" and legend.label is None:
             return cls(key.title, stops, legend.low, legend.high, key.ends)
         ends = legend.ends or ("", "")
+        quantity = _quantity(tags, "error") if tags.role == "error" and not kind.labels else ""
         if legend.ramp == "diverging":
             top, label = max(abs(legend.low), abs(legend.high)), legend.label or "Difference"
-            return cls(label, stops, -top, top, ends, centre=0, coast=DARK_COAST)
-        label = legend.label or "Value"
-        return cls(label, stops, legend.low, legend.high, ends, centre=legend.centre)
+            return cls(label, stops, -top, top, ends, centre=0, coast=DARK_COAST, quantity=quantity)
+        return cls(
+            legend.label or "Value",
+            RAMPS["distance"] if kind.position_bands else stops,
+            legend.low,
+            legend.high,
+            ends,
+            centre=legend.centre,
+            log=legend.log and legend.low > 0,
+            quantity=quantity,
+        )
+
+    @classmethod
+    def of_spread(cls, tags: Tags) -> Scale:
+        key = tags.answer_kind.colour_key()
+        low, high = key.range or (0, 1)
+        label = f"Standard deviation ({key.unit})" if key.unit else "Standard deviation"
+        ends = (low, high) if key.log else (0, (high - low) / 2)
+        quantity = _quantity(tags, "spread")
+        return cls(
+            label, RAMPS["spread"], *ends, ("sure", "unsure"), log=key.log, quantity=quantity
+        )
 
     @classmethod
     def of_log_odds(cls, tags: Tags) -> Scale:
         plain = cls.of(tags)
         return cls(f"Log-odds of {tags.labels[0]}", plain.stops, -10, 10, plain.words)
 
+    def fitted(self, each: Iterable[NDArray[Any]]) -> Scale:
+        """With round ends that hold nearly all the values of each of some maps."""
+        known = [one for one in map(self._known, each) if one.size]
+        if not known:
+            return self
+        usual = np.array([np.percentile(one, _FITTED) for one in known])
+        low, high = float(usual.min()), float(usual.max())
+        if self.centre is not None:
+            high = round_ends(0, max(-low, high), False)[1]
+            low = -high
+        else:
+            # An amount that cannot be negative, such as a distance, is seen against none.
+            is_size = self.low == 0 and low >= 0 and not self.quantity.startswith("answers")
+            low, high = round_ends(0 if is_size else low, high, self.log)
+        passed = (
+            any(np.float32(one.min()) < np.float32(low) for one in known),
+            any(np.float32(one.max()) > np.float32(high) for one in known),
+        )
+        return replace(self, low=low, high=high, is_passed=passed)
+
+    def _known(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        known = values[np.isfinite(values)].astype(float)
+        return np.where(known > 0, known, self.low) if self.log else known
+
     def stretch(self, values: NDArray[Any]) -> Scale:
         """Spread the ramp over the middle 98% of the values."""
-        known = values[np.isfinite(values)].astype(float)
+        known = self._known(values)
         if self.classes or not known.size:
             return self
         for ends in ((1, 99), (0, 100)):
@@ -115,13 +194,14 @@ class Scale:
             if low < high:
                 # Without a centre, the ends no longer mean the labels: 0.96 is not water.
                 words = ("", "") if self.centre is None else self.words
-                return replace(self, low=low, high=high, words=words, stretched=True)
+                ends_now = replace(self, low=low, high=high, is_passed=(False, False))
+                return replace(ends_now, words=words, stretched=True)
         return self
 
     def stretch_if_blank(self, values: NDArray[Any]) -> Scale | None:
         """The stretched scale, if the values would look like one colour on this one."""
         stretched = self.stretch(values)
-        if stretched is self or stretched.high - stretched.low >= _BLANK * (self.high - self.low):
+        if stretched is self or np.ptp(self._along([stretched.low, stretched.high])) >= _BLANK:
             return None
         # A few cells at the far end are no blank: they are Texas on a map of the world.
         return stretched if np.ptp(self.shares(values[~np.isnan(values)])) < 1 - _BLANK else None
@@ -131,6 +211,10 @@ class Scale:
         span, size = self.high - self.low, max(abs(self.low), abs(self.high))
         if not span > 0:
             return f"{value:g}"
+        if self.log and self.high > 2 * self.low:
+            return _in_full(float(f"{value:.3g}"))
+        if self.quantity and not self.stretched:
+            return _in_full(float(f"{value:.6g}" if span > size / 1000 else value))
         if size < 0.001:
             return f"{value:.{2 + int(np.log10(max(size / span, 1)))}g}"
         text = f"{value:.{max(0, 2 - int(np.floor(np.log10(span * 5))))}f}"
@@ -144,7 +228,36 @@ class Scale:
     def ends(self) -> tuple[str, str]:
         """A legend's texts at the low end and the high."""
         low, high = map(one_line, self.words)
-        return f"{self.number(self.low)} {low}".strip(), f"{high} {self.number(self.high)}".strip()
+        least, most = self.end_numbers
+        return f"{least} {low}".strip(), f"{high} {most}".strip()
+
+    @property
+    def end_numbers(self) -> tuple[str, str]:
+        under, over = self.is_passed
+        return "≤ " * under + self.number(self.low), "≥ " * over + self.number(self.high)
+
+    @property
+    def ticks(self) -> list[float]:
+        """Round values between the ends, for the legend of a quantity."""
+        return (
+            round_between(self.low, self.high, self.log)
+            if self.quantity and self.low < self.high
+            else []
+        )
+
+    @property
+    def ramp(self) -> list[tuple[float, str]]:
+        """Rising values with their colours, which are mixed linearly in value between them."""
+        if self.is_relief:
+            # The break is there even if an end stops short of it.
+            shore = _JUST_UNDER_SEA_LEVEL
+            sea = _spaced(RAMPS["sea"], self.low, min(self.high, shore))
+            land = _spaced(self.stops, max(self.low, 0), self.high)
+            return sorted(({shore: RAMPS["sea"][-1], 0.0: self.stops[0]} | sea | land).items())
+        shares = np.linspace(0, 1, _LOG_STOPS if self.log else len(self.stops))
+        mixed = _mixed(shares, np.linspace(0, 1, len(self.stops)), self.stops)
+        colours = ["#" + one.tobytes().hex() for one in mixed]
+        return list(zip(self.values_at(shares).tolist(), colours, strict=True))
 
     @property
     def hint(self) -> str:
@@ -158,8 +271,19 @@ class Scale:
 
     def shares(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """How far along the ramp each value lies, from 0 to 1."""
-        along = (np.asarray(values, np.float64) - self.low) / ((self.high - self.low) or 1)
-        return along.clip(0, 1)
+        return self._along(values).clip(0, 1)
+
+    def _along(self, values: ArrayLike) -> NDArray[np.float64]:
+        found, ends = np.asarray(values, np.float64), np.array([self.low, self.high], float)
+        if self.log:
+            found, ends = np.log(np.maximum(found, self.low)), np.log(ends)
+        return np.asarray((found - ends[0]) / ((ends[1] - ends[0]) or 1))
+
+    def values_at(self, shares: NDArray[Any]) -> NDArray[np.float64]:
+        """The other way from `shares`."""
+        if self.log:
+            return np.asarray(self.low * (self.high / self.low) ** shares)
+        return np.asarray(self.low + (self.high - self.low) * shares)
 
     def paint(
         self, values: NDArray[Any], sureness: NDArray[Any] | None = None
@@ -175,11 +299,31 @@ class Scale:
                     255 - (255 - pixels[..., :3]) * strength(sureness)[..., None]
                 )
             return pixels
-        shares, places = np.nan_to_num(self.shares(values)), np.linspace(0, 1, len(self.stops))
-        for channel, levels in enumerate(zip(*map(getrgb, self.stops), strict=True)):
-            pixels[..., channel] = np.rint(np.interp(shares, places, levels))
+        places, colours = zip(*self.ramp, strict=True)
+        pixels[..., :3] = _mixed(np.nan_to_num(values), places, colours)
         pixels[..., 3] = np.where(np.isnan(values), 0, 255)
         return pixels
+
+
+def _quantity(tags: Tags, what: str) -> str:
+    return f"{what}: {', '.join(sorted(tags.answer_kind.answer_set))}"
+
+
+def _in_full(value: float) -> str:
+    return f"{value + 0:,.12g}"
+
+
+def _spaced(colours: Sequence[str], low: float, high: float) -> dict[float, str]:
+    places = np.linspace(low, high, len(colours)).tolist()
+    return dict(zip(places, colours, strict=True)) if low < high else {}
+
+
+def _mixed(values: NDArray[Any], places: ArrayLike, colours: Sequence[str]) -> NDArray[np.uint8]:
+    channels = zip(*map(getrgb, colours), strict=True)
+    mixed = [
+        np.rint(np.interp(values, np.asarray(places), one)).astype(np.uint8) for one in channels
+    ]
+    return np.stack(mixed, axis=-1)
 
 
 def strength(sureness: NDArray[Any]) -> NDArray[np.float64]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -14,38 +15,40 @@ from blind_earth.analysis.score_rows import is_outdated, scores_now, stored_scor
 from blind_earth.analysis.stored_layers import Owners, digests_of, is_made_from
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.maps import Map
-from blind_earth.atlas.own_files import found_path
+from blind_earth.atlas.own_files import found_path, is_own
 from blind_earth.atlas.tags import Tags
 from blind_earth.atlas.titles import captions, title_of
 from blind_earth.errors import InputError
 from blind_earth.scoring.rows import ScoreRow
 from blind_earth.text import one_line, printable
-from blind_earth.views.surface import Surface, fills, stride_for
+from blind_earth.views.colours import Scale
+from blind_earth.views.surface import Surface, stride_for
 
 PREVIEW_CELLS, PICTURE_CELLS = 260_000, 1800 * 900
 
 
 @dataclass(frozen=True, eq=False)
 class Item:
-    """A map or layer that could be read."""
+    """A map or layer, as it is shown."""
 
-    preview: Surface
-    """Up to the globe at 0.5° whole; thinned beyond."""
+    raster: Map
     title: str
     subtitle: str = ""
     """How it departs from a usual map."""
     is_earlier: bool = False
     """Whether it is, or shows the drift of, an edition that a later one has followed."""
-    _bands: dict[str, Surface] = field(default_factory=dict)
+    origin: Map | None = None
+    """For a map's own layer: that map, whose cautions and fill it has."""
+    _previews: dict[str | None, Surface] = field(default_factory=dict)
 
     @classmethod
     def of(cls, raster: Map) -> Item:
-        preview = Surface.read(raster, stride_for(raster.grid, PREVIEW_CELLS))
-        return cls(preview, title_of(raster))
+        return cls(raster, title_of(raster))
 
     @property
-    def raster(self) -> Map:
-        return self.preview.raster
+    def preview(self) -> Surface:
+        """Up to the globe at 0.5° whole; thinned beyond. It is read when it is first needed."""
+        return self.surface(PREVIEW_CELLS)
 
     @property
     def group(self) -> str:
@@ -54,19 +57,15 @@ class Item:
         return one_line(self.raster.tags.group or "")
 
     def as_layer_of(self, item: Item) -> Item:
-        """So that a view of the map has the map's cautions and fill."""
-        stride, origin = self.preview.stride, item.raster
-        if fills(origin):
-            return replace(self, preview=Surface.read(self.raster, stride, origin=origin))
-        return replace(self, preview=replace(self.preview, origin=origin))
+        return replace(self, origin=item.raster, _previews={})
 
     def surface(self, cells: int, band: str | None = None) -> Surface:
         stride = stride_for(self.raster.grid, cells)
-        if stride != self.preview.stride:
-            return Surface.read(self.raster, stride, band, self.preview.origin)
-        if band and band not in self._bands:
-            self._bands[band] = Surface.read(self.raster, stride, band)
-        return self._bands[band] if band else self.preview
+        if stride != stride_for(self.raster.grid, PREVIEW_CELLS):
+            return Surface.read(self.raster, stride, band, self.origin)
+        if band not in self._previews:
+            self._previews[band] = Surface.read(self.raster, stride, band, self.origin)
+        return self._previews[band]
 
 
 @dataclass
@@ -81,11 +80,20 @@ class Contents:
 
     def layer_of(self, item: Item, role: str) -> Item | None:
         """One of a map's own layers, such as its error."""
-        wanted = (role, (item.raster.name,), item.raster.grid)
+        found = self._by_role.get((role, (item.raster.name,)), ())
+        return next((one for one in found if one.raster.grid == item.raster.grid), None)
+
+    @cached_property
+    def _by_role(self) -> dict[object, list[Item]]:
+        found: dict[object, list[Item]] = {}
         for layer in self.layers:
-            if (layer.raster.tags.role, layer.raster.tags.of, layer.raster.grid) == wanted:
-                return layer
-        return None
+            found.setdefault((layer.raster.tags.role, layer.raster.tags.of), []).append(layer)
+        return found
+
+    @cached_property
+    def fitted(self) -> dict[Scale, Scale]:
+        """The scales that have been fitted to all that is here."""
+        return {}
 
     def captioned(self) -> Contents:
         """With the titles and subtitles that tell maps apart, and each map's layers tied to it."""
@@ -188,7 +196,11 @@ def _open_all(
     for path in paths:
         try:
             if (raster := _open(path)).tags.featured:
-                items.append(Item.of(owners.as_of_now(raster) if owners else raster))
+                item = Item.of(owners.as_of_now(raster) if owners else raster)
+                if not is_own(path):
+                    # Only reading it shows whether it is damaged.
+                    item.surface(PREVIEW_CELLS)
+                items.append(item)
         except InputError as error:
             warnings.append(f"Left out of the report: {printable(str(error))}")
     return items

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,13 @@ from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.text import one_line
 from blind_earth.views.colours import ANSWER_MASS, RAMPS, STATUS, Scale
 from blind_earth.views.contents import PREVIEW_CELLS, Contents, Item
-from blind_earth.views.surface import Surface
+from blind_earth.views.surface import Surface, Values
+
+
+class Words(NamedTuple):
+    noun: str
+    button: str | None
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,17 @@ class View:
     """The label of its button in the gallery."""
     note: str = ""
     """What a reader must be told of it."""
+    of_numbers: Words | None = None
+    of_positions: Words | None = None
+    """Where the words above are not true of such answers."""
+
+    def words(self, kind: AnswerKind) -> Words:
+        own = (
+            self.of_positions
+            if kind.position_bands
+            else kind.colour_key().range and self.of_numbers
+        )
+        return own or Words(self.noun, self.button, self.note)
 
     def source(self, contents: Contents, item: Item) -> Item | None:
         """The raster that holds this view of a map, if any does."""
@@ -45,22 +62,54 @@ class View:
     def source_or_refuse(self, contents: Contents, item: Item) -> Item:
         source = self.source(contents, item)
         if source is None or (self.band and np.isnan(self.read(source)[0].values).all()):
-            raise InputError(
-                f"{item.title} has no {self.noun}. Choose another view, or another map."
-            )
+            noun = self.words(item.raster.answer_kind).noun
+            raise InputError(f"{item.title} has no {noun}. Choose another view, or another map.")
         return source
 
-    def read(self, source: Item, cells: int = PREVIEW_CELLS) -> tuple[Surface, Scale]:
+    def read(
+        self, source: Item, cells: int = PREVIEW_CELLS, among: Contents | None = None
+    ) -> tuple[Surface, Scale]:
         """The values, thinned to about so many cells, and their colours."""
-        surface, scale = source.surface(cells, self.band), self.scale(source.raster.tags)
+        return source.surface(cells, self.band), self.scale_of(source, among)
+
+    def scale_of(self, source: Item, among: Contents | None = None) -> Scale:
+        """That of a quantity is fitted to all that it is shown `among`, or else to itself."""
+        scale = self.scale(source.raster.tags)
         if self.stretch == "always":
-            scale = scale.stretch(surface.values)
-        elif self.stretch == "if blank":
-            scale = scale.stretch_if_blank(surface.values) or scale
-        return surface, scale
+            return scale.stretch(self._values(source))
+        if scale.quantity and among:
+            if scale not in among.fitted:
+                peers = (
+                    one
+                    for one in (*among.maps, *among.layers)
+                    if self.band in (None, *one.raster.bands)
+                    and self.scale(one.raster.tags).quantity == scale.quantity
+                )
+                among.fitted[scale] = scale.fitted(map(self._values, peers))
+            return among.fitted[scale]
+        if scale.quantity:
+            return scale.fitted([self._values(source)])
+        if self.stretch == "if blank":
+            return scale.stretch_if_blank(self._values(source)) or scale
+        return scale
+
+    def _values(self, source: Item) -> Values:
+        return source.surface(PREVIEW_CELLS, self.band).values
 
 
-PLAIN = View("probability", "probability", pictures=True, qgis_group="Models", button="Probability")
+PLAIN = View(
+    "probability",
+    "probability",
+    pictures=True,
+    qgis_group="Models",
+    button="Probability",
+    of_numbers=Words("mean", "Mean"),
+    of_positions=Words(
+        "answers",
+        "Answer",
+        "Each dot is a place, where the model puts it, in the colour of its true continent.",
+    ),
+)
 # No button, as the gallery can stretch any view.
 STRETCHED = View(
     "stretched", "stretched", stretch="always", pictures=True, qgis_group="Models, stretched"
@@ -75,6 +124,20 @@ DEBIASED = View(
     button="Debiased",
     note="Debiased: one constant is added to a label's log-odds in all cells, so that each label "
     "gets its true share of the area.",
+    of_numbers=Words(
+        "debiased view",
+        "Debiased",
+        "Debiased: the values keep their order, and are given the distribution of the truth.",
+    ),
+)
+SPREAD = View(
+    "spread",
+    "spread",
+    band="spread",
+    scale=Scale.of_spread,
+    qgis_group="Spread",
+    button="Spread",
+    note="The spread is the standard deviation of the model's answers.",
 )
 LOG_ODDS = View(
     "log-odds",
@@ -86,11 +149,24 @@ LOG_ODDS = View(
     qgis_group="Log-odds",
     button="Log-odds",
 )
-ERROR = View("error", "errors", role="error", pictures=True, qgis_group="Errors", button="Error")
+ERROR = View(
+    "error",
+    "errors",
+    role="error",
+    pictures=True,
+    qgis_group="Errors",
+    button="Error",
+    of_positions=Words(
+        "errors",
+        "Error",
+        "Each dot is a true place, and its line leads to where the model puts it.",
+    ),
+)
 VIEWS = (
     PLAIN,
     STRETCHED,
     DEBIASED,
+    SPREAD,
     LOG_ODDS,
     ERROR,
     View(
@@ -136,7 +212,7 @@ def _label_view(label: str, band: str) -> View:
 
 
 def view_named(name: str) -> View:
-    views = {view.name: view for view in VIEWS} | {"answer": PLAIN}
+    views = {view.name: view for view in VIEWS} | {"answer": PLAIN, "mean": PLAIN}
     if name not in views:
         raise InputError(f"{name!r} is no view. {nearest(name, views)}")
     return views[name]

@@ -1,10 +1,11 @@
-"""A raster's cells as a view shows them: thinned if they are many, filled where not yet asked."""
+"""A map's sites as a view shows them. Cells are thinned if many, and filled where not yet asked."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,9 @@ from PIL.ImageColor import getrgb
 
 from blind_earth.answers.records import Status
 from blind_earth.atlas.maps import Map
-from blind_earth.grid import Grid, Integers
+from blind_earth.grid import MICRO, Floats, Grid, Integers
+from blind_earth.places import Layout, Places
+from blind_earth.views.coast import Bounds, frame_around
 from blind_earth.views.colours import OUTSIDE, Scale
 
 Values = NDArray[np.float32]
@@ -22,6 +25,9 @@ _BLOCK_ROWS = 512
 _FILL_DISTANCE = 4
 """How far an answer is spread, in mean distances between answers. That covers any coarse lattice,
 but does not smear the last row of an interrupted run over the rest of the globe."""
+_FEW_VALUES = 1_000_000
+_WHOLE = WeakKeyDictionary[Map, dict[str, Values]]()
+"""The bands of small maps, for which opening the file takes longer than reading all of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +36,7 @@ class Surface:
     stride: int
     """One cell stands for a block of this many each way."""
     values: Values
-    """One band, as the file has it."""
+    """One band, as the file has it: flat for places. Of answers that are positions: the true continent."""
     shown: Values
     """The same, with unasked cells taken from the nearest answer."""
     origin: Map
@@ -43,9 +49,51 @@ class Surface:
     ) -> Surface:
         """Only probabilities are filled. An error would be spread over cells of another truth."""
         values, origin = read_thinned(raster, band, stride), origin or raster
+        if not band and raster.tags.legend.ramp == "probability" and _has_positions(raster):
+            values = np.where(np.isnan(values), np.nan, _continents(raster.grid))
         is_filled = not band and raster.tags.legend.ramp == "probability" and fills(origin)
         shown = _filled(raster, origin, stride, values) if is_filled else values
         return cls(raster, stride, values, shown, origin, band)
+
+    @property
+    def is_places(self) -> bool:
+        return isinstance(self.raster.grid, Places)
+
+    @cached_property
+    def positions(self) -> Floats:
+        """For places: the longitude and the latitude of each one's dot, or NaN if it has none."""
+        is_moved = self._answers is not None and self.raster.tags.legend.ramp == "probability"
+        return self._answers if is_moved else self._own
+
+    @cached_property
+    def line_ends(self) -> Floats | None:
+        """Where a line from each dot ends, if any does. The short way may pass ±180°."""
+        if self._answers is None or self.raster.tags.legend.ramp == "probability":
+            return None
+        ends = self._answers.copy()
+        ends[:, 0] = self._own[:, 0] + _wrapped(ends[:, 0] - self._own[:, 0])
+        return ends
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        """What to show. Around places it leaves a margin, and east may pass 180°."""
+        if not self.is_places:
+            return self.raster.grid.bounds
+        more = [] if self._answers is None else [self._answers]
+        return frame_around(np.concatenate([self._own, *more]))
+
+    @cached_property
+    def _own(self) -> Floats:
+        points = self.raster.grid.points(np.arange(self.raster.grid.size))
+        return np.column_stack([points.lon, points.lat]) / MICRO
+
+    @cached_property
+    def _answers(self) -> Floats | None:
+        if self.band or not _has_positions(self.raster):
+            return None
+        bands = self.raster.answer_kind.position_bands or ()
+        lat, lon = (read_thinned(self.raster, band, 1).astype(float) for band in bands)
+        return np.column_stack([_wrapped(lon), lat])
 
     @cached_property
     def sureness(self) -> Values | None:
@@ -62,7 +110,9 @@ class Surface:
 
     @property
     def has_gaps(self) -> bool:
-        return bool((np.isnan(self.shown) & ~self.outside).any())
+        """Whether any site is drawn without a value."""
+        is_drawn = ~np.isnan(self.positions[:, 0]) if self.is_places else ~self.outside
+        return bool((np.isnan(self.shown) & is_drawn).any())
 
     def painted(self, scale: Scale) -> NDArray[np.uint8]:
         pixels = scale.paint(self.shown, self.sureness)
@@ -74,8 +124,25 @@ class Surface:
         return bool((np.isnan(self.values) & ~np.isnan(self.shown)).any())
 
 
-def stride_for(grid: Grid, cells: int) -> int:
+def _has_positions(raster: Map) -> bool:
+    bands = raster.answer_kind.position_bands
+    return bands is not None and set(bands) <= set(raster.bands)
+
+
+def _continents(grid: Layout) -> Values:
+    from blind_earth.geography.natural_earth import continents
+
+    return continents(grid).astype(np.float32)
+
+
+def _wrapped(lon: Floats) -> Floats:
+    return np.where(np.abs(lon) > 180, (lon + 180) % 360 - 180, lon)
+
+
+def stride_for(grid: Layout, cells: int) -> int:
     """The least thinning that leaves about so many cells, and no more than 4096 in a line."""
+    if isinstance(grid, Places):
+        return 1
     return max(math.ceil(math.sqrt(grid.size / cells)), math.ceil(max(grid.shape) / 4096))
 
 
@@ -88,14 +155,22 @@ def picks(length: int, stride: int) -> Integers:
 def fills(raster: Map) -> bool:
     """An import's gaps are the source's own, so only drawn maps are filled."""
     tags = raster.tags
-    return tags.kind == "drawn" and tags.cells.get("not_asked", 0) > 0 and "status" in raster.bands
+    is_partial = tags.kind == "drawn" and tags.cells.get("not_asked", 0) > 0
+    return is_partial and "status" in raster.bands and isinstance(raster.grid, Grid)
 
 
 def read_thinned(raster: Map, band: str | None, stride: int) -> Values:
     """True values of single cells, never averages."""
-    rows, cols = (picks(length, stride) for length in raster.grid.shape)
+    grid, band = raster.grid, band or raster.bands[0]
+    if stride == 1 and raster.is_saved and grid.size * len(raster.bands) <= _FEW_VALUES:
+        if raster not in _WHOLE:
+            _WHOLE[raster] = raster.read_bands(raster.bands)
+        return _WHOLE[raster][band]
+    if isinstance(grid, Places):
+        return raster.read(band)
+    rows, cols = (picks(length, stride) for length in grid.shape)
     parts = []
-    for window in raster.grid.windows(_BLOCK_ROWS * raster.grid.cols):
+    for window in grid.windows(_BLOCK_ROWS * grid.cols):
         wanted = rows[(rows >= window.start) & (rows < window.stop)] - window.start
         if wanted.size:
             parts.append(raster.read(band, window)[np.ix_(wanted, cols)])
@@ -105,6 +180,7 @@ def read_thinned(raster: Map, band: str | None, stride: int) -> Values:
 def _filled(raster: Map, origin: Map, stride: int, values: Values) -> Values:
     from scipy.ndimage import distance_transform_edt
 
+    assert isinstance(raster.grid, Grid)
     # Thinning could step over every answer of a coarse lattice, so each block offers any it has.
     answers, answered = np.full_like(values, np.nan), np.zeros(values.shape, bool)
     for window in raster.grid.windows(_BLOCK_ROWS * raster.grid.cols):
