@@ -7,9 +7,9 @@ from blind_earth.analysis.score import facing
 from blind_earth.atlas.maps import Map
 from blind_earth.atlas.tags import Tags
 from blind_earth.geography.natural_earth import LAND_TRUTH
-from blind_earth.grid import Grid
 from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.kinds.interface.scorer import scorer_of
+from blind_earth.places import Layout, Places
 from blind_earth.scoring.layers import Layer, Legend
 from blind_earth.scoring.sites import Sites
 from blind_earth.scoring.truth import Truth
@@ -23,7 +23,7 @@ PER_MAP_ROLES = {
 """These go with their map's row of scores. Each has its group."""
 
 
-def derived(layer: Layer, grid: Grid, title: str, **tags: Any) -> Map:
+def derived(layer: Layer, grid: Layout, title: str, **tags: Any) -> Map:
     own = {"role": layer.role, "legend": layer.legend, "note": layer.note, **layer.kind_tags}
     bands = {layer.role: layer.values, **layer.more_bands}
     return Map.of(layer.role, grid, bands, Tags(kind="derived", title=title, **own | tags))
@@ -36,7 +36,7 @@ def layers_of(given: Map, truth: Truth) -> list[Map]:
         derived(
             layer,
             map_.grid,
-            f"{layer.role.title()}: {map_.tags.title}",
+            per_map_title(layer.role, map_.tags.title),
             group=PER_MAP_ROLES[layer.role],
             of=(map_.name,),
             position=map_.tags.position,
@@ -46,9 +46,10 @@ def layers_of(given: Map, truth: Truth) -> list[Map]:
     ]
 
 
-def truth_layers(truth: Truth, kind: AnswerKind, grid: Grid) -> list[Map]:
+def truth_layers(truth: Truth, kind: AnswerKind, grid: Layout) -> list[Map]:
     """The truth itself comes first."""
-    title = f"{truth.description.replace(LAND_TRUTH, 'Natural Earth')} at {grid.step:g}°"
+    sites = grid if isinstance(grid, Places) else f"{grid.step:g}°"
+    title = f"{truth.description.replace(LAND_TRUTH, 'Natural Earth')} at {sites}"
     return [
         derived(
             layer,
@@ -60,6 +61,10 @@ def truth_layers(truth: Truth, kind: AnswerKind, grid: Grid) -> list[Map]:
         )
         for at, layer in enumerate(scorer_of(kind).truth_layers(truth, Sites.of(grid)))
     ]
+
+
+def per_map_title(role: str, title: str) -> str:
+    return f"{role.title()}: {title}"
 
 
 def difference_title(legend: Legend, titles: Sequence[str]) -> str:

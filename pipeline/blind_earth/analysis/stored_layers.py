@@ -11,13 +11,13 @@ from itertools import islice, product, zip_longest
 from pathlib import Path
 from typing import Any
 
-from blind_earth.analysis.layers import PER_MAP_ROLES, difference_title
-from blind_earth.atlas.folder import Atlas
+from blind_earth.analysis.layers import PER_MAP_ROLES, difference_title, per_map_title
+from blind_earth.atlas.folder import Atlas, suffix_of
 from blind_earth.atlas.maps import Map
 from blind_earth.atlas.naming import names_of_map
 from blind_earth.atlas.tags import Tags
 from blind_earth.atlas.titles import distinct_titles
-from blind_earth.grid import Grid
+from blind_earth.places import Layout, Places
 from blind_earth.scoring.layers import HIGHER_IN
 from blind_earth.system.digests import digest
 from blind_earth.text import slug
@@ -26,10 +26,14 @@ _NAME_BYTES = 150
 _MOST_TRIES = 1024
 
 
-def layer_path(atlas: Atlas, name: str, role: str) -> Path:
+def layer_path(atlas: Atlas, name: str, role: str, grid: Layout) -> Path:
+    return atlas.analysis / f"{_stem(name, role)}{suffix_of(grid)}"
+
+
+def _stem(name: str, role: str) -> str:
     if len(name.encode(errors="replace")) > _NAME_BYTES:
         name = layer_name(name, name)
-    return atlas.analysis / f"{role.replace('_', '-')}-{name}.tif"
+    return f"{role.replace('_', '-')}-{name}"
 
 
 def layer_name(readable: str, *identity: Any) -> str:
@@ -46,14 +50,21 @@ def group_name(names: Sequence[str]) -> str:
     return layer_name(f"{len(names)}-maps", sorted(names))
 
 
-def path_under(atlas: Atlas, role: str, names: Sequence[str]) -> Path:
+def path_under(atlas: Atlas, role: str, names: Sequence[str], grid: Layout) -> Path:
     """Of a layer that is named after its maps."""
     named = {"difference": pair_name, "consensus": group_name, "disagreement": group_name}
-    return layer_path(atlas, named[role](names) if role in named else names[0], role)
+    return layer_path(atlas, named[role](names) if role in named else names[0], role, grid)
 
 
-def truth_name(key: str, grid: Grid) -> str:
-    return layer_name(f"{key}-{grid.step:g}deg", key, grid.bounds, grid.shape)
+def truth_name(key: str, grid: Layout) -> str:
+    size = f"{grid.size}-places" if isinstance(grid, Places) else f"{grid.step:g}deg"
+    return name_on_sites(f"{key}-{size}", key, grid)
+
+
+def name_on_sites(readable: str, key: str, grid: Layout) -> str:
+    """For a layer of which other sites have one too."""
+    where = [grid.digest] if isinstance(grid, Places) else [grid.bounds, grid.shape]
+    return layer_name(readable, key, *where)
 
 
 def digests_of(fields: Mapping[str, Any]) -> list[Any]:
@@ -81,7 +92,7 @@ class Owners:
                 self._by_any_name[name].append(one)
         names = {new: old for old, new in self._moving.items() if new} | {n: n for n in maps}
         self._by_path = {
-            layer_path(atlas, name, role): own
+            atlas.analysis / _stem(name, role): own
             for name, own in names.items()
             for role in PER_MAP_ROLES
         }
@@ -98,13 +109,15 @@ class Owners:
     def _owners(self, layer: Map) -> Sequence[str]:
         tags, role = layer.tags, layer.tags.role or ""
         if role in PER_MAP_ROLES:
-            return [self._by_path.get(layer.path, layer.name)]
+            return [self._by_path.get(layer.path.with_suffix(""), layer.name)]
         made_from = zip_longest(tags.of, digests_of(tags.details)[: len(tags.of)])
         each = [self._candidates(layer, *one) for one in made_from]
         # Two maps may have had a name and the same cells. The file has moved with the right one.
         for of in islice(product(*each), _MOST_TRIES if tags.of else 0):
             moved = [self._moving.get(name) or name for name in of]
-            if layer.path in (path_under(self._atlas, role, one) for one in (of, moved)):
+            if layer.path in (
+                path_under(self._atlas, role, one, layer.grid) for one in (of, moved)
+            ):
                 return of
         return [names[0] for names in each]
 
@@ -123,7 +136,7 @@ class Owners:
 def _wording(tags: Tags, maps: Sequence[Map]) -> dict[str, Any]:
     role, title = tags.role or "", maps[0].tags.title
     if role in PER_MAP_ROLES:
-        return {"title": f"{role.title()}: {title}"}
+        return {"title": per_map_title(role, title)}
     if role == "drift":
         return {"title": f"{title}: {tags.title.rpartition(': ')[2]}"}
     if role == "difference":

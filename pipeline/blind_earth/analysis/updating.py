@@ -58,6 +58,8 @@ def update_results(
         of = layer.tags.of
         is_unused = is_tidied and _is_other_truth(layer, truths)
         is_unused |= _is_of(layer, rows) and rows[of[0]]["truth"] != _truth_of(layer)
+        # A map of places may have taken a grid's name, or the other way round.
+        is_unused |= _is_of(layer, rows) and of[0] in maps and maps[of[0]].grid != layer.grid
         if is_unused or not all(names.get(name, name) for name in of):
             _remove_layer(atlas, layer)
         elif (names or "map_sha256" in layer.tags.details) and own_files.is_own(layer.path):
@@ -203,7 +205,7 @@ def _path_for(atlas: Atlas, layer: Map, names: NewNames) -> Path:
             else rest
         )
         return folder.with_name(f"{subject}-{rest}") / layer.path.name
-    return path_under(atlas, role, new)
+    return path_under(atlas, role, new, layer.grid)
 
 
 def _copy_layer(layer: Map, path: Path, names: NewNames, maps: Mapping[str, Map]) -> None:

@@ -17,8 +17,8 @@ from blind_earth.analysis.score_rows import maps_by_name, stored_scores
 from blind_earth.analysis.stored_layers import (
     group_name,
     is_made_from,
-    layer_name,
     layer_path,
+    name_on_sites,
     pair_name,
     truth_name,
 )
@@ -26,7 +26,6 @@ from blind_earth.analysis.sweeps import analyse_sweep
 from blind_earth.analysis.truths import truths_of
 from blind_earth.analysis.updating import update_results
 from blind_earth.atlas.folder import Atlas
-from blind_earth.atlas.geotiff import write_raster
 from blind_earth.atlas.maps import Map, readable
 from blind_earth.atlas.own_files import found_path
 from blind_earth.atlas.table_files import read_table, write_table
@@ -36,20 +35,19 @@ from blind_earth.spec.experiment import AnalysisSettings
 
 def write_layers(atlas: Atlas, name: str, layers: Sequence[Map]) -> list[Path]:
     """The name must tell a layer from all others of its role."""
-    paths = [layer_path(atlas, name, layer.name) for layer in layers]
+    paths = [layer_path(atlas, name, layer.name, layer.grid) for layer in layers]
     for path, layer in zip(paths, layers, strict=True):
         # So that the report can tell when one of the maps has changed since.
         details = layer.tags.details or {
             "cells_sha256": [_cells_digest(atlas, one) for one in layer.tags.of]
         }
-        tags = layer.tags.model_copy(update={"details": details})
-        write_raster(path, layer.grid, layer.flat(), tags)
+        layer.copy(path, layer.tags.model_copy(update={"details": details}))
     return paths
 
 
 def _cells_digest(atlas: Atlas, name: str) -> str:
     """Empty if the atlas has no such map."""
-    return next((one.cells_sha256 for one in readable([atlas.maps / f"{name}.tif"])), "")
+    return next((one.cells_sha256 for one in readable([atlas.find(name)])), "")
 
 
 def score_atlas(
@@ -64,8 +62,7 @@ def score_atlas(
     the names that the user gave one by one: by default, all.
     """
     named = names or () if named is None else named
-    # Not `map_path`, which would refuse a file that a user has renamed.
-    paths = atlas.map_paths() if names is None else [atlas.maps / f"{n}.tif" for n in names]
+    paths = atlas.map_paths() if names is None else list(map(atlas.find, names))
     if not paths:
         return []
     # Grid by grid, so that each truth is rasterised once.
@@ -111,8 +108,7 @@ def write_sweep(
     """Write one model's layers, and return its row."""
     row, layers = analyse_sweep(title, name, maps, scores)
     if layers:
-        grid = layers[0].grid
-        write_layers(atlas, layer_name(name, name, grid.bounds, grid.shape), layers)
+        write_layers(atlas, name_on_sites(name, name, layers[0].grid), layers)
     return row
 
 

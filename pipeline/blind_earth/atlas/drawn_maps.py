@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 
 from blind_earth.answers.records import Answers, Status, named_counts
 from blind_earth.atlas.folder import Atlas
-from blind_earth.atlas.geotiff import row_windows, write_windows
+from blind_earth.atlas.map_files import row_windows, write_windows
 from blind_earth.atlas.maps import Map, readable
 from blind_earth.atlas.own_files import is_own
 from blind_earth.atlas.tags import Tags, answered_in
-from blind_earth.grid import Bands, Floats, Grid, Integers
+from blind_earth.grid import Bands, Floats, Integers
 from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.ledger.ledger import Ledger, StoredMethod
 from blind_earth.ledger.schema import awaits_rereading
+from blind_earth.places import Layout
 from blind_earth.text import counted
 
 _LABELLED = (Status.MEASURED, Status.BOUNDED)
@@ -65,9 +66,10 @@ class Summary:
             )
         labelled = self.counts[Status.MEASURED] + self.counts[Status.BOUNDED]
         if (neither := self.counts[Status.NEITHER]) > labelled:
+            wanted = self.kind.wanted_reply
             yield (
-                f"{neither:,} cells got no label. `info --at` shows their replies. Have the "
-                "prompt ask for just a label, or mend the server and draw with --edition LABEL."
+                f"{neither:,} cells got no {wanted}. `info --at` shows their replies. Have the "
+                f"prompt ask for just a {wanted}, or mend the server and draw with --edition LABEL."
             )
         if self.weighed:
             mean_mass = self.mass / self.weighed
@@ -85,7 +87,7 @@ class MapWriter:
     ledger: Ledger
     entry: StoredMethod
     path: Path
-    grid: Grid
+    grid: Layout
     before: Map | None
     only_if_changed: bool = False
     """Whether to leave the file alone, tags and all, unless some cell has changed."""

@@ -11,8 +11,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from blind_earth.atlas import own_files
+from blind_earth.atlas.own_files import MAP_SUFFIXES
 from blind_earth.atlas.replacement import finish_replacing
 from blind_earth.errors import AtlasBusyError, InputError
+from blind_earth.places import Layout, Places
 from blind_earth.system.files import check_name, remove_scratch
 from blind_earth.system.paths import check_local
 
@@ -64,21 +66,28 @@ class Atlas:
     def gallery(self) -> Path:
         return self.root / "index.html"
 
-    def map_path(self, name: str) -> Path:
-        return self.maps / f"{check_name(name)}.tif"
+    def map_path(self, name: str, grid: Layout | None = None) -> Path:
+        """Where a map on these sites is written. Without them: where the map of this name lies."""
+        check_name(name)
+        return self.find(name) if grid is None else self.maps / f"{name}{suffix_of(grid)}"
+
+    def find(self, name: str) -> Path:
+        """Any name will do, as a user may have renamed the file. There may be no such map."""
+        paths = [self.maps / f"{name}{suffix}" for suffix in MAP_SUFFIXES]
+        return next(filter(os.path.lexists, paths), paths[0])
 
     def map_paths(self) -> list[Path]:
-        return _rasters(self.maps)
+        return map_files(self.maps)
 
     def layer_paths(self) -> list[Path]:
-        """The rasters of the analysis, in any of its subfolders."""
-        return _rasters(self.analysis, "**/*.tif")
+        """Those of the analysis, in any of its subfolders."""
+        return map_files(self.analysis, "**/*")
 
     def remove_raster(self, path: Path) -> None:
         """With our style and pictures of it."""
         self._remove_pictures(path)
         own_files.remove(path.with_suffix(".qml"))
-        path.unlink(missing_ok=True)
+        own_files.delete(path)
 
     def move_raster(self, path: Path, target: Path) -> None:
         self._remove_pictures(path)
@@ -155,5 +164,17 @@ class Atlas:
         finish_replacing(self.root)
 
 
-def _rasters(folder: Path, pattern: str = "*.tif") -> list[Path]:
-    return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))
+def suffix_of(grid: Layout) -> str:
+    return MAP_SUFFIXES[isinstance(grid, Places)]
+
+
+def without_suffix(name: str) -> str:
+    """A map's name, from that or from its file's."""
+    stem, dot, ending = name.rpartition(".")
+    return stem if dot + ending in MAP_SUFFIXES else name
+
+
+def map_files(folder: Path, stems: str = "*") -> list[Path]:
+    """Maps or layers, by a pattern for their names."""
+    found = (path for suffix in MAP_SUFFIXES for path in folder.glob(stems + suffix))
+    return sorted(path for path in found if not path.name.startswith("."))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,9 +17,8 @@ import rasterio.warp
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
-from blind_earth.atlas.marks import TAG
 from blind_earth.atlas.own_files import writing
-from blind_earth.atlas.tags import FORMAT_VERSION, Tags
+from blind_earth.atlas.tags import MAX_VALUES, TAG, Tags
 from blind_earth.errors import InputError
 from blind_earth.geography.gdal import GDAL_ERRORS, gdal_settings, offline_rasters
 from blind_earth.grid import MAX_CELLS, Bands, Grid, Values
@@ -31,7 +29,6 @@ _LAYOUT = {"blocksize": 256, "overview_resampling": "nearest", "bigtiff": "if_sa
 _LARGE, _TILED = 1_000_000, {"tiled": True, "interleave": "band"}
 """Past so many cells, tiles and lighter compression write 3 times as fast, for 2% more bytes."""
 _MANY_BANDS = 32
-_WINDOW_VALUES = 1_250_000
 
 
 def read_header(path: Path) -> tuple[Grid, Tags, tuple[str, ...]]:
@@ -50,11 +47,6 @@ def read_rows(path: Path, grid: Grid, places: Iterable[int], rows: range) -> lis
         return list(file.read(indexes, window=_window(grid, rows))) if indexes else []
 
 
-def row_windows(grid: Grid, bands: int) -> Iterable[range]:
-    """Runs of rows that take little memory."""
-    return grid.windows(_WINDOW_VALUES // bands)
-
-
 def write_raster(path: Path, grid: Grid, bands: Bands, tags: Tags) -> None:
     """Write bands that are in memory whole."""
     write_windows(path, grid, list(bands), [(range(grid.rows), bands)], lambda: tags)
@@ -67,7 +59,6 @@ def write_windows(
     windows: Iterable[tuple[range, Bands]],
     tags: Callable[[], Tags],
 ) -> None:
-    """Write runs of rows as they come. The tags are asked for last, so they can count cells."""
     profile = {"driver": "GTiff", "dtype": "float32", "nodata": math.nan, "crs": "EPSG:4326"}
     size = {"width": grid.cols, "height": grid.rows, "count": len(names)}
     level, layout = (1, _TILED) if grid.size > _LARGE else (4, {})
@@ -82,10 +73,7 @@ def write_windows(
                     block = np.stack([bands[name] for name in names], dtype=np.float32)
                     file.write(block.reshape(-1, len(rows), grid.cols), window=_window(grid, rows))
                 file.descriptions = tuple(names)
-                # ASCII-only JSON survives GDAL's XML whatever the prompt holds.
-                fields = tags().shareable().model_dump(mode="json", exclude_none=True)
-                text = json.dumps(fields | {"format": FORMAT_VERSION})
-                file.update_tags(AREA_OR_POINT="Area", **{TAG: text})
+                file.update_tags(AREA_OR_POINT="Area", **{TAG: tags().text()})
             rasterio.shutil.copy(
                 plain, scratch, driver="COG", level=level, **_COMPRESSION, **_LAYOUT | small
             )
@@ -138,9 +126,9 @@ def _reading(path: Path) -> AbstractContextManager[Any]:
 
 def tags_of(path: Path, file: Any) -> Tags:
     try:
-        fields = json.loads(file.tags()[TAG])
-        if (version := fields["format"]) <= FORMAT_VERSION:
-            return Tags.model_validate(fields).shareable()
+        return Tags.read(file.tags()[TAG], path)
+    except InputError:
+        raise
     except (ValueError, KeyError, TypeError):
         # GDAL opens a file that ends within its header, and drops the tags that it cannot read.
         if _is_cut_short(path, file):
@@ -149,10 +137,6 @@ def tags_of(path: Path, file: Any) -> Tags:
             f"{path} lacks Blind Earth's tags. Make it a map with "
             f"`blind-earth import {path} --name NAME`."
         ) from None
-    raise InputError(
-        f"{path} has format {version}, and this Blind Earth reads up to {FORMAT_VERSION}. "
-        "Upgrade Blind Earth."
-    )
 
 
 def _is_cut_short(path: Path, file: Any) -> bool:
@@ -164,8 +148,6 @@ def _is_cut_short(path: Path, file: Any) -> bool:
     return not (start and length) or int(start) + int(length) > size
 
 
-MAX_VALUES = 5 * MAX_CELLS
-"""Cells times bands, which the largest map of two labels has."""
 _SPARE_VALUES = 1 << 26
 """A block is unpacked whole, so this is how far one may outgrow its raster."""
 

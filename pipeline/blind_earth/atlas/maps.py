@@ -9,15 +9,16 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from blind_earth.atlas.geotiff import read_header, read_rows, row_windows, write_windows
+from blind_earth.atlas.map_files import read_header, read_rows, row_windows, write_windows
 from blind_earth.atlas.tags import Tags
 from blind_earth.errors import InputError
 from blind_earth.grid import Bands, Values
 from blind_earth.kinds.interface.kind import AnswerKind
-from blind_earth.places import Layout
+from blind_earth.places import Layout, Places
 from blind_earth.system.digests import digest, file_digest
 
 
@@ -64,7 +65,7 @@ class Map:
         names = [band for band in bands if band in self.bands]
         rows = range(self.grid.rows) if rows is None else rows
         if self.load is None:
-            found = read_rows(self.path, self.grid, map(self.bands.index, names), rows)
+            found = read_rows(self.path, self.grid, self.bands, names, rows)
         else:
             whole = (self.load(band).reshape(self.grid.shape) for band in names)
             parts = (one[rows.start : rows.stop] for one in whole)
@@ -126,7 +127,11 @@ class Map:
             for band, values in bands.items():
                 hashes[band].update(np.where(np.isnan(values), np.nan, values).astype("<f4").data)
         cells, tags = {band: one.hexdigest() for band, one in hashes.items()}, self.tags
-        return digest([asdict(self.grid), tags.labels, tags.kind, tags.region_id, cells])
+        # Ranks depend on how places were chosen.
+        source = [self.grid.source] if isinstance(self.grid, Places) else []
+        return digest(
+            [layout_id(self.grid), tags.answers_id, tags.kind, tags.region_id, cells, *source]
+        )
 
     def has_digest(self, *digests: object) -> bool:
         """Whether one is that of its file, which is the quicker to find, or of its cells."""
@@ -134,6 +139,14 @@ class Map:
             return any(digests) and (self.file_sha256 in digests or self.cells_sha256 in digests)
         except InputError:
             return False
+
+
+def layout_id(grid: Layout) -> dict[str, Any]:
+    """Equal where the same prompts are asked in the same order."""
+    if not isinstance(grid, Places):
+        return asdict(grid)
+    countries = None if grid.countries is None else digest(grid.countries.tolist())
+    return {"places": grid.digest, "countries": countries}
 
 
 def readable(paths: Iterable[Path]) -> list[Map]:

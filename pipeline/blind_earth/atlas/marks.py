@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from blind_earth.atlas.csv_text import csv_text
+from blind_earth.atlas.geopackage import read_header
+from blind_earth.atlas.tags import TAG
 
-TAG = "BLIND_EARTH"
 PICTURE_PLACE = "Blind Earth place"
 WITH_CHECKSUM = (".qml", ".qgz")
 """Only their marks prove that they are unchanged."""
@@ -49,6 +50,8 @@ def _has_mark(path: Path) -> bool:
     match path.suffix:
         case ".tif":
             return _is_named_as_tagged(path, _tags(path))
+        case ".gpkg":
+            return _is_named_as_tagged(path, read_header(path)[1].model_dump())
         case ".png":
             from PIL import Image
 

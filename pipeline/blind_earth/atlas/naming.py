@@ -2,28 +2,29 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from blind_earth.atlas.maps import Map, readable
+from blind_earth.atlas.folder import map_files
+from blind_earth.atlas.maps import Map, layout_id, readable
 from blind_earth.atlas.own_files import is_own
 from blind_earth.atlas.tags import Tags
 from blind_earth.errors import InputError
 from blind_earth.geography.regions import Region
 from blind_earth.grid import GLOBE, Grid
+from blind_earth.places import EVEN, TOWNS, Layout, Places
 from blind_earth.spec.experiment import DEFAULT_STEP
 from blind_earth.spec.method import Method
-from blind_earth.spec.question import Question
+from blind_earth.spec.question import WITHOUT_EFFECT, Question
 from blind_earth.system.digests import digest
 from blind_earth.text import slug
 
 _LONGEST = 120
 
 
-def default_name(method: Method, grid: Grid, region: Region | None = None) -> str:
+def default_name(method: Method, grid: Layout, region: Region | None = None) -> str:
     """The model and what departs from the defaults, with a hash of all that words do not tell."""
     shown = method.shareable().model
     provider, _, model = shown.partition(":")
@@ -31,13 +32,14 @@ def default_name(method: Method, grid: Grid, region: Region | None = None) -> st
     notation = method.question.notation
     built_in = method.question.answer_kind.built_in
     is_usual_region = region is None or (built_in and region.key == built_in.region)
+    sites, tell_all = _words_for_sites(grid, region, built_in.points if built_in else None)
     words = [
         "" if provider == "hf" else provider,
         "" if slug(rest).startswith(slug(owner)) else owner,
         rest,
         built_in.name if built_in else "",
         region.name.partition(" within ")[0] if region and not is_usual_region else "",
-        "" if grid.step == DEFAULT_STEP else f"{grid.step:g}deg",
+        sites,
         "" if notation == Question().notation else notation,
         method.edition or "",
     ]
@@ -46,19 +48,34 @@ def default_name(method: Method, grid: Grid, region: Region | None = None) -> st
     told = Method(model=shown, question=question, edition=method.edition)
     if (
         told.asked() != method.asked()
-        or (region.key != region.name if region else grid.bounds != GLOBE)
+        or not tell_all
         or slug(method.edition or "") != (method.edition or "")
         or len(name.encode()) > _LONGEST
     ):
         short = name.encode()[:_LONGEST].decode(errors="ignore")
-        identity = [method.asked(), grid.bounds, grid.shape, *([region.key] if region else [])]
+        where = [layout_id(grid)] if isinstance(grid, Places) else [grid.bounds, grid.shape]
+        identity = [method.asked(), *where, *([region.key] if region else [])]
         name = f"{short}-{digest(identity)[:6]}"
     return name
 
 
+def _words_for_sites(grid: Layout, region: Region | None, usual: str | None) -> tuple[str, bool]:
+    """With whether they and the region's name leave no doubt of the sites."""
+    if isinstance(grid, Grid):
+        words, is_whole = f"{grid.step:g}deg" * (grid.step != DEFAULT_STEP), grid.bounds == GLOBE
+    elif grid.source.startswith((EVEN, TOWNS)):
+        words, is_whole = (
+            grid.source * (grid.source != usual),
+            grid.source.endswith(f":{grid.size}"),
+        )
+    else:
+        return Path(grid.source).stem, False
+    return words, region.key == region.name if region else is_whole
+
+
 def question_suffix(question: Question) -> str:
     """Tells apart the maps that one named model gets from several questions."""
-    fields = question.model_dump(mode="json", exclude_none=True, exclude={"title"})
+    fields = question.model_dump(mode="json", exclude_none=True, exclude=WITHOUT_EFFECT)
     return f"{question.notation}-{digest(fields)[:6]}"
 
 
@@ -70,10 +87,10 @@ def default_title(method: Method) -> str:
 
 
 def followed(
-    path: Path, renamed: Sequence[Map], method: Method, grid: Grid, region: Region | None
+    path: Path, renamed: Sequence[Map], method: Method, grid: Layout, region: Region | None
 ) -> Path:
     """Where a map lies now, if `edit` has moved it away from this path."""
-    wanted = method.fingerprint, grid, region.key if region else None
+    wanted = method.fingerprint, layout_id(grid), region.key if region else None
     moved = [
         one.path
         for one in renamed
@@ -83,8 +100,8 @@ def followed(
     return moved[0] if moved and not is_back else path
 
 
-def identity_of(drawn: Map) -> tuple[str | None, Grid, str | None]:
-    return drawn.tags.fingerprint, drawn.grid, drawn.tags.region_id
+def identity_of(drawn: Map) -> tuple[str | None, dict[str, Any], str | None]:
+    return drawn.tags.fingerprint, layout_id(drawn.grid), drawn.tags.region_id
 
 
 def kept_title(planned: str, method: Method, before: Tags | None) -> str:
@@ -97,17 +114,17 @@ def kept_title(planned: str, method: Method, before: Tags | None) -> str:
 
 
 def check_replaceable(
-    path: Path, method: Method, grid: Grid, region: Region | None = None
+    path: Path, method: Method, grid: Layout, region: Region | None = None
 ) -> Map | None:
     """Refuse to draw over any map but one of the same method and cells, which is returned."""
     # Compared without case, as atlases get copied to systems that ignore it.
-    twins = [p for p in path.parent.glob("*.tif") if p.name.casefold() == path.name.casefold()]
+    twins = [p for p in map_files(path.parent) if p.stem.casefold() == path.stem.casefold()]
     if not twins:
         return None
     there = Map.open(twins[0])
     if there.tags.method is None:
         cause = f"it was {there.tags.kind}, not drawn"
-    elif there.tags.fingerprint != method.fingerprint or there.grid != grid:
+    elif there.tags.fingerprint != method.fingerprint or layout_id(there.grid) != layout_id(grid):
         cause = differences(there.tags.method, there.grid, method.shareable(), grid)
     elif there.tags.region_id != (region.key if region else None):
         cause = f"it has another region ({there.tags.region or 'none'})"
@@ -126,17 +143,19 @@ def check_replaceable(
     )
 
 
-def differences(old: Method, old_grid: Grid, new: Method, new_grid: Grid) -> str:
+def differences(old: Method, old_grid: Layout, new: Method, new_grid: Layout) -> str:
     before, after = _fields(old, old_grid), _fields(new, new_grid)
     changed = [
         f"{key} is {before.get(key, 'unset')} there and {after.get(key, 'unset')} here"
         for key in {**before, **after}
         if before.get(key) != after.get(key)
     ]
+    if not changed and isinstance(old_grid, Places) and layout_id(old_grid) != layout_id(new_grid):
+        return f"the places of {old_grid.source}, or their order, have changed"
     return "; ".join(changed) or "their addresses, paths, regions, samples or adaptivity differ"
 
 
-def _fields(method: Method, grid: Grid) -> dict[str, Any]:
+def _fields(method: Method, grid: Layout) -> dict[str, Any]:
     fields = method.asked()
     fields |= fields.pop("question")
     return {key: repr(value) for key, value in fields.items()} | {"grid": str(grid)}
@@ -145,10 +164,16 @@ def _fields(method: Method, grid: Grid) -> dict[str, Any]:
 def map_id(raster: Map) -> str:
     """Equal for two states of one drawn map, and for two imports of the same values."""
     if raster.tags.kind == "drawn" and raster.tags.fingerprint:
-        fingerprint, grid, region = identity_of(raster)
-        return digest([fingerprint, asdict(grid), region])
-    values = hashlib.sha256(np.nan_to_num(raster.read(), nan=-1).tobytes()).hexdigest()
-    return digest([values, asdict(raster.grid), raster.tags.labels])
+        return digest(identity_of(raster))
+    # No probability or label is -1, but a number or a coordinate can be.
+    bands, gap = (
+        (raster.bands[:1], -1) if raster.tags.labels else (raster.answer_kind.value_bands, np.inf)
+    )
+    found = raster.read_bands(bands).values()
+    values = b"".join(np.nan_to_num(one, nan=gap).tobytes() for one in found)
+    return digest(
+        [hashlib.sha256(values).hexdigest(), layout_id(raster.grid), raster.tags.answers_id]
+    )
 
 
 def names_of_map(raster: Map) -> set[str]:

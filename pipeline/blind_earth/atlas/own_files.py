@@ -15,15 +15,17 @@ from contextlib import contextmanager, suppress
 from itertools import count, islice
 from pathlib import Path
 
+from blind_earth.atlas import geopackage
 from blind_earth.atlas.marks import WITH_CHECKSUM, has_mark
 from blind_earth.errors import StoppedError
 from blind_earth.system.digests import digest, file_digest
 from blind_earth.system.files import replacing, write_hidden
 
 RECORD = ".written"
+MAP_SUFFIXES = (".tif", geopackage.SUFFIX)
 _FOLDERS = ("maps", "analysis", "pictures")
 _PATTERNS = ("*", "maps/*", "analysis/*", "analysis/*/*", "pictures/*", "pictures/*/*")
-_ENDINGS = (".tif", ".png", ".qml", ".qgz", ".html", ".geojson", ".json", ".csv", ".txt")
+_ENDINGS = (*MAP_SUFFIXES, ".png", ".qml", ".qgz", ".html", ".geojson", ".json", ".csv", ".txt")
 
 
 def is_own(path: Path) -> bool:
@@ -32,7 +34,7 @@ def is_own(path: Path) -> bool:
     if place := _place(path):
         record, ending = place
         lines = record.read_bytes()
-        return ending in lines and file_digest(path).encode() + ending in lines
+        return ending in lines and _digest(path).encode() + ending in lines
     return has_mark(path)
 
 
@@ -62,6 +64,7 @@ def writing(path: Path) -> Iterator[Path]:
     with replacing(path) as scratch:
         yield scratch
         _note(path, scratch)
+        _remove_logs(path)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -86,12 +89,21 @@ def move(source: Path, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     if is_own(source):
         _note(path, source)
+    if not (path.exists() and path.samefile(source)):
+        _remove_logs(path)
     source.replace(path)
+    _remove_logs(source)
 
 
 def remove(path: Path) -> None:
     if is_own(path):
-        path.unlink()
+        delete(path)
+
+
+def delete(path: Path) -> None:
+    """Whoever's it is."""
+    path.unlink(missing_ok=True)
+    _remove_logs(path)
 
 
 def free_path(path: Path) -> Path:
@@ -124,7 +136,7 @@ def start_record(root: Path) -> None:
     lines = []
     for name, known in digests.items():
         if (path := root / name).is_file():
-            now = file_digest(path) if len(known) > 1 else ""
+            now = _digest(path) if len(known) > 1 else ""
             lines.append((now if now in known else known[-1]) + _ending(name))
     write_hidden(record, "".join(lines))
 
@@ -132,7 +144,7 @@ def start_record(root: Path) -> None:
 def _adopt(root: Path) -> None:
     """Take marked files for ours. Most marks survive a user's edits, so a copy of those is kept."""
     names = {path: path.relative_to(root).as_posix() for path in own_files(root)}
-    lines = "".join(file_digest(path) + _ending(name) for path, name in names.items())
+    lines = "".join(_digest(path) + _ending(name) for path, name in names.items())
     if unproven := [path for path in names if path.suffix not in WITH_CHECKSUM]:
         kept = root / f".before-upgrade-{digest(lines)[:8]}.zip"
         with (
@@ -151,11 +163,21 @@ def _adopt(root: Path) -> None:
     write_hidden(root / RECORD, lines)
 
 
+def _digest(path: Path) -> str:
+    is_database = path.suffix == geopackage.SUFFIX
+    return geopackage.content_digest(path) if is_database else file_digest(path)
+
+
+def _remove_logs(path: Path) -> None:
+    if path.suffix == geopackage.SUFFIX:
+        geopackage.remove_logs(path)
+
+
 def _note(path: Path, content: Path) -> None:
     if place := _place(path):
         record, ending = place
         with record.open("ab") as file:
-            file.write(file_digest(content).encode() + ending)
+            file.write(_digest(content).encode() + ending)
             file.flush()
             os.fsync(file.fileno())
 

@@ -1,17 +1,24 @@
-"""What a raster says about itself. Rasters get shared: no local path, private address or key."""
+"""What a map says about itself. Maps get shared: no local path, private address or key."""
 
+import json
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
+from blind_earth.errors import InputError
+from blind_earth.grid import MAX_CELLS
 from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.kinds.registry import kind_of_tags
 from blind_earth.scoring.layers import Legend
 from blind_earth.spec.method import Method, Pins
 from blind_earth.spec.question import DEFAULT_LABELS, Question
 
-FORMAT_VERSION = 2
+TAG = "BLIND_EARTH"
+FORMAT_VERSION = 3
 """Every earlier one can be read too."""
+MAX_VALUES = 5 * MAX_CELLS
+"""Sites times bands, which the largest map of two labels has."""
 EDITABLE = ("title", "group", "note", "params", "checkpoint")
 
 
@@ -80,6 +87,22 @@ class Tags(BaseModel):
     """False keeps a layer out of the QGIS project and the pictures."""
     details: dict[str, JsonValue] = {}
 
+    @classmethod
+    def read(cls, text: str, path: Path) -> Self:
+        """From the file at `path`. Raises ValueError, KeyError or TypeError if they are damaged."""
+        fields = json.loads(text)
+        if (version := fields["format"]) > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format {version}, and this Blind Earth reads up to {FORMAT_VERSION}. "
+                "Upgrade Blind Earth."
+            )
+        return cls.model_validate(fields).shareable()
+
+    def text(self) -> str:
+        """For a file. ASCII-only JSON survives GDAL's XML whatever the prompt holds."""
+        fields = self.shareable().model_dump(mode="json", exclude_none=True)
+        return json.dumps(fields | {"format": FORMAT_VERSION})
+
     def shareable(self) -> Self:
         """An earlier release put all of a request into its maps."""
         method, pins = (one and one.shareable() for one in (self.method, self.pins))
@@ -100,6 +123,11 @@ class Tags(BaseModel):
         return kind_of_tags(
             self.answer, labels=self.labels, range=self.range, unit=self.unit, log=self.log
         )
+
+    @property
+    def answers_id(self) -> object:
+        """What its values mean, for a digest."""
+        return self.labels if self.answer is None else self.answer_kind.tags
 
     @property
     def question(self) -> Question | None:

@@ -12,7 +12,8 @@ from blind_earth.atlas.maps import Map
 from blind_earth.atlas.tags import Tags
 from blind_earth.geography.natural_earth import LAND_TRUTH, NATURAL_EARTH
 from blind_earth.geography.notation import box_text
-from blind_earth.grid import GLOBE, Grid
+from blind_earth.grid import GLOBE
+from blind_earth.places import Layout, Places
 from blind_earth.scoring.truth import LAKES_AS_WATER
 from blind_earth.spec.method import Method
 from blind_earth.spec.question import Question
@@ -44,8 +45,8 @@ def captions(maps: Sequence[Map], truths: Mapping[str, str] | None = None) -> li
     """`truths` says what maps were scored against, by their names."""
     traits = traits_of(maps, truths)
     titles = _told_apart(list(map(title_of, maps)), traits)
-    said = _NOTABLE + ("step",) * (len({one.grid.step for one in maps}) > 1)
-    if len({one.tags.labels for one in maps}) == 1 and maps[0].answer_kind.colour_key().classes:
+    said = _NOTABLE + ("step",) * (len({own["step"] for own in traits}) > 1)
+    if len({one.answer_kind for one in maps}) == 1 and maps[0].answer_kind.colour_key().classes:
         # Their legend has the labels, and the form matters only where it differs.
         is_alike = len({own["form"] for own in traits}) == 1
         said = tuple(key for key in said if key != "labels" and not (key == "form" and is_alike))
@@ -67,7 +68,7 @@ def traits_of(maps: Sequence[Map], truths: Mapping[str, str] | None = None) -> l
     return [
         {
             **_of_question(one.tags, question, prompts, systems),
-            **_of_grid(one.grid, one.tags.region),
+            **_of_sites(one.grid, one.tags.region),
             "truth": _of_truth((truths or {}).get(one.name)),
             **_of_method(one.tags),
             "name": _own_name(one),
@@ -121,13 +122,11 @@ def _own_name(one: Map) -> str:
 
 
 def _of_question(tags: Tags, question: Question, prompts: set[str], systems: set[str]) -> Traits:
-    built_in = tags.answer_kind.built_in
+    kind = tags.answer_kind
+    built_in = kind.built_in
     is_usual = question.prompt in (Question().prompt, built_in and built_in.prompt)
-    labels = (
-        built_in.name.replace("-", " ")
-        if built_in
-        else f"labels {listed(tags.labels).replace(', ', '/')}"
-    )
+    own = f"labels {listed(tags.labels).replace(', ', '/')}" if tags.labels else kind.subject
+    labels = built_in.name.replace("-", " ") if built_in else own
     is_map = tags.kind in ("drawn", "imported")
     has_own_labels = is_map and tags.labels != Question().labels
     return {
@@ -140,7 +139,9 @@ def _of_question(tags: Tags, question: Question, prompts: set[str], systems: set
     }
 
 
-def _of_grid(grid: Grid, region: str | None) -> Traits:
+def _of_sites(grid: Layout, region: str | None) -> Traits:
+    if isinstance(grid, Places):
+        return {"region": f"{region} only" if region else "", "step": str(grid), "shift": ""}
     is_shifted = grid.is_global and grid.bounds != GLOBE
     return {
         "region": f"{region} only" if region else "" if grid.is_global else box_text(grid.bounds),

@@ -172,7 +172,7 @@ def _parts_of(raster: Map, truth: Map | None, ledger: Ledger | None) -> Iterator
 def _truth_layer(atlas: Atlas, raster: Map, scores: dict[str, Any]) -> Map | None:
     if not ((row := scores.get(raster.name)) and is_of(row, raster)):
         return None
-    path = layer_path(atlas, truth_name(row["truth_id"], raster.grid), "truth")
+    path = layer_path(atlas, truth_name(row["truth_id"], raster.grid), "truth", raster.grid)
     return next(iter(readable([path])), None)
 
 

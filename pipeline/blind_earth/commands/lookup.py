@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from blind_earth.atlas import published
-from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.folder import Atlas, map_files, without_suffix
 from blind_earth.atlas.maps import Map
+from blind_earth.atlas.own_files import MAP_SUFFIXES
 from blind_earth.errors import InputError, nearest
 from blind_earth.spec.experiment import with_home
 from blind_earth.system.paths import is_url
@@ -77,7 +78,7 @@ def named_apart(maps: Iterable[Map]) -> list[Map]:
 def home_of(map_: Map) -> Atlas | None:
     """The atlas that a map's results may be written to."""
     is_local = map_.is_saved and not published.is_download(map_.path)
-    return Atlas.holding(map_.path) if is_local and map_.path.suffix == ".tif" else None
+    return Atlas.holding(map_.path) if is_local and map_.path.suffix in MAP_SUFFIXES else None
 
 
 def atlas_named(given: Sequence[str]) -> Path | None:
@@ -110,7 +111,9 @@ def map_in_atlas(given: str, atlas: Atlas) -> Path:
     """Where a map that is to be changed lies, or would lie."""
     if atlas_of(given, atlas.root).root.resolve() != atlas.root.resolve():
         raise InputError(f"{given} is not in {atlas.root}. Change one atlas at a time.")
-    return atlas.maps / f"{Path(given).name.removesuffix('.tif')}.tif"
+    name = Path(given).name
+    # With its ending, it is that very file.
+    return atlas.find(name) if without_suffix(name) == name else atlas.maps / name
 
 
 def check_exists(path: Path) -> Path:
@@ -139,9 +142,9 @@ def _map_files(path: Path, home: Path) -> list[Path]:
 
 
 def _by_name(path: Path, home: Path) -> Path:
-    name, is_bare = path.name.removesuffix(".tif"), len(path.parts) == 1
+    name, is_bare = without_suffix(path.name), len(path.parts) == 1
     folders = [path.parent, (home if is_bare else path.parent) / "maps"]
-    files = {file.stem: file for folder in folders for file in sorted(folder.glob("[!.]*.tif"))}
+    files = {file.stem: file for folder in folders for file in map_files(folder)}
     if name in files:
         return files[name]
     fix = nearest(name, files) if files else "Name an atlas, or a map such as atlas/maps/NAME.tif."

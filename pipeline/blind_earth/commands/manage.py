@@ -10,9 +10,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from blind_earth.answers.records import Status
-from blind_earth.atlas.folder import Atlas
-from blind_earth.atlas.geotiff import row_windows
+from blind_earth.atlas.folder import Atlas, without_suffix
 from blind_earth.atlas.history import History, note_removals
+from blind_earth.atlas.map_files import row_windows
 from blind_earth.atlas.maps import Map, readable
 from blind_earth.atlas.naming import names_of_map
 from blind_earth.commands.lookup import atlas_named, atlas_of, check_exists, map_in_atlas
@@ -97,7 +97,7 @@ def _map_to_edit(atlas: Atlas, given: str, name: str | None) -> Path:
     path = map_in_atlas(given, atlas)
     if name and not path.exists():
         # The same command has renamed it already, and may have been killed after that.
-        renamed = readable([atlas.map_path(name.removesuffix(".tif"))])
+        renamed = readable([atlas.map_path(without_suffix(name))])
         path = next((one.path for one in renamed if path.stem in names_of_map(one)), path)
     return check_exists(path)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from blind_earth.analysis.updating import update_results
-from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.folder import Atlas, without_suffix
 from blind_earth.atlas.maps import Map, readable
 from blind_earth.atlas.own_files import check_free, is_own
 from blind_earth.atlas.tags import EDITABLE
@@ -35,9 +35,9 @@ def apply_edit(atlas: Atlas, path: Path, name: str | None, changes: dict[str, An
 
 
 def _free_path(atlas: Atlas, name: str, own: Map) -> Path:
-    path = atlas.map_path(name.removesuffix(".tif"))
+    path = atlas.map_path(without_suffix(name), own.grid)
     for other in atlas.map_paths():
-        if other.stem != own.name and other.name.casefold() == path.name.casefold():
+        if other.name != own.path.name and other.stem.casefold() == path.stem.casefold():
             raise InputError(f"The map {other} exists. Choose another --name, or remove that map.")
     return path
 

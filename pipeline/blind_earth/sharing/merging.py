@@ -11,10 +11,10 @@ from blind_earth.analysis.updating import copy_results
 from blind_earth.answers.records import Status
 from blind_earth.atlas import published
 from blind_earth.atlas.drawn_maps import complete_maps
-from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.folder import Atlas, suffix_of
 from blind_earth.atlas.maps import Map, readable
 from blind_earth.atlas.naming import map_id, names_of_map
-from blind_earth.atlas.own_files import is_own
+from blind_earth.atlas.own_files import MAP_SUFFIXES, is_own
 from blind_earth.atlas.tags import EDITABLE, Tags
 from blind_earth.errors import InputError
 from blind_earth.execution.interrupts import deferred_interrupts
@@ -110,7 +110,8 @@ def _downloaded(url: str) -> Atlas:
             if not files.exists(f"{root}/{published.INDEX}"):
                 raise InputError(f"{url} holds no atlas, published or stored. Check the address.")
             return _published(url)
-        maps = [f"maps/{Path(one).name}" for one in files.glob(f"{root}/maps/*.tif")]
+        found = map(Path, files.glob(f"{root}/maps/*"))
+        maps = [f"maps/{one.name}" for one in found if one.suffix in MAP_SUFFIXES]
         ledger = [Path(one).name for one in files.glob(f"{root}/{atlas.ledger.name}*")]
     for name in (*ledger, *maps):
         urls.download(urls.below(url, name), atlas.root / name)
@@ -210,7 +211,7 @@ def unused_name(atlas: Atlas, name: str, map_: Map) -> str:
 def _add(atlas: Atlas, theirs: Map, name: str, tags: Tags) -> Map:
     if (free := unused_name(atlas, name, theirs)) != name:
         tags = tags.model_copy(update={"former_names": (*(tags.former_names or ()), name)})
-    theirs.copy(path := atlas.maps / f"{free}.tif", tags)
+    theirs.copy(path := atlas.maps / f"{free}{suffix_of(theirs.grid)}", tags)
     return Map.open(path)
 
 
