@@ -81,7 +81,7 @@ def read_rows(path: Path, bands: Sequence[str], wanted: Sequence[str], rows: ran
     """Some of its bands, which are all in `bands`."""
     if not wanted:
         return []
-    fields = _fields(bands)
+    fields = fields_of(bands)
     # Without the table's name, SQLite takes a field that is missing for a text.
     columns = ", ".join(
         f'{LAYER}."{fields[band].replace(chr(34), chr(34) * 2)}"' for band in wanted
@@ -112,7 +112,7 @@ def encoded(places: Places, bands: Bands, tags: Tags) -> memoryview:
         file := io.BytesIO(),
         points.view(f"V{_POINT.itemsize}").astype(object),
         [places.names, *bands.values()],
-        ["name", *_fields(bands).values()],
+        ["name", *fields_of(bands).values()],
         layer=LAYER,
         driver="GPKG",
         geometry_type="Point",
@@ -146,7 +146,7 @@ def _logs(path: Path) -> list[Path]:
     return [Path(f"{path}-{ending}") for ending in ("wal", "shm", "journal")]
 
 
-def _fields(bands: Iterable[str]) -> dict[str, str]:
+def fields_of(bands: Iterable[str]) -> dict[str, str]:
     """Each band's own name, unless SQLite, which ignores case, would take that for another."""
     fields, taken = {}, set(_OWN_FIELDS)
     for band in bands:
@@ -213,7 +213,7 @@ def _why_no_map(file: sqlite3.Connection, table: _Table) -> str | None:
     if not count or (table.countries is not None and len(table.countries) != count):
         return "has gained or lost places since Blind Earth wrote it"
     there = {name for (name,) in file.execute("SELECT name FROM pragma_table_info(?)", (LAYER,))}
-    lost = [one for one in (*_OWN_FIELDS, *_fields(table.bands).values()) if one not in there]
+    lost = [one for one in (*_OWN_FIELDS, *fields_of(table.bands).values()) if one not in there]
     return f"has lost its field {lost[0]!r}" if lost else None if table.bands else "has no bands"
 
 
