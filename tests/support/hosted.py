@@ -30,9 +30,9 @@ class Trial:
         self.method = self.model.identify(method)
         self.pins = None
 
-    def preflight(self, **context):
+    def preflight(self, places=(), **context):
         self.context = TaskContext(**context)
-        self.pins = self.model.preflight(self.method, self.context)
+        self.pins = self.model.preflight(self.method, self.context, places)
         return self.pins
 
     def quotes(self, samples=4):

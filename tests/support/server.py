@@ -120,6 +120,32 @@ class StandIn:
         return choice
 
 
+def replying(say, cost=None):
+    """A model whose every sample is `say(request)`, which can use `request.prompt` or `.point`.
+
+    A character is a token, so that a long reply is cut off. A request uses 40 tokens in.
+    """
+
+    def handle(request):
+        body = request.body
+        limit = body.get("max_tokens") or body["max_completion_tokens"]
+        texts = [str(say(request)) for _ in range(body.get("n", 1))]
+        choices = [
+            {"index": index, "finish_reason": "length" if len(text) >= limit else "stop"}
+            | (
+                {"text": text[:limit]}
+                if "prompt" in body
+                else {"message": {"content": text[:limit]}}
+            )
+            for index, text in enumerate(texts)
+        ]
+        output = sum(min(len(text), limit) for text in texts)
+        usage = {"prompt_tokens": 40, "completion_tokens": output}
+        return {"choices": choices, "usage": usage | ({} if cost is None else {"cost": cost})}
+
+    return handle
+
+
 def named(model):
     """A well-behaved model whose replies give this name."""
     return lambda request: StandIn()(request) | {"model": model}

@@ -1,11 +1,10 @@
-"""The ledger's two tables of answers: `answers` for two outcomes, and `choices` for more.
+"""The ledger's two tables of answers: `answers` for two outcomes, and `choices` for all others.
 
 A failure never overwrites an answer, logprobs are never replaced, and samples add up.
-`choices` packs each answer into few bytes, in the format that docs/formats.md gives.
+Points are keys here: see `keys.py`.
 """
 
 import sqlite3
-import struct
 from collections.abc import Iterator
 from itertools import chain, repeat
 from typing import Any
@@ -13,7 +12,16 @@ from typing import Any
 import numpy as np
 
 from blind_earth.answers.records import Answers, Status
-from blind_earth.grid import Floats, Integers, Points
+from blind_earth.grid import Integers, Points
+from blind_earth.ledger.keys import joined
+from blind_earth.ledger.packing import (
+    pack_counts,
+    pack_logprobs,
+    pack_values,
+    unpack_counts,
+    unpack_logprobs,
+    unpack_values,
+)
 
 _STORE = f"""
     INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
@@ -27,22 +35,24 @@ _STORE = f"""
         OR excluded.count_first + excluded.count_second + excluded.count_neither > 0
 """
 _READ = """
-    SELECT lon, status, logprob_first, logprob_second, count_first, count_second, count_neither
+    SELECT lat, lon, status, logprob_first, logprob_second, count_first, count_second, count_neither
     FROM answers WHERE method = ? AND lat = ? AND lon BETWEEN ? AND ? ORDER BY lon
 """
 _READ_CHOICES = """
-    SELECT lon, status, logprobs, counts
+    SELECT lat, lon, status, logprobs, counts, numbers
     FROM choices WHERE method = ? AND lat = ? AND lon BETWEEN ? AND ?
 """
-_HEAD = struct.Struct("<fB")
-"""The logarithm of the answer mass, and how many binary digits the shares have."""
-_DIGITS = np.arange(10, 41)
-_MOST_BITS = 128 * 8
+_STORE_CHOICE = "INSERT OR REPLACE INTO choices VALUES (?, ?, ?, ?, ?, ?, ?)"
+_POINTS_AT_ONCE = 500
+"""Few, as all that is stored between those of one latitude is read with them."""
+
+Span = tuple[int, int, int]
+"""A latitude, with the least and the greatest longitude that is wanted on it."""
 
 
 def is_packed(width: int) -> bool:
     """Whether so many outcomes go into `choices`, which is much the slower to read."""
-    return width > 2
+    return width != 2
 
 
 def table_of(width: int) -> str:
@@ -51,8 +61,10 @@ def table_of(width: int) -> str:
 
 def read_answers(db: sqlite3.Connection, method_id: int, points: Points, width: int) -> Answers:
     answers = Answers.unasked(points, width)
-    for row, span in _rows(points):
-        (_read_choices if is_packed(width) else _read_pairs)(db, (method_id, *span), row, answers)
+    query, read = (_READ_CHOICES, _read_choices) if is_packed(width) else (_READ, _read_pairs)
+    for some, spans in _pieces(points):
+        rows = chain.from_iterable(db.execute(query, (method_id, *span)) for span in spans)
+        read(rows, some, answers)
     return answers
 
 
@@ -84,23 +96,30 @@ def fail_neither(db: sqlite3.Connection, method_id: int, points: Points) -> None
         )
 
 
-def _rows(points: Points) -> Iterator[tuple[Integers, tuple[int, int, int]]]:
-    """The points of each latitude, with that latitude and their least and greatest longitude."""
-    order = np.argsort(points.lat, kind="stable")
-    for row in np.split(order, np.flatnonzero(np.diff(points.lat[order])) + 1):
-        if len(lon := points.lon[row]):
-            yield row, (int(points.lat[row[0]]), int(lon.min()), int(lon.max()))
+def _pieces(points: Points) -> Iterator[tuple[Integers, Iterator[Span]]]:
+    """Some points at a time, with the spans that hold them, from the south."""
+    order = np.argsort(joined(points.lat, points.lon), kind="stable")
+    for start in range(0, len(order), _POINTS_AT_ONCE):
+        some = order[start : start + _POINTS_AT_ONCE]
+        lat, lon = points.lat[some], points.lon[some]
+        first = np.r_[0, np.flatnonzero(np.diff(lat)) + 1]
+        last = np.r_[first[1:], len(some)] - 1
+        yield some, zip(lat[first].tolist(), lon[first].tolist(), lon[last].tolist(), strict=True)
 
 
-def _read_pairs(db: sqlite3.Connection, key: tuple[int, ...], row: Integers, into: Answers) -> None:
-    lon = into.points.lon[row]
-    stored = np.fromiter(chain.from_iterable(db.execute(_READ, key)), float).reshape(-1, 7)
+def _read_pairs(rows: Iterator[Any], some: Integers, into: Answers) -> None:
+    stored = np.fromiter(chain.from_iterable(rows), float).reshape(-1, 8)
     if len(stored):
-        closest = stored[np.searchsorted(stored[:, 0], lon).clip(max=len(stored) - 1)]
-        hit = closest[:, 0] == lon
-        into.status[row[hit]] = closest[hit, 1]
-        into.logprobs[row[hit]] = closest[hit, 2:4]
-        into.counts[row[hit]] = closest[hit, 4:]
+        keys = joined(stored[:, 0], stored[:, 1])
+        wanted = joined(into.points.lat[some], into.points.lon[some])
+        closest = np.searchsorted(keys, wanted).clip(max=len(stored) - 1)
+        hit = keys[closest] == wanted
+        at, found = some[hit], stored[closest[hit]]
+        into.status[at], into.logprobs[at], into.counts[at] = (
+            found[:, 2],
+            found[:, 3:5],
+            found[:, 5:],
+        )
 
 
 def _store_pairs(db: sqlite3.Connection, method_id: int, asked: Integers, new: Answers) -> None:
@@ -116,67 +135,46 @@ def _store_pairs(db: sqlite3.Connection, method_id: int, asked: Integers, new: A
     )
 
 
-def _read_choices(
-    db: sqlite3.Connection, key: tuple[int, ...], row: Integers, into: Answers
-) -> None:
-    stored, width = (
-        {lon: rest for lon, *rest in db.execute(_READ_CHOICES, key)},
-        into.logprobs.shape[1],
-    )
-    for at, lon in zip(row.tolist(), into.points.lon[row].tolist(), strict=True):
-        into.status[at], logprobs, counts = stored.get(lon, (Status.NOT_ASKED, None, None))
+def _read_choices(rows: Iterator[Any], some: Integers, into: Answers) -> None:
+    stored, width = {row[:2]: row[2:] for row in rows}, into.logprobs.shape[1]
+    wanted = zip(into.points.lat[some].tolist(), into.points.lon[some].tolist(), strict=True)
+    for at, key in zip(some.tolist(), wanted, strict=True):
+        if key not in stored:
+            continue
+        into.status[at], logprobs, counts, values = stored[key]
         try:
             if logprobs:
                 into.logprobs[at] = unpack_logprobs(logprobs, width)
             if counts:
                 into.counts[at] = unpack_counts(counts, width + 1)
+            if values:
+                into.values[at] = unpack_values(values)
         except ValueError:
             raise sqlite3.DatabaseError("an answer is cut short") from None
 
 
 def _store_choices(db: sqlite3.Connection, method_id: int, asked: Integers, new: Answers) -> None:
-    for at in asked.tolist():
-        point, logprobs = new.points[at : at + 1], new.logprobs[at]
-        old = read_answers(db, method_id, point, len(logprobs))
-        if old.answered[0] and not new.counts[at].any():
-            continue
-        status = old.status[0] if old.counts[0, :-1].any() else new.status[at]
-        counts = old.counts[0] + new.counts[at]
-        key = method_id, int(point.lat[0]), int(point.lon[0])
-        packed = None if np.isnan(logprobs).any() else pack_logprobs(logprobs)
-        db.execute(
-            "INSERT OR REPLACE INTO choices VALUES (?, ?, ?, ?, ?, ?)",
-            (*key, int(status), packed, pack_counts(counts) if counts.any() else None),
+    while len(asked):
+        # A key that comes twice adds to what its first turn has stored.
+        keys = joined(new.points.lat[asked], new.points.lon[asked])
+        first = np.unique(keys, return_index=True)[1]
+        old = read_answers(db, method_id, new.points[asked[first]], new.logprobs.shape[1])
+        db.executemany(_STORE_CHOICE, ((method_id, *row) for row in _sums(old, new, asked[first])))
+        asked = np.delete(asked, first)
+
+
+def _sums(old: Answers, new: Answers, places: Integers) -> Iterator[tuple[Any, ...]]:
+    """The rows that change, if `places` are where `new` has the points of `old`."""
+    counts, logprobs = old.counts + new.counts[places], new.logprobs[places]
+    status = np.where(old.counts[:, :-1].any(axis=1), old.status, new.status[places])
+    has_counts, has_logprobs = counts.any(axis=1), ~np.isnan(logprobs).any(axis=1)
+    for at in np.flatnonzero(~old.answered | new.counts[places].any(axis=1)).tolist():
+        values = np.concatenate([old.values.get(at, ()), new.values.get(int(places[at]), ())])
+        yield (
+            int(old.points.lat[at]),
+            int(old.points.lon[at]),
+            int(status[at]),
+            pack_logprobs(logprobs[at]) if has_logprobs[at] else None,
+            pack_counts(counts[at]) if has_counts[at] else None,
+            pack_values(values) if len(values) else None,
         )
-
-
-def pack_logprobs(logprobs: Floats) -> bytes:
-    """As finely as fits the room, so that a label's share is off by under 0.001."""
-    mass = np.logaddexp.reduce(logprobs)
-    shares = np.exp(logprobs - mass) if np.isfinite(mass) else np.zeros_like(logprobs)
-    wholes = np.rint(shares * 2.0 ** _DIGITS[:, None])
-    bits = (2 * np.frexp(wholes + 2)[1] - 2).sum(axis=1)
-    finest = max(0, int(np.searchsorted(bits, _MOST_BITS, "right")) - 1)
-    return _HEAD.pack(mass, _DIGITS[finest]) + pack_counts(wholes[finest].astype(np.int64))
-
-
-def unpack_logprobs(data: bytes, labels: int) -> Floats:
-    wholes = unpack_counts(data[_HEAD.size :], labels)
-    with np.errstate(divide="ignore"):
-        return np.asarray(np.log(wholes / max(wholes.sum(), 1)) + _HEAD.unpack_from(data)[0])
-
-
-def pack_counts(counts: Integers) -> bytes:
-    """In the exponential Golomb code of order 1, in which 0 and 1 take two bits."""
-    digits = (f"{count + 2:b}" for count in counts.tolist())
-    bits = "".join("0" * (len(one) - 2) + one for one in digits)
-    return (int(bits, 2) << -len(bits) % 8).to_bytes(-(-len(bits) // 8))
-
-
-def unpack_counts(data: bytes, size: int) -> Integers:
-    bits, at, counts = f"{int.from_bytes(data):0{8 * len(data)}b}", 0, []
-    for _ in range(size):
-        start = bits.index("1", at)
-        at = start + (start - at) + 2
-        counts.append(int(bits[start:at], 2) - 2)
-    return np.array(counts, np.int64)

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blind_earth.grid import Integers, Points
+from blind_earth.ledger.keys import keys_of
 from blind_earth.ledger.schema import damaged, open_as_it_is
 from blind_earth.spec.batches import Batch, State
+from blind_earth.spec.question import Question
 
 _RECORD = """
     INSERT INTO batches
@@ -69,10 +71,14 @@ def read_cells(db: sqlite3.Connection, batch: Batch) -> tuple[Points, Integers]:
 
 
 class Held:
-    """The points that open batches hold."""
+    """The points that open batches hold, of a method with this question."""
 
-    def __init__(self, points: list[Points]) -> None:
-        self._keys = np.sort(np.concatenate([np.empty(0, np.int64), *map(_keys, points)]))
+    def __init__(self, question: Question, points: list[Points]) -> None:
+        keys = (keys_of(question, some) for some in points)
+        self._question, self._keys = (
+            question,
+            np.sort(np.concatenate([np.empty(0, np.int64), *keys])),
+        )
 
     def __bool__(self) -> bool:
         return bool(len(self._keys))
@@ -80,9 +86,5 @@ class Held:
     def among(self, points: Points) -> NDArray[np.bool_]:
         if not self:
             return np.zeros(len(points), bool)
-        keys = _keys(points)
+        keys = keys_of(self._question, points)
         return np.asarray(self._keys.take(self._keys.searchsorted(keys), mode="clip") == keys)
-
-
-def _keys(points: Points) -> Integers:
-    return np.asarray(points.lat.astype(np.int64) * 2**32 + points.lon)

@@ -9,12 +9,16 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from blind_earth.answers.records import Reply, Status
 from blind_earth.errors import InputError
-from blind_earth.ledger.answer_tables import unpack_counts, unpack_logprobs
+from blind_earth.grid import Floats
+from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.ledger.batch_table import read_batches, read_cells
+from blind_earth.ledger.keys import NAMED_LATS, NAMED_LONS
+from blind_earth.ledger.packing import unpack_counts, unpack_logprobs, unpack_values
 from blind_earth.ledger.schema import STEPS, open_as_it_is, snapshot
 from blind_earth.spec.method import Method, Pins
 
@@ -27,6 +31,7 @@ _RANGES = {
     "logprob_first": ("-9e999", 1),
     "logprob_second": ("-9e999", 1),
 }
+_IS_NAMED = "lat BETWEEN {} AND {} AND lon BETWEEN {} AND {}".format(*NAMED_LATS, *NAMED_LONS)
 _OWNERS = {"method": "SELECT id FROM methods", "run": "SELECT id FROM runs"}
 _LONGEST_VALUE = 256 << 20
 
@@ -104,27 +109,35 @@ def _rule(column: str, kind: str) -> str:
         return f"{rule} AND {column} IN ({_OWNERS[column]})"
     if kind in ("INTEGER", "REAL"):
         low, high = _RANGES.get(column, (0, _MOST))
-        return f"{rule} AND {column} BETWEEN {low} AND {high}"
+        within = f"{column} BETWEEN {low} AND {high}"
+        return (
+            f"{rule} AND ({within} OR {_IS_NAMED})"
+            if column in ("lat", "lon")
+            else f"{rule} AND {within}"
+        )
     return rule
 
 
 def _read_all(db: sqlite3.Connection) -> None:
     """All that is packed, or is JSON."""
-    width, replies, texts = {}, TypeAdapter(list[Reply]), TypeAdapter(dict[str, str])
+    kinds, replies, texts = {}, TypeAdapter(list[Reply]), TypeAdapter(dict[str, str])
     query = "SELECT id, fingerprint, method, pins, versions, created, updated FROM methods"
     for number, fingerprint, text, pins, versions, *dates in db.execute(query):
         if (method := Method.model_validate_json(text)).fingerprint != fingerprint:
             raise ValueError("a method does not fit its fingerprint")
-        width[number] = method.question.answer_kind.width
+        kinds[number] = method.question.answer_kind
         texts.validate_json(versions)
         TypeAdapter(list[datetime]).validate_python(dates)
         if pins:
             Pins.model_validate_json(pins)
-    for number, logprobs, counts in db.execute("SELECT method, logprobs, counts FROM choices"):
-        if logprobs and not (unpack_logprobs(logprobs, width[number]) <= 1).all():
+    query = "SELECT method, logprobs, counts, numbers FROM choices"
+    for number, logprobs, counts, values in db.execute(query):
+        if logprobs and not (unpack_logprobs(logprobs, kinds[number].width) <= 1).all():
             raise ValueError("choices.logprobs holds an impossible value")
         if counts:
-            unpack_counts(counts, width[number] + 1)
+            unpack_counts(counts, kinds[number].width + 1)
+        if values and not _are_answers(unpack_values(values), kinds[number]):
+            raise ValueError("choices.numbers holds an impossible value")
     for (text,) in db.execute("SELECT replies FROM replies"):
         replies.validate_python(json.loads(text))
     for (text,) in db.execute("SELECT runs FROM forgettings"):
@@ -132,3 +145,12 @@ def _read_all(db: sqlite3.Connection) -> None:
     for batch in read_batches(db):
         if batch.is_open:
             read_cells(db, batch)
+
+
+def _are_answers(values: Floats, kind: AnswerKind) -> bool:
+    if kind.position_bands:
+        return len(values) % 2 == 0 and bool((np.abs(values.reshape(-1, 2)) <= (90, 180)).all())
+    if kind.labels:
+        return False
+    low, high = kind.number_range
+    return bool(low <= values.min() and values.max() <= high)

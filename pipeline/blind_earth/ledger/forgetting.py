@@ -16,7 +16,7 @@ _AS_TEXT = {
         status, quote(logprob_first), quote(logprob_second),
         count_first, count_second, count_neither
     )""",
-    "choices": "json_array(status, hex(logprobs), hex(counts))",
+    "choices": "json_array(status, hex(logprobs), hex(counts)) || hex(numbers)",
 }
 _RUNS = """
     SELECT key FROM {0}.runs WHERE id IN (

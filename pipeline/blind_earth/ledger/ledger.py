@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime
 from itertools import accumulate
 from os.path import samestat
@@ -21,10 +21,12 @@ from blind_earth.ledger.answer_tables import (
 )
 from blind_earth.ledger.batch_table import Held, read_batches, read_cells, record_batch
 from blind_earth.ledger.forgetting import forget
+from blind_earth.ledger.keys import keyed
 from blind_earth.ledger.schema import connect, damaged, explained, open_as_it_is, rescue
 from blind_earth.progress import logger
 from blind_earth.spec.batches import Batch, State
 from blind_earth.spec.method import Method, Pins
+from blind_earth.spec.question import Question
 from blind_earth.spec.spending import Spending
 
 _SPEND = """
@@ -74,7 +76,7 @@ class Ledger(AbstractContextManager["Ledger"]):
     ) -> None:
         """`before_paying` may raise, to keep a tile or a batch from being sent."""
         self._path, self._warn, self._before_paying = path, warn, before_paying
-        self._widths: dict[int, int] = {}
+        self._questions: dict[int, Question] = {}
         self._run_ids: dict[str | None, int | None] = {}
         with self._explained():
             self._db = connect(path, write, verify)
@@ -119,18 +121,18 @@ class Ledger(AbstractContextManager["Ledger"]):
         """What is stored at each point. None stands for a method that was never asked."""
         if method_id is None:
             return Answers.unasked(points, 2)
-        if method_id not in self._widths:
-            (entry,) = self._entries("WHERE id = ?", str(method_id))
-            self._widths[method_id] = entry.method.question.answer_kind.width
+        question = self._question(method_id)
+        keys, width = keyed(question, points), question.answer_kind.width
         with self._explained():
-            return read_answers(self._db, method_id, points, self._widths[method_id])
+            return replace(read_answers(self._db, method_id, keys, width), points=points)
 
     def replies(self, method_id: int, point: Points) -> list[Reply]:
         """All that was received at one point, oldest first."""
         query = (
             "SELECT replies FROM replies WHERE method = ? AND lat = ? AND lon = ? ORDER BY rowid"
         )
-        rows = self._rows(query, method_id, int(point.lat[0]), int(point.lon[0]))
+        key = keyed(self._question(method_id), point)
+        rows = self._rows(query, method_id, int(key.lat[0]), int(key.lon[0]))
         return [
             Reply(**{**fields, "top": tuple(map(tuple, fields.get("top", ())))})
             for (text,) in rows
@@ -140,6 +142,7 @@ class Ledger(AbstractContextManager["Ledger"]):
     def store(self, method_id: int, answers: Answers) -> None:
         if (answers.status == Status.NOT_ASKED).all():
             return
+        answers = replace(answers, points=keyed(self._question(method_id), answers.points))
         lat, lon = answers.points.lat, answers.points.lon
         replies = [
             (method_id, int(lat[index]), int(lon[index]), _compact(replies))
@@ -153,11 +156,11 @@ class Ledger(AbstractContextManager["Ledger"]):
     def fail_neither(self, method_id: int, points: Points) -> None:
         """Have these cells asked again, if they hold no label. Their replies are kept."""
         with self.transaction():
-            fail_neither(self._db, method_id, points)
+            fail_neither(self._db, method_id, keyed(self._question(method_id), points))
 
     def forget(self, method_id: int, points: Points) -> None:
         with self.transaction():
-            forget(self._db, method_id, points)
+            forget(self._db, method_id, keyed(self._question(method_id), points))
 
     def claim(self, method_id: int, likely: Spending, map_name: str | None = None) -> int | None:
         """Record what a tile counts as, until it is settled."""
@@ -220,16 +223,20 @@ class Ledger(AbstractContextManager["Ledger"]):
         return [one for one in self.batches() if one.key in keys] if keys else []
 
     def batch_cells(self, batch: Batch) -> tuple[Points, Integers]:
+        """As keys, which `store` takes, and with their draws."""
         with self._explained():
             return read_cells(self._db, batch)
 
     def held(self, method_id: int | None) -> Held:
-        return Held([self.batch_cells(one)[0] for one in self.open_batches(method_id)])
+        question = Question() if method_id is None else self._question(method_id)
+        return Held(question, [self.batch_cells(one)[0] for one in self.open_batches(method_id)])
 
     def record_batch(self, batch: Batch, cells: tuple[Points, Integers] | None = None) -> None:
         """Unlike a tile's answers, it reaches the disk at once: it must outlast a power cut."""
         if cells:
             self._before_paying()
+            (entry,) = self._entries("WHERE fingerprint = ?", batch.fingerprint)
+            cells = keyed(entry.method.question, cells[0]), cells[1]
         is_outermost = not self._db.in_transaction
         with self.transaction():
             record_batch(self._db, batch, cells)
@@ -289,6 +296,12 @@ class Ledger(AbstractContextManager["Ledger"]):
                 yield self._db
         finally:
             self._db.execute("DETACH source")
+
+    def _question(self, method_id: int) -> Question:
+        if method_id not in self._questions:
+            (entry,) = self._entries("WHERE id = ?", str(method_id))
+            self._questions[method_id] = entry.method.question
+        return self._questions[method_id]
 
     def _run_id(self, map_name: str | None) -> int | None:
         if map_name not in self._run_ids:

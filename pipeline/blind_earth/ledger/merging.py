@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from blind_earth.ledger.answer_tables import table_of, unpack_counts
+from blind_earth.ledger.answer_tables import table_of
 from blind_earth.ledger.checks import checked_copy
 from blind_earth.ledger.forgetting import pass_on
 from blind_earth.ledger.ledger import Ledger, StoredMethod
+from blind_earth.ledger.packing import unpack_counts
 from blind_earth.ledger.schema import snapshot
 from blind_earth.progress import logger
 from blind_earth.spec.method import Method
@@ -21,7 +22,7 @@ _RANKS = {
 }
 _VALUES = {
     "answers": "status, logprob_first, logprob_second, count_first, count_second, count_neither",
-    "choices": "status, logprobs, counts",
+    "choices": "status, logprobs, counts, numbers",
 }
 _DROP_REPLIES = """
     DELETE FROM main.replies AS r WHERE method = :ours AND EXISTS (

@@ -60,7 +60,8 @@ class _Reader:
             if not (said := [reply for reply in replies[at] if "text" in reply]):
                 continue
             if old.counts[at].any():
-                answer = self._sampled(said, tuple(old.counts[at].tolist()))
+                values = tuple(old.values.get(at, ()))
+                answer = self._sampled(said, tuple(old.counts[at].tolist()), values)
             else:
                 answer = self._measured(said[-1], masses[at], old.status[at] == Status.NEITHER)
             if answer:
@@ -68,17 +69,21 @@ class _Reader:
         points = old.points[np.fromiter(new, np.int64)]
         return Answers.gather(points, self._neither, list(new.values()))
 
-    def _sampled(self, replies: list[StoredReply], old: tuple[int, ...]) -> Answer | None:
+    def _sampled(
+        self, replies: list[StoredReply], old: tuple[int, ...], old_values: tuple[float, ...]
+    ) -> Answer | None:
         """None if the cell stays as it is."""
         # Any earlier replies are of a time when the cell failed.
-        texts = [reply["text"] for reply in replies[-sum(old) :]]
+        texts = ["" if "error" in reply else reply["text"] for reply in replies[-sum(old) :]]
         if self._doubts_empty and not any(old[:-1]) and not "".join(texts).strip():
             return Answer(Status.FAILED)
-        places = [self._place(split_thinking(text)[1]) for text in texts]
-        counts = tuple(np.bincount(places, minlength=len(old)).tolist())
-        if counts == old or len(texts) < sum(old):
+        answers = [split_thinking(text)[1] for text in texts]
+        counts = tuple(np.bincount(list(map(self._place, answers)), minlength=len(old)).tolist())
+        values = tuple(value for answer in answers for value in self.kind.values_in(answer))
+        if (counts, values) == (old, old_values) or len(texts) < sum(old):
             return None
-        return Answer(Status.MEASURED if any(counts[:-1]) else Status.NEITHER, counts=counts)
+        status = Status.MEASURED if any(counts[:-1]) else Status.NEITHER
+        return Answer(status, counts=counts, values=values)
 
     def _measured(self, reply: StoredReply, mass: float, is_neither: bool) -> Answer | None:
         """Only the first word's top list was kept, so a reading elsewhere takes a new reply."""

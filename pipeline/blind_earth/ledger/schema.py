@@ -106,6 +106,7 @@ STEPS = (
     );
     """,
     "",  # It changes no table: see REREAD_AT.
+    "ALTER TABLE choices ADD COLUMN numbers BLOB;",
 )
 REREAD_AT = (3, 6)
 """The steps at which the rules for reading a reply changed."""
@@ -216,13 +217,14 @@ def _verify(db: sqlite3.Connection, path: Path) -> None:
 
 
 def _migrated(db: sqlite3.Connection, version: int) -> sqlite3.Connection:
-    for number, step in enumerate(STEPS[version:], start=version + 1):
+    if steps := STEPS[version:]:
         with db:
             db.executescript(
-                f"BEGIN; {step} PRAGMA application_id = {APPLICATION_ID}; "
-                f"PRAGMA user_version = {number};"
+                f"BEGIN; {''.join(steps)} PRAGMA application_id = {APPLICATION_ID}; "
+                f"PRAGMA user_version = {len(STEPS)};"
             )
-            if number in REREAD_AT:
+            # After all steps, as rereading knows only the newest tables.
+            for number in (number for number in REREAD_AT if number > version):
                 # Until the first of them, a label that was filed as reasoning was stored as "".
                 reread(db, doubts_empty=number == REREAD_AT[0])
     return db

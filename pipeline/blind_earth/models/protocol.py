@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from blind_earth.answers.records import Answers
 from blind_earth.errors import ModelError
-from blind_earth.grid import Integers, Points
+from blind_earth.grid import Integers, Point, Points
 from blind_earth.models.batching import BatchSender
 from blind_earth.models.context import Slot, TaskContext
 from blind_earth.spec.experiment import Limits
@@ -150,10 +150,11 @@ class Model(ABC):
         """On a worker: raise InputError if an extra or a key is missing. Quick; no request."""
 
     @abstractmethod
-    def preflight(self, method: Method, context: TaskContext, places: Places = ()) -> Pins:
+    def preflight(self, method: Method, context: TaskContext, places: Sequence[Point] = ()) -> Pins:
         """On a worker, once in a method's life: find out how it will be asked.
 
-        `places` are a few of the map's own, for a question that has no answer elsewhere.
+        `places` are a few of the map's own, for a prompt that names them, or that has no answer
+        elsewhere.
         """
 
     def join_pins(self, stored: Pins, found: Pins) -> Pins:

@@ -5,13 +5,13 @@ from hypothesis import strategies as st
 
 from blind_earth.answers.records import Answer, Answers, Status
 from blind_earth.grid import Points
-from blind_earth.ledger.answer_tables import (
+from blind_earth.ledger.ledger import Ledger
+from blind_earth.ledger.packing import (
     pack_counts,
     pack_logprobs,
     unpack_counts,
     unpack_logprobs,
 )
-from blind_earth.ledger.ledger import Ledger
 from blind_earth.spec.method import Method
 from blind_earth.spec.question import Question
 from tests.support.geographer import COUNTRY

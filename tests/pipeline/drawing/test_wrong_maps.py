@@ -148,7 +148,8 @@ def misread(atlas, text, where="1"):
     with closing(sqlite3.connect(f"{atlas}/answers.sqlite")) as db, db:
         db.executescript(
             f"""UPDATE answers SET logprob_first = -9, logprob_second = -10 WHERE {where};
-            UPDATE replies SET replies = '{said}' WHERE {where}; PRAGMA user_version = 5;"""
+            UPDATE replies SET replies = '{said}' WHERE {where};
+            ALTER TABLE choices DROP COLUMN numbers; PRAGMA user_version = 5;"""
         )
 
 

@@ -23,7 +23,7 @@ def upgraded(tmp_path, answer, **method):
         labels = len(entry.method.question.labels)
         ledger.store(entry.id, Answers.gather(POINT, labels, [answer]))
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 5")
+        db.executescript("ALTER TABLE choices DROP COLUMN numbers; PRAGMA user_version = 5")
     with Ledger(path) as ledger:
         assert ledger.replies(entry.id, POINT) == list(answer.replies)
         return ledger.read(entry.id, POINT)

@@ -35,8 +35,11 @@ _SECRET_NAME = re.compile(
 def check_settings(settings: ModelSettings, method: Method) -> None:
     provider = PROVIDERS[settings.provider]
     address(settings)
-    problem = None
-    if settings.top_logprobs and settings.mode == "sample":
+    problem, kind = None, method.question.answer_kind
+    if not kind.reads_top_lists and (settings.top_logprobs or settings.mode == "logprobs"):
+        given = "--mode logprobs" if settings.mode == "logprobs" else "--top-logprobs"
+        problem = f"a hosted model's {kind.noun} are read from samples. Leave out {given}."
+    elif settings.top_logprobs and settings.mode == "sample":
         problem = "top_logprobs has no effect with mode: sample. Remove one of them."
     elif settings.top_logprobs == 1:
         problem = "a top_logprobs of 1 can never list both labels. Use 2 or more."

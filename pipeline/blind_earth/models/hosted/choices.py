@@ -1,5 +1,6 @@
 """The text of a reply: which part is thinking, and which is the answer."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,9 @@ from blind_earth.answers.wrappers import split_thinking
 from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.models.hosted.json_fields import as_dict, as_text
 from blind_earth.spec.providers import Fields
+
+_STOPPED_EARLY = re.compile("length|max_tokens|context|filter|refusal|error", re.I)
+_BARE_VALUE_WORDS = 6
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,8 @@ class Choice:
     """It ends because the token allowance does."""
     logprobs: Any
     """As they came."""
+    is_cut: bool = False
+    """It ends before the model did, for whatever reason."""
 
     @property
     def cut_short(self) -> bool:
@@ -47,13 +53,16 @@ def read_choice(choice: Fields, kind: AnswerKind) -> Choice:
     if not (ran_out or answer.strip()):
         # A server that waits for the end of the thinking files a direct answer under it.
         before, last = split_thinking(thinking)
-        if before or _is_bare_label(last, kind):
+        if before or _is_bare_answer(last, kind):
             thinking, answer = before, last
             if listed := as_dict(logprobs).get("reasoning_content"):
                 logprobs = {"content": listed}
-    return Choice(answer, (thinking + thought).strip(), ran_out, logprobs)
+    is_cut = bool(_STOPPED_EARLY.search(as_text(choice.get("finish_reason"))))
+    return Choice(answer, (thinking + thought).strip(), ran_out, logprobs, is_cut)
 
 
-def _is_bare_label(text: str, kind: AnswerKind) -> bool:
-    place = kind.read_text(text)
-    return place < kind.width and len(text.split()) <= len(kind.labels[place].split())
+def _is_bare_answer(text: str, kind: AnswerKind) -> bool:
+    if (place := kind.read_text(text)) == kind.width:
+        return False
+    most = len(kind.labels[place].split()) if kind.labels else _BARE_VALUE_WORDS
+    return len(text.split()) <= most

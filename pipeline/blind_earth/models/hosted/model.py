@@ -3,13 +3,13 @@
 import math
 import uuid
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 
 from dask.system import CPU_COUNT
 
-from blind_earth.grid import Integers, Points
+from blind_earth.grid import Integers, Point, Points
 from blind_earth.models.batching import BatchSender
 from blind_earth.models.context import Slot, TaskContext
 from blind_earth.models.hosted.preflight import Preflight, samples_per_request
@@ -17,7 +17,7 @@ from blind_earth.models.hosted.served import Served
 from blind_earth.models.hosted.service import Service
 from blind_earth.models.hosted.tile_requests import TileRequests
 from blind_earth.models.hosted.transport import Transport
-from blind_earth.models.protocol import Call, Model, Outcome, Places, Quote, Slots, Traits, Workers
+from blind_earth.models.protocol import Call, Model, Outcome, Quote, Slots, Traits, Workers
 from blind_earth.spec.experiment import Limits
 from blind_earth.spec.keys import account_headers, account_variables, address, key_name, read_key
 from blind_earth.spec.method import Method, Pins
@@ -66,7 +66,7 @@ class HostedModel(Model):
         read_key(self.settings)
         account_headers(address(self.settings))
 
-    def preflight(self, method: Method, context: TaskContext, places: Places = ()) -> Pins:
+    def preflight(self, method: Method, context: TaskContext, places: Sequence[Point] = ()) -> Pins:
         from blind_earth.models.hosted.connection import run
 
         service, specs = self._service, self._service.trial_specs(method)

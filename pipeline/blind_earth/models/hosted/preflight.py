@@ -1,32 +1,37 @@
 """A handful of requests that find out how a model can be asked."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
-from itertools import cycle
+from itertools import cycle, islice
 from statistics import fmean, median
 
-from blind_earth.answers.labels import listed
 from blind_earth.answers.reading import MOST_LOST, UnreadableError
 from blind_earth.answers.records import Status
 from blind_earth.errors import InputError, ModelError
+from blind_earth.grid import Point
 from blind_earth.models.hosted.checks import address_hint
 from blind_earth.models.hosted.choices import Choice
 from blind_earth.models.hosted.faults import Cause, Fault
 from blind_earth.models.hosted.logprobs import MisspeltError, read_logprobs
 from blind_earth.models.hosted.repair import Repair
-from blind_earth.models.hosted.replies import KEPT_CHARACTERS, Completion, read_measured
+from blind_earth.models.hosted.replies import (
+    KEPT_CHARACTERS,
+    Completion,
+    read_measured,
+    readable_text,
+)
 from blind_earth.models.hosted.request import Measured, RequestSpec
 from blind_earth.models.hosted.served import Served
 from blind_earth.models.hosted.transport import Transport
-from blind_earth.models.protocol import Places
 from blind_earth.spec.method import Method, Pins
 from blind_earth.text import one_line
 
 # Three coasts, where a model should doubt, between a desert and an ocean.
-TRIAL_POINTS = ((41.0, -73.0), (23.0, 13.0), (-31.0, -141.0), (-5.0, 119.0), (61.0, 5.0))
+TRIAL_POINTS = (Point(41, -73), Point(23, 13), Point(-31, -141), Point(-5, 119), Point(61, 5))
 SAMPLE_TRIALS = 3
 SILENT_TRIALS = 10
-"""Replies with no label, after which a method is given up."""
+"""Replies with no answer, after which a method is given up."""
 MOST_N = 16
 
 
@@ -43,10 +48,12 @@ def samples_per_request(samples: int) -> int:
 
 
 class Preflight:
-    def __init__(self, transport: Transport, method: Method, places: Places = ()) -> None:
+    def __init__(self, transport: Transport, method: Method, places: Sequence[Point] = ()) -> None:
         self._transport, self._service, self._method = transport, transport.service, method
         self._settings, self._provider = self._service.settings, self._service.provider
         self._places = places or TRIAL_POINTS
+        tried = self._places if method.question.names_places else TRIAL_POINTS
+        self._trials = list(islice(cycle(tried), len(TRIAL_POINTS)))
         self._pins: Pins | None = None
 
     async def run(self, specs: list[RequestSpec]) -> Pins:
@@ -111,7 +118,7 @@ class Preflight:
         replies: list[Completion] = []
         refusals = [Cause.REFUSED]
         while len(replies) < (len(TRIAL_POINTS) if mode == "logprobs" else SAMPLE_TRIALS):
-            reply = await self._send(repair.spec, TRIAL_POINTS[len(replies)], 1)
+            reply = await self._send(repair.spec, self._trials[len(replies)], 1)
             if isinstance(reply, Fault):
                 if not (reply.cause in refusals and repair.after_refusal(reply.detail)):
                     raise self._failure(reply)
@@ -140,7 +147,7 @@ class Preflight:
             return repair.turn_thinking_off()
         if (
             reply.choices[0].ran_out
-            and not _says_label(repair.spec, reply)
+            and not _says_answer(repair.spec, reply)
             and repair.try_against_musing()
         ):
             # A chat template may open the thinking itself, so that no tag shows it.
@@ -159,7 +166,7 @@ class Preflight:
             replies.append(reply)
 
     def _holds_answer(self, spec: RequestSpec, reply: Completion) -> bool:
-        if (is_said := _says_label(spec, reply)) or spec.mode == "sample":
+        if (is_said := _says_answer(spec, reply)) or spec.mode == "sample":
             return is_said
         status = read_measured([reply], spec, self._method.mode).answer.status
         return status in (Status.MEASURED, Status.BOUNDED)
@@ -167,10 +174,12 @@ class Preflight:
     def _no_answer(self, spec: RequestSpec, last: Choice) -> InputError:
         said = one_line(last.answer or last.thinking)[:KEPT_CHARACTERS]
         more = ", or raise --max-tokens, which cut it short" * last.ran_out
+        kind = spec.question.answer_kind
         return InputError(
-            f"{self._settings.id} gave none of {SILENT_TRIALS} trial replies a plain label "
-            f"({listed(spec.question.labels)}), so its map would be empty. The last reply was "
-            f"{repr(said) if said else 'empty'}. Have the prompt ask for just a label{more}."
+            f"{self._settings.id} gave none of {SILENT_TRIALS} trial replies a plain "
+            f"{kind.wanted_reply} (one of {kind.description}), so its map would be empty. The last "
+            f"reply was {repr(said) if said else 'empty'}. Have the prompt ask for just a "
+            f"{kind.wanted_reply}{more}."
         )
 
     async def _get_past_cache(self, spec: RequestSpec, replies: list[Completion]) -> RequestSpec:
@@ -183,7 +192,7 @@ class Preflight:
         fields = ("seed", "user") if spec.n == 1 else ("user", "seed")
         for field in (*(name for name in fields if name not in spec.request), None):
             varied = replace(spec, varied_field=field)
-            again = await self._send(varied, TRIAL_POINTS[0], 1)
+            again = await self._send(varied, self._trials[0], 1)
             if isinstance(again, Completion):
                 if again.id != replies[0].id or not ids_differ:
                     return varied
@@ -197,7 +206,7 @@ class Preflight:
     async def _try_n(self, spec: RequestSpec) -> RequestSpec:
         single = spec.measured.most_input if spec.measured else None
         for n in dict.fromkeys((samples_per_request(self._settings.samples), 2)):
-            reply = await self._send(spec, TRIAL_POINTS[0], n)
+            reply = await self._send(spec, self._trials[0], n)
             if isinstance(reply, Completion):
                 once = bool(single and reply.usage.input and reply.usage.input < 1.5 * single)
                 got = min(len(reply.choices), n)
@@ -206,9 +215,7 @@ class Preflight:
                 raise self._transport.error(reply)
         return spec
 
-    async def _send(
-        self, spec: RequestSpec, point: tuple[float, float], n: int
-    ) -> Completion | Fault:
+    async def _send(self, spec: RequestSpec, point: Point, n: int) -> Completion | Fault:
         reply = await self._transport.send(spec, point, n, self._transport.rate_limit.ticket())
         if reply is None:
             raise self._cut_off()
@@ -274,9 +281,9 @@ def _thinks(reply: Completion) -> bool:
     return bool(choice.thinking or choice.ran_out_unseen or reply.usage.thinking > 4)
 
 
-def _says_label(spec: RequestSpec, reply: Completion) -> bool:
+def _says_answer(spec: RequestSpec, reply: Completion) -> bool:
     kind = spec.question.answer_kind
-    return kind.read_text(reply.choices[0].answer) < kind.width
+    return kind.read_text(readable_text(reply.choices[0], reply, spec)) < kind.width
 
 
 def _overran(spec: RequestSpec, reply: Completion) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 from blind_earth.answers.reading import UnreadableError, joined
 from blind_earth.answers.records import Answer, Reply, Status
+from blind_earth.answers.statements import LONGEST, finished_part
 from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.models.hosted.choices import Choice, read_choice
 from blind_earth.models.hosted.faults import Cause, Fault, find_fault
@@ -128,18 +129,44 @@ def read_sampled(completions: Sequence[Completion], spec: RequestSpec) -> CellRe
     """A cell's answer from all the choices of some replies."""
     kind = spec.question.answer_kind
     counts, replies = [0] * (kind.width + 1), []
+    values: list[float] = []
     for completion in completions:
         for choice in completion.choices:
-            counts[kind.read_text(choice.answer)] += 1
-            error = _ran_out(spec) if choice.cut_short else None
-            replies.append(
-                Reply(choice.answer[:KEPT_CHARACTERS], (), completion.served.host, error)
+            text = readable_text(choice, completion, spec)
+            counts[place := kind.read_text(text)] += 1
+            values += kind.values_in(text)
+            is_lost = choice.cut_short or (
+                place == kind.width
+                and not kind.reads_top_lists
+                and _is_cut(choice, completion, spec)
             )
+            # All of a value's text, as any part of it may have decided the reading.
+            kept = (choice.answer if is_lost else text)[
+                : KEPT_CHARACTERS if kind.reads_top_lists else LONGEST + 1
+            ]
+            error = _ran_out(spec) if is_lost else None
+            replies.append(Reply(kept, (), completion.served.host, error))
     notes = [f"in some replies {reply.error}." for reply in replies if reply.error]
-    if len(notes) == len(replies):
+    if all(choice.cut_short for completion in completions for choice in completion.choices):
         return CellReading(failure(_ran_out(spec)), notes)
     status = Status.MEASURED if any(counts[:-1]) else Status.NEITHER
-    return CellReading(Answer(status, counts=tuple(counts), replies=tuple(replies)), notes)
+    return CellReading(Answer(status, (), tuple(counts), tuple(replies), tuple(values)), notes)
+
+
+def readable_text(choice: Choice, completion: Completion, spec: RequestSpec) -> str:
+    """A label is read where a reply begins. A value may lie anywhere, and half of it is another."""
+    if spec.question.answer_kind.reads_top_lists:
+        return choice.answer
+    if spec.question.form == "completion" and "\n" in choice.answer.lstrip():
+        return choice.answer.lstrip().partition("\n")[0]
+    return (
+        finished_part(choice.answer) if _is_cut(choice, completion, spec) else choice.answer
+    ).strip()
+
+
+def _is_cut(choice: Choice, completion: Completion, spec: RequestSpec) -> bool:
+    """Some servers give the same reason for every end."""
+    return choice.is_cut or completion.usage.output == spec.max_tokens * len(completion.choices)
 
 
 def failure(reason: str, text: str | None = None) -> Answer:

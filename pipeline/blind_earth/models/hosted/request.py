@@ -11,9 +11,11 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
+from blind_earth.grid import Point
 from blind_earth.models.hosted.prices import Price
 from blind_earth.models.hosted.served import Served
 from blind_earth.models.protocol import Quote
+from blind_earth.places import MAX_PLACE_BYTES
 from blind_earth.spec.method import Method, Pins
 from blind_earth.spec.providers import Fields, Provider
 from blind_earth.spec.question import PLACEHOLDER, Question
@@ -28,7 +30,10 @@ TEMPLATE_TOKENS = 256
 """For a chat template and the service's own system prompt, until they are measured."""
 CACHED_TOKENS = 1024
 """No shorter prompt is written to a provider's cache unasked."""
-LONGEST_POINT = (-77.777777, -177.777777)
+LONGEST_POINT = Point(-77.777777, -177.777777, "\0" * MAX_PLACE_BYTES)
+"""In bytes, and also as JSON."""
+USUAL_POINT = Point(41, -73, "Springfield, United States")
+USUAL_ANSWER_TOKENS, USUAL_POSITION_TOKENS = 3, 14
 _DETAILS = (
     *("n", "input_per_sample", "upstream_name", "listed_price", "measured"),
     *("asks_tier", "varied_field", "as_messages"),
@@ -115,12 +120,12 @@ class RequestSpec:
     def top(self) -> int:
         return int(self.request.get("top_logprobs") or self.request.get("logprobs") or 0)
 
-    def body(self, model: str, lat: float, lon: float, n: int) -> Fields:
+    def body(self, model: str, point: Point, n: int) -> Fields:
         body = {"model": model, **self.request}
         if self.question.form == "completion":
-            body["prompt"] = self.question.completion(lat, lon)
+            body["prompt"] = self.question.completion(*point)
         else:
-            body["messages"] = self.question.messages(lat, lon)
+            body["messages"] = self.question.messages(*point)
         if self.asks_tier:
             body["service_tier"] = "default"
         if self.varied_field:
@@ -167,20 +172,20 @@ class RequestSpec:
         """The most bytes that a reply may have: far more than its tokens and their lists need."""
         return min(2**22 + n * self.max_tokens * (self.top + 1) * 200, 2**26)
 
-    def _prompt_bytes(self, lat: float, lon: float) -> int:
+    def _prompt_bytes(self, point: Point) -> int:
         system = self.question.system if self.question.form != "completion" else None
-        return len((self.question.text(lat, lon) + (system or "")).encode())
+        return len((self.question.text(*point) + (system or "")).encode())
 
     @cached_property
     def _most_tokens(self) -> tuple[int, int]:
-        """No token is shorter than a byte, and only the coordinates differ between prompts."""
+        """No token is shorter than a byte, and only the site differs between prompts."""
         seen = self.measured
         if not (seen and seen.most_input and seen.most_output is not None):
-            return self._prompt_bytes(*LONGEST_POINT) + TEMPLATE_TOKENS, self.max_tokens
+            return self._prompt_bytes(LONGEST_POINT) + TEMPLATE_TOKENS, self.max_tokens
         fixed = PLACEHOLDER.sub("", self.question.prompt)
-        coordinates = len(self.question.render(*LONGEST_POINT).encode()) - len(fixed.encode())
+        site = len(self.question.render(*LONGEST_POINT).encode()) - len(fixed.encode())
         obeyed = seen.most_output <= self.max_tokens
-        return seen.most_input + coordinates, self.max_tokens if obeyed else 4 * seen.most_output
+        return seen.most_input + site, self.max_tokens if obeyed else 4 * seen.most_output
 
     @cached_property
     def usual_tokens(self) -> tuple[float, float]:
@@ -191,8 +196,13 @@ class RequestSpec:
             # Replies that report no usage are counted at their worst.
             return self._most_tokens
         thinks = self.max_tokens > 8 * ANSWER_TOKENS
-        output = self.max_tokens / 4 if thinks else min(3, self.max_tokens)
-        return self._prompt_bytes(41, -73) / 3.5 + 12, output
+        answer = (
+            USUAL_POSITION_TOKENS
+            if self.question.answer_kind.position_bands
+            else USUAL_ANSWER_TOKENS
+        )
+        output = self.max_tokens / 4 if thinks else min(answer, self.max_tokens)
+        return self._prompt_bytes(USUAL_POINT) / 3.5 + 12, output
 
 
 _SPECS = TypeAdapter(RequestSpec)
@@ -204,10 +214,15 @@ def first_spec(provider: Provider, method: Method, mode: Mode) -> RequestSpec:
     chat = question.form == "chat"
     own = method.request or {}
     thinks = method.reasoning_effort not in (None, "none")
-    label_tokens = max(len(label.encode()) for label in question.labels) + 6
-    limit = method.max_tokens or (THINKING_TOKENS if thinks else max(ANSWER_TOKENS, label_tokens))
+    kind = question.answer_kind
+    limit = method.max_tokens or (
+        THINKING_TOKENS if thinks else max(ANSWER_TOKENS, kind.reply_tokens)
+    )
     request: Fields = {provider.length if chat else "max_tokens": limit}
     request |= provider.sampler
+    if not (chat or kind.reads_top_lists):
+        # Or it would go on to other sites, at the user's cost.
+        request["stop"] = ["\n"]
     if mode == "logprobs":
         top = method.top_logprobs or min(TOP_LOGPROBS, provider.top_cap or TOP_LOGPROBS)
         counted = provider.counted_logprobs or not chat

@@ -56,7 +56,8 @@ class Service:
         """Those that may be chosen, the better first."""
         if method.mode:
             return [method.mode]
-        return ["logprobs", "sample"] if self.provider.logprobs else ["sample"]
+        has_lists = self.provider.logprobs and method.question.answer_kind.reads_top_lists
+        return ["logprobs", "sample"] if has_lists else ["sample"]
 
     def expected_specs(self, method: Method) -> list[RequestSpec]:
         """For a quote before the preflight: the likely request of each mode."""

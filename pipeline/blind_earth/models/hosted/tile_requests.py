@@ -20,7 +20,7 @@ _CACHED = (
 class TileRequests:
     def __init__(self, transport: Transport, pins: Pins, spec: RequestSpec, points: Points) -> None:
         self._transport, self._pins, self._spec = transport, pins, spec
-        self._places = list(points)
+        self._places = points.each()
         self._collector = Collector(transport.service, pins, spec, points, transport.reply_ids)
 
     async def ask(self, draws: Integers) -> Outcome:

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from blind_earth.errors import ModelError
+from blind_earth.grid import Point
 from blind_earth.models.context import TaskContext
 from blind_earth.models.hosted.checks import address_hint
 from blind_earth.models.hosted.faults import LONGEST_WAIT, Cause, Fault
@@ -77,7 +78,7 @@ class Transport:
                 raise error
 
     async def send(
-        self, spec: RequestSpec, point: tuple[float, float], n: int, ticket: int
+        self, spec: RequestSpec, point: Point, n: int, ticket: int
     ) -> Completion | Fault | None:
         """A reply, or the fault that retries did not mend. None if no attempt is allowed."""
         failures = 0
@@ -103,12 +104,10 @@ class Transport:
             else:
                 return fault
 
-    async def _attempt(
-        self, spec: RequestSpec, point: tuple[float, float], n: int
-    ) -> Completion | Fault | None:
+    async def _attempt(self, spec: RequestSpec, point: Point, n: int) -> Completion | Fault | None:
         signal, allowance = self.context.signal, self.context.allowance
         settings, price = self.service.settings, self.service.price(spec)
-        body = spec.body(settings.model, *point, n)
+        body = spec.body(settings.model, point, n)
         if self._is_flex:
             body = self.service.in_flex(spec, body)
         worst = spec.worst(price, n)

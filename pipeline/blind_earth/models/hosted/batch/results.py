@@ -121,7 +121,7 @@ class Results:
         is_refused = any(fault.cause is Cause.REFUSED for fault in self._faults.values())
         why = self._failure or standing.failure
         if self._answered and not self._labelled:
-            why = "no reply holds a label"
+            why = f"no reply holds a {self._kind.wanted_reply}"
         elif self._answered > self._unusable or not (
             is_refused or self._unusable or standing.failure
         ):

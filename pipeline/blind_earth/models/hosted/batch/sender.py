@@ -10,7 +10,7 @@ import numpy as np
 
 from blind_earth.answers.records import Answers
 from blind_earth.errors import ModelError
-from blind_earth.grid import Integers, Points
+from blind_earth.grid import Integers, Point, Points
 from blind_earth.models.batching import Collected, Standing
 from blind_earth.models.hosted.batch.anthropic import AnthropicBatches
 from blind_earth.models.hosted.batch.api import BatchApi, CallError
@@ -94,12 +94,12 @@ class HostedBatches:
     def _lines(
         self, batch: Batch, spec: RequestSpec, points: Points, draws: Integers
     ) -> Iterator[bytes]:
-        for cell, (point, count) in enumerate(zip(points, draws.tolist(), strict=True)):
+        for cell, (point, count) in enumerate(zip(points.each(), draws.tolist(), strict=True)):
             for name, samples in custom_ids(batch.key, cell, count, spec).items():
                 yield self._line(spec, name, point, samples)
 
-    def _line(self, spec: RequestSpec, name: str, point: tuple[float, float], n: int) -> bytes:
-        body = spec.body(self._service.settings.model, *point, n)
+    def _line(self, spec: RequestSpec, name: str, point: Point, n: int) -> bytes:
+        body = spec.body(self._service.settings.model, point, n)
         return json.dumps(self._api.encode(name, spec.path, body), separators=(",", ":")).encode()
 
 
