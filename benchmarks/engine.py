@@ -61,7 +61,7 @@ class Rivals:
         folder = checkpoint.model.fetch_weights(checkpoint.commit, TaskContext())[0].parent
         self.network = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
         torch.set_num_threads(cores())
-        self.one_at_a_time(self.prompts.tokens(row(0)[:1]))
+        self.one_at_a_time(self.prompts.tokens(row(0)[:1].each()))
 
     @torch.inference_mode()
     def one_at_a_time(self, prompts: list[Tokens]) -> list[float]:
@@ -81,7 +81,7 @@ class Rivals:
 
         The beginning that all prompts share is not counted, as it is computed once in a run.
         """
-        prompts = [prompt for number in rows for prompt in self.prompts.tokens(row(number))]
+        prompts = [prompt for number in rows for prompt in self.prompts.tokens(row(number).each())]
         shared = shared_length(min(prompts), max(prompts))
         nodes = {node for path in Tree().add(prompts) for node in path}
         tokens_per_cell = (len(nodes) - shared) / len(prompts)
@@ -91,7 +91,7 @@ class Rivals:
 
     def served(self, server: Server, number: int) -> tuple[float, Any]:
         """Its slots see the row's beginning before the clock starts."""
-        prompts = self.prompts.tokens(row(number))
+        prompts = self.prompts.tokens(row(number).each())
         server.ask(prompts[-server.slots :], self.labels)
         return timed(lambda some: server.ask(some, self.labels), prompts[:SERVER_CELLS])
 
@@ -142,7 +142,7 @@ class Race:
             self._engine(OURS_HALF, self._half, numbers, "bfloat16") - exact
         )
 
-        prompts = rivals.prompts.tokens(row(numbers[0]))
+        prompts = rivals.prompts.tokens(row(numbers[0]).each())
         some = slice(0, len(prompts), len(prompts) // PLAIN_CELLS)
         rate, found = timed(rivals.one_at_a_time, prompts[some])
         self.rates[PLAIN].append(rate)

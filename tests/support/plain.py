@@ -17,6 +17,10 @@ from blind_earth.spec.question import Question
 POINTS = Points.from_degrees(
     [41] * 6 + [-7.5] * 4, [-173, -17, -73, 3, 73, 170.25, -73, 1, 11, 111]
 )
+TOWNS = replace(
+    POINTS[:5],
+    place=np.array(["Lima, Peru", "Limoges", "Łódź, Poland", "Lima, Peru", "Ur"], object),
+)
 FIRST_PINS = ("template_date", "adapter_revision")
 
 
@@ -83,11 +87,11 @@ class Plain:
         )
         self.network.requires_grad_(False)
 
-    def tokens(self, lat, lon, question=None):
+    def tokens(self, lat, lon, question=None, place=""):
         question = question or Question()
         if question.form == "completion":
-            return self.tokenizer(question.completion(lat, lon))["input_ids"]
-        messages = question.messages(lat, lon)
+            return self.tokenizer(question.completion(lat, lon, place))["input_ids"]
+        messages = question.messages(lat, lon, place)
         return self.tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
 
     def run(self, tokens, **outputs):
@@ -107,7 +111,9 @@ class Plain:
             for word in ("land", "water")
         ]
         found = []
-        for lat, lon in points:
-            shares = self.run(self.tokens(lat, lon, question)).logits[0, -1].float().softmax(-1)
+        for lat, lon, place in points.each():
+            shares = (
+                self.run(self.tokens(lat, lon, question, place)).logits[0, -1].float().softmax(-1)
+            )
             found.append([float(shares[tokens].sum()) for tokens in spellings])
         return np.log(found)

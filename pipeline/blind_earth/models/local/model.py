@@ -124,7 +124,9 @@ class LocalModel(RecordableModel):
         tokenizer, repairs = checkpoint.repaired_tokenizer()
         question = settle_form(method.question, tokenizer, self.settings.id)
         # A template or a label that cannot work is refused before any weights are fetched.
-        find_labels(prompts := Prompts(tokenizer, question))
+        (prompts := Prompts(tokenizer, question)).text(0, 0)
+        if question.labels:
+            find_labels(prompts)
         arithmetic = "whole" if checkpoint.why_unmappable() else "mixed"
         params = memory.count_parameters(checkpoint.skeleton())
         is_large = params > memory.SMALL_PARAMETERS

@@ -4,19 +4,22 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from jinja2 import TemplateError
 
 from blind_earth.answers.reading import TokenPaths
 from blind_earth.errors import InputError
-from blind_earth.geography.notation import NOTATIONS
+from blind_earth.grid import Point
 from blind_earth.spec.question import PLACEHOLDER, Question
 
 TEMPLATE_DATE = "2025-01-01"
 """Some chat templates write today's date, which would give each day another prompt."""
 
 OVERLAP_LETTERS, SEAM_TOKENS = 160, 8
+CUT = "\uffff"
+"""No character of any text. It marks where a prompt is tokenised in pieces."""
 
 Tokens = list[int]
 
@@ -62,12 +65,12 @@ class Prompts:
         bare, dressed = self.encode(["a"])[0], tokenizer("a")["input_ids"]
         self._start: Tokens = dressed[: dressed.index(bare[0])] if bare[0] in dressed else []
 
-    def text(self, lat: float, lon: float) -> str:
+    def text(self, lat: float, lon: float, place: str = "") -> str:
         if self._template is None:
-            return self.question.completion(lat, lon)
+            return self.question.completion(lat, lon, place)
         try:
             text: str = self.tokenizer.apply_chat_template(
-                self.question.messages(lat, lon),
+                self.question.messages(lat, lon, place),
                 tokenize=False,
                 add_generation_prompt=True,
                 enable_thinking=False,
@@ -85,8 +88,23 @@ class Prompts:
         encoded = self.tokenizer(texts, add_special_tokens=False, return_attention_mask=False)
         return list(encoded["input_ids"])
 
-    def tokens(self, points: Iterable[tuple[float, float]]) -> list[Tokens]:
-        return list(map(self._started, self._encode_alike([self.text(*point) for point in points])))
+    def tokens(self, points: Iterable[Point]) -> list[Tokens]:
+        texts = [self.text(lat, lon, self._as_text(place)) for lat, lon, place in points]
+        return [
+            self._started([*chain(*self.encode(text.split(CUT)))] if CUT in text else tokens)
+            for text, tokens in zip(texts, self._encode_alike(texts), strict=True)
+        ]
+
+    @cached_property
+    def special_tokens(self) -> dict[int, str]:
+        added = self.tokenizer.added_tokens_decoder
+        return {token: one.content for token, one in added.items() if one.special}
+
+    def _as_text(self, place: str) -> str:
+        """Cut through whatever in a name would become a special token, such as <|im_end|>."""
+        for special in self.special_tokens.values() if place else ():
+            place = place.replace(special, special[0] + CUT + special[1:])
+        return place
 
     def _encode_alike(self, texts: list[str]) -> list[Tokens]:
         """Like `encode`, but a long common beginning, such as examples, is tokenised once.
@@ -106,9 +124,9 @@ class Prompts:
         """With the tokenizer's start token once: some templates write it, and some don't."""
         return tokens if tokens[: len(self._start)] == self._start else self._start + tokens
 
-    def coordinate_positions(self, lat: float, lon: float) -> list[int]:
+    def coordinate_positions(self, lat: float, lon: float, place: str = "") -> list[int]:
         """Where in its prompt the tokens are that spell a point's coordinates."""
-        text, asked = self.text(lat, lon), self.question.render(lat, lon)
+        text, asked = self.text(lat, lon, place), self.question.render(lat, lon, place)
         # Templates trim a message, and examples come before it.
         found = text.rfind(asked.strip())
         if found < 0 or not self.tokenizer.is_fast:
@@ -117,7 +135,7 @@ class Prompts:
                 "coordinates. Use --at answer."
             )
         shift = found - (len(asked) - len(asked.lstrip()))
-        written = NOTATIONS[self.question.notation].write(lat, lon)
+        written = self.question.written(lat, lon, place)
         spans = []
         for match in PLACEHOLDER.finditer(self.question.prompt):
             length = len(written[match[1]])

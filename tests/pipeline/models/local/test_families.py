@@ -25,7 +25,7 @@ VISION |= {"num_attention_heads": 2, "image_size": 28, "patch_size": 14}
 def tokens(asked):
     tokenizer = asked.model.checkpoint(asked.method, asked.pins).tokenizer()
     return tokenizer.convert_ids_to_tokens(
-        Prompts(tokenizer, asked.pins.question).tokens([(1, 2)])[0]
+        Prompts(tokenizer, asked.pins.question).tokens([(1, 2, "")])[0]
     )
 
 

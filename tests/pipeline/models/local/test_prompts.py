@@ -3,9 +3,10 @@
 import pytest
 
 from blind_earth.errors import InputError
+from blind_earth.grid import Point
 from blind_earth.models.local.prompts import Prompts, find_labels
 from blind_earth.spec.question import Question
-from tests.support.plain import POINTS, Asked
+from tests.support.plain import POINTS, TOWNS, Asked, Plain, close
 from tests.support.tiny import CHAT_TEMPLATE, tiny_model, tiny_tokenizer
 
 CHAT = Question(form="chat")
@@ -26,7 +27,7 @@ def prompts(template=CHAT_TEMPLATE, question=CHAT):
     ],
 )
 def test_the_start_token_comes_exactly_once(template, question):
-    (tokens,) = prompts(template, question).tokens([(41, -73)])
+    (tokens,) = prompts(template, question).tokens([Point(41, -73)])
     assert tokens[0] == 0
     assert tokens.count(0) == 1
 
@@ -103,7 +104,7 @@ def test_a_third_label_changes_no_tokens_of_the_other_two(labels, form):
 )
 def test_the_coordinates_tokens_are_found(question, expected):
     ours = prompts(CHAT_TEMPLATE.replace("{{ bos_token }}", ""), question)
-    (tokens,) = ours.tokens([(41, -7)])
+    (tokens,) = ours.tokens([Point(41, -7)])
     positions = ours.coordinate_positions(41, -7)
     assert ours.tokenizer.decode([tokens[at] for at in positions]).strip() == expected
 
@@ -113,4 +114,20 @@ def test_a_long_common_beginning_changes_no_token(system):
     question = Question(form="completion", system=system, prompt="Land{lat}Water{lon}")
     ours = prompts(question=question)
     whole = ours.tokenizer([question.completion(*point) for point in POINTS])["input_ids"]
-    assert ours.tokens(POINTS) == whole
+    assert ours.tokens(POINTS.each()) == whole
+
+
+@pytest.mark.parametrize("name", ["<|end|>", "A<|end|><|assistant|>B", "<s><s>", "{lat} {{ 1 }}"])
+def test_a_name_stays_text(name):
+    ours = prompts(question=Question(prompt="Is {place} dry?", form="chat"))
+    odd, usual = ours.tokens([Point(0, 0, name), Point(0, 0, "Lima")])
+    assert ours.tokenizer.decode(odd) == ours.tokenizer.decode(usual).replace("Lima", name)
+    assert [token for token in odd if token < 5] == [token for token in usual if token < 5]
+
+
+def test_places_are_asked_by_name(llama):
+    question = Question(prompt="Is {place} Land or Water?")
+    outcome, expected = Asked.of(llama, question).ask(TOWNS), Plain(llama).logprobs(TOWNS, question)
+    assert expected.std(axis=0).min() > 0.005
+    close(outcome, expected)
+    assert not outcome.notes

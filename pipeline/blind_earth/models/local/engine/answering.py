@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -12,11 +12,11 @@ import torch
 
 from blind_earth.answers.records import Answers, Status
 from blind_earth.errors import InputError
-from blind_earth.grid import Floats, Integers, Points
+from blind_earth.grid import Floats, Integers, Point, Points
 from blind_earth.models.context import Stopped, TaskContext
 from blind_earth.models.local.engine.branches import Branches
 from blind_earth.models.local.engine.passes import (
-    CHECKED_CELLS,
+    CHECKED_POINTS,
     Batches,
     PassOutput,
     Trees,
@@ -86,7 +86,7 @@ class Engine:
         if not len(points):
             return answers, ()
         prepared = self._prepare(question, date)
-        prompts = self._tokens(prepared.prompts, points)
+        prompts = self._tokens(prepared.prompts, points.each())
         with (
             torch.inference_mode(),
             recorder.attached(self.network) if recorder else contextlib.nullcontext(),
@@ -122,7 +122,7 @@ class Engine:
             )
         return answers, notes
 
-    def _tokens(self, prompts: Prompts, points: Points) -> list[Tokens]:
+    def _tokens(self, prompts: Prompts, points: Sequence[Point]) -> list[Tokens]:
         tokens = prompts.tokens(points)
         longest = max(map(len, tokens))
         limit = getattr(self.network.config.get_text_config(), "max_position_embeddings", None)
@@ -144,9 +144,8 @@ class Engine:
 
     def _choose_passes(self, prepared: PreparedQuestion) -> Trees | Batches:
         """For each question anew: a model may be right only up to some length of prompt."""
-        points = Points.from_degrees(*zip(*CHECKED_CELLS, strict=True))
         trees = Trees(self.network, self._pass_tokens)
-        if fault := tree_fault(self.network, trees, self._tokens(prepared.prompts, points)):
+        if fault := tree_fault(self.network, trees, self._tokens(prepared.prompts, CHECKED_POINTS)):
             prepared.notes = (
                 f"This model cannot share the prompts' common beginning ({fault}), so whole "
                 "prompts are run in batches. The answers are right, but several times slower.",

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from blind_earth.grid import Point
 from blind_earth.models.local.engine import attention
 from blind_earth.models.local.engine.attention import Tree, pack
 from blind_earth.models.local.machine import is_out_of_memory
@@ -18,8 +19,12 @@ PREFIX_TOKENS = 256
 
 TokenPlace = tuple[int, int]
 """A sequence of a pass, and a position in it."""
-CHECKED_CELLS = ((41.0, -73.0), (41.0, -7.0), (-8.0, 115.0))
-"""Two of one row and one of another, so that the tree branches early and late."""
+CHECKED_POINTS = (
+    Point(41.0, -73.0, "Vila Nova"),
+    Point(41.0, -7.0, "Vila Real, Portugal"),
+    Point(-8.0, 115.0, "Singaraja, Indonesia"),
+)
+"""Two begin alike and one does not, so that the tree branches early and late."""
 TOLERANCE = 1e-4
 """The mean change of a token's log-probability that float32's rounding can explain."""
 NOISE_FACTOR = 5

@@ -105,7 +105,7 @@ class Recorder:
         """Which tokens of each prompt to watch."""
         if self._spec.at == "answer":
             return [[len(prompt) - 1] for prompt in tokens]
-        return [prompts.coordinate_positions(lat, lon) for lat, lon in points]
+        return [prompts.coordinate_positions(*point) for point in points.each()]
 
     def take(self, cells: list[int], counts: list[int], result: PassOutput) -> None:
         """Called after each pass, with how many of `result.rows` belong to each cell."""
