@@ -13,10 +13,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from blind_earth.grid import Floats
+from blind_earth.text import printable
 
 _MISSING = {"", "-", "--", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"}
 _DASHES = str.maketrans(dict.fromkeys("−–—‐‑", "-"))
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?")
+_DEGREES = re.compile(
+    r"([nsew]?)\s*(-?)(\d+)\s*°\s*([0-5]?\d(?:[.,]\d+)?)"
+    r"(?:\s*['′’]\s*(?:([0-5]?\d(?:[.,]\d+)?)\s*[\"”'′’]*)?)?\s*([nsew]?)"
+)
+_EDGES = " \t\r\n\xa0\u200b\u200e\u200f\u202a\u202b\u202c\u2060\ufeff\x1a"
 
 
 def text(cell: Any) -> str:
@@ -25,6 +31,23 @@ def text(cell: Any) -> str:
     plain = unicodedata.normalize("NFKC", "" if cell is None else re.sub("º|Â°", "°", str(cell)))
     plain = re.sub("[\u200b-\u200f\u2060\ufeff\x1a]", "", plain).translate(_DASHES).strip()
     return re.sub(r'^="(.*)"$', r"\1", plain).strip("'\"‘’“” ")
+
+
+def name_text(cell: str) -> str:
+    """As it is spelt, without padding or what keeps a spreadsheet from taking it for a number."""
+    if (plain := cell.strip(_EDGES)).startswith(("=", "'")):
+        plain = re.sub(r"""^="(.*)"$|^'(?=[-=+@])""", r"\1", plain)
+    return printable(unicodedata.normalize("NFC", plain))
+
+
+def field_text(value: Any) -> str:
+    """Of a vector file's field, or of its name."""
+    # Whole numbers come as floats if their column has a gap.
+    written = f"{value:.15g}" if isinstance(value, float) else str(value)
+    # A shapefile without a .cpg is read as Latin-1, though most are UTF-8.
+    with suppress(UnicodeError):
+        return written.encode("latin-1").decode()
+    return written
 
 
 def word(cell: Any) -> str:
@@ -49,7 +72,11 @@ def number(cell: Any, hemispheres: str = "") -> float | None:
         return math.nan
     factor = 1.0
     if hemispheres:
-        written = re.sub(r"\s*°\s*", "", written)
+        if parts := _DEGREES.fullmatch(written):
+            before, sign, *each, after = (one.replace(",", ".") for one in parts.groups("0"))
+            degrees = sum(float(one) / 60**place for place, one in enumerate(each))
+            written = f"{before}{sign}{degrees:.9f}{after}"
+        written = re.sub(r"\s*°\s*(?!\s*\d)", "", written)
         if side := re.fullmatch(rf"([{hemispheres}])\s*([\d.,]+)", written):
             letter, written = side.groups()
             factor = 1 if letter == hemispheres[0] else -1

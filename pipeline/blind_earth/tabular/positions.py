@@ -1,0 +1,57 @@
+"""The columns that say where a row lies, and what is called there."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from blind_earth.errors import InputError
+from blind_earth.grid import Floats, Mask, Values
+from blind_earth.places import MAX_PLACE_BYTES
+from blind_earth.tabular.cells import column_key, name_text, read_each
+from blind_earth.tabular.table import Rows
+
+POSITION_COLUMNS = {
+    "lat": ("lat", "latitude", "y", "decimalLatitude"),
+    "lon": ("lon", "longitude", "lng", "long", "x", "decimalLongitude"),
+}
+NAME_COLUMNS = {"name": ("name",), "country": ("country",)}
+
+
+def is_header(cells: Sequence[str], lat: str | None = None, lon: str | None = None) -> bool:
+    """Whether they name both coordinates, as the user calls them or else as most people do."""
+    keys = set(map(column_key, cells))
+    return all(
+        keys.intersection(map(column_key, [chosen] if chosen else POSITION_COLUMNS[role]))
+        for role, chosen in (("lat", lat), ("lon", lon))
+    )
+
+
+def has_position(rows: Rows) -> Mask:
+    """Whether a row has at least one of its coordinates."""
+    return np.asarray(~np.isnan(rows.parse("lat", "ns")[0]) | ~np.isnan(rows.parse("lon", "ew")[0]))
+
+
+def positions(rows: Rows, to_swap: str, roles: Sequence[str] = ("lat", "lon")) -> list[Floats]:
+    """Each row's latitude and longitude. `to_swap` is the fix for swapped columns."""
+    lat, lon = both = [rows.numbers(*one) for one in zip(roles, ("ns", "ew"), strict=True)]
+    for role, degrees in zip(roles, both, strict=True):
+        rows.refuse(role, np.isnan(degrees), "is no coordinate. Fill it in, or remove the row.")
+    swapped = f"If the columns are swapped, {to_swap}."
+    rows.refuse(roles[0], np.abs(lat) > 90.0001, f"is no latitude within ±90. {swapped}")
+    rows.refuse(roles[1], np.abs(lon) > 360.0001, "is no longitude. Give degrees, to ±360.")
+    return both
+
+
+def names(rows: Rows) -> tuple[Values, Values]:
+    """Each row's name and country, which are empty texts where it has none."""
+    name, country = (
+        read_each(rows.cells[role], name_text) if role in rows else np.full(len(rows), "", object)
+        for role in NAME_COLUMNS
+    )
+    for line, *both in zip(rows.lines.tolist(), name.tolist(), country.tolist(), strict=True):
+        if len((whole := ", ".join(filter(None, both))).encode()) > MAX_PLACE_BYTES:
+            raise InputError(
+                f"Row {line}: the name {whole[:40]!r}... has over {MAX_PLACE_BYTES} bytes with its "
+                "country, the limit. Shorten it."
+            )
+    return name, country
