@@ -1,7 +1,10 @@
 import geopandas
+import numpy as np
 import shapely
 
 from blind_earth.analysis.truths import truth_source
+from blind_earth.grid import Points
+from blind_earth.places import Places
 from tests.support.programs import ROOT
 
 
@@ -21,3 +24,14 @@ def box_file(path, *bounds):
     """A truth of the user's own."""
     path.write_text(shapely.to_geojson(shapely.box(*bounds)))
     return path
+
+
+def places_at(*positions, names=None, countries=None):
+    """From pairs of latitude and longitude."""
+    points = Points.from_degrees(*np.transpose(positions))
+    names = np.array(names or [""] * len(points), object)
+    return Places(points.lat, points.lon, names, "a.csv", countries and np.array(countries, object))
+
+
+def centres_of(grid):
+    return places_at(*grid.points(range(grid.size)))

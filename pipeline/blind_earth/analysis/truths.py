@@ -17,9 +17,10 @@ from blind_earth.atlas.table_files import is_of
 from blind_earth.errors import InputError, nearest
 from blind_earth.geography.polygons import read_named_polygons, read_polygons
 from blind_earth.geography.rasterize import Shapes
-from blind_earth.grid import Grid, Values
+from blind_earth.grid import Values
 from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.kinds.interface.scorer import scorer_of
+from blind_earth.places import Layout
 from blind_earth.scoring.rows import ScoreRow
 from blind_earth.scoring.truth import Truth, TruthSource, notes_on_values
 from blind_earth.spec.experiment import AnalysisSettings
@@ -45,26 +46,30 @@ def usual_truth(kind: AnswerKind, source: TruthSource | None = None) -> Truth:
     return scorer_of(kind).truth_from(source or TruthSource.land()) or Truth.missing(kind.labels)
 
 
-def check_truth(settings: AnalysisSettings, questions: Sequence[Question]) -> None:
+def check_truth(
+    settings: AnalysisSettings, questions: Sequence[Question], grids: Sequence[Layout] = ()
+) -> None:
     """Refuse bad settings, and a truth that is wanted but does not fit, before asking."""
     source = truth_source(settings)
     if settings.is_wanted:
+        for grid in grids:
+            source.check_suits(grid)
         check_fits(source, [question.answer_kind for question in questions])
 
 
 def check_fits(source: TruthSource, kinds: Sequence[AnswerKind]) -> None:
     """Refuse a truth that could score none of some questions, or would be taken for several."""
     trusting = [kind for kind in kinds if scorer_of(kind).takes_on_trust(source)]
-    if len(firsts := {kind.subject: kind.labels[0] for kind in trusting}) > 1:
+    if len(firsts := {kind.subject: kind.description for kind in trusting}) > 1:
         raise InputError(
-            f"The truth {source.description} answers one question, and these maps have the first "
-            f"labels {listed(list(firsts.values()))}. Name only the maps that it is meant for."
+            f"The truth {source.description} answers one question, and these maps have "
+            f"{' and '.join(list(firsts.values())[:2])}. Name only the maps that it is meant for."
         )
     if not kinds or any(scorer_of(kind).truth_from(source) for kind in kinds):
         return
-    if source.named is None:
+    if source.named is None or not kinds[0].labels:
         raise InputError(scorer_of(kinds[0]).why_unfit(source))
-    label = kinds[0].labels[0]
+    label, *_ = kinds[0].labels
     cause = f"No area of the truth, {source.description}, has the label {label!r} or one of"
     on_encoding = notes_on_values(list(source.named), kinds[0].labels)[1:]
     raise InputError(" ".join([cause, "the others.", nearest(label, source.named), *on_encoding]))
@@ -121,7 +126,7 @@ def _kept_truths(maps: Sequence[Map], chosen: TruthSource | None) -> list[Truth 
 
 def _read_back(atlas: Atlas, row: ScoreRow, map_: Map) -> Truth | None:
     """A user's polygons, as the atlas keeps them for the map's grid."""
-    if row["labels"] != ",".join(map_.tags.labels):
+    if (row["labels"] or "") != ",".join(map_.tags.labels):
         return None
     key, roles = row["truth_id"], scorer_of(map_.answer_kind).truth_roles
     for path in sorted(atlas.analysis.glob("truth-own-*.tif")):
@@ -135,7 +140,7 @@ def _read_back(atlas: Atlas, row: ScoreRow, map_: Map) -> Truth | None:
     return None
 
 
-def _reader(layer: Map) -> Callable[[Grid], Values]:
+def _reader(layer: Map) -> Callable[[Layout], Values]:
     return lambda _: layer.read()
 
 

@@ -1,4 +1,4 @@
-"""The Natural Earth pack that ships with us, in EPSG:4326, and where each cell's centre lies."""
+"""The Natural Earth pack that ships with us, in EPSG:4326, and where each site lies."""
 
 from functools import cache, lru_cache
 from typing import Any
@@ -8,13 +8,17 @@ import pyarrow.parquet
 import shapely
 from numpy.typing import NDArray
 
+from blind_earth.answers.names import names_of
 from blind_earth.geography.rasterize import Shapes, at_centres, numbered_shapes
-from blind_earth.grid import MICRO, Floats, Grid, Mask, Points
+from blind_earth.geography.sphere import EARTH_KM, chord_km, direction_of, unit_vectors
+from blind_earth.grid import MICRO, Floats, Integers, Mask, Points
+from blind_earth.places import Layout, Places
 from blind_earth.system.pack import pack_file
 
 NATURAL_EARTH = "Natural Earth"
 LAND_TRUTH = f"{NATURAL_EARTH} 1:10m land"
-EARTH_KM = 6371.0
+_WATERS_KM = 370
+"""200 nautical miles. A place at sea belongs to a country so near."""
 _SHORE = 0.05
 """Degrees. The countries' coasts are simplified, so land this near to one belongs to it."""
 
@@ -32,12 +36,12 @@ def names(layer: str) -> tuple[str, ...]:
 
 
 def _column(layer: str, name: str) -> list[Any]:
-    with pyarrow.parquet.ParquetFile(pack_file(f"{layer}.parquet")) as file:
+    with pyarrow.parquet.ParquetFile(pack_file(f"natural-earth/{layer}.parquet")) as file:
         return list(file.read([name], use_threads=False)[name].to_pylist())
 
 
 @lru_cache(maxsize=4)
-def land(grid: Grid) -> Mask:
+def land(grid: Layout) -> Mask:
     return np.asarray(at_centres([(shapes("land"), 1)], grid) == 1)
 
 
@@ -45,14 +49,14 @@ def zone_names() -> tuple[str, ...]:
     return names("continents") + names("oceans")
 
 
-def zones(grid: Grid, is_land: Mask) -> NDArray[Any]:
+def zones(grid: Layout, is_land: Mask) -> NDArray[Any]:
     """The continent of each land cell and the ocean of the others: `zone_names`, from 1."""
     parts = numbered_shapes(np.concatenate([*map(shapes, ("continents", "oceans"))]))
     count = len(names("continents"))
     return np.where(is_land, at_centres(parts[:count], grid), at_centres(parts[count:], grid))
 
 
-def countries(grid: Grid, is_land: Mask) -> NDArray[Any]:
+def countries(grid: Layout, is_land: Mask) -> NDArray[Any]:
     """The country of each land cell, numbered from 1 as in the pack. 0 where there is none."""
     outlines = shapes("countries")
     numbers = at_centres(numbered_shapes(outlines), grid) * is_land
@@ -64,21 +68,59 @@ def countries(grid: Grid, is_land: Mask) -> NDArray[Any]:
     return np.asarray(numbers)
 
 
-def km_to_border(country: str, points: Points) -> Floats:
-    """Along a great circle, to the nearest of its coasts and borders."""
-    chords = _border(country).query(_on_sphere(points.lat / MICRO, points.lon / MICRO))[0]
-    return np.asarray(2 * EARTH_KM * np.arcsin(np.minimum(chords / 2, 1)))
+def continents(grid: Layout) -> NDArray[Any]:
+    """The nearest to each site, also at sea: `CONTINENTS`, from 1."""
+    return at_centres(numbered_shapes(shapes("continents")), grid)
+
+
+@lru_cache(maxsize=2)
+def country_middles(places: Places) -> tuple[Floats, Floats]:
+    """The latitude and longitude of the middle of each place's country, or NaN if it has none.
+
+    That is the country which the place names, or else the one in or off which it lies.
+    """
+    numbers = at_centres(numbered_shapes(shapes("countries")), places)
+    if places.countries is not None:
+        given, which = np.unique(places.countries, return_inverse=True)
+        known = names_of(names("countries")).of_list(given.tolist())
+        named = np.array([0 if at is None else at + 1 for at in known], int)[which]
+        numbers = np.where(named > 0, named, numbers)
+    if (at_sea := numbers == 0).any():
+        tree, owners = _borders(names("countries"))
+        vectors = unit_vectors(places.lat[at_sea] / MICRO, places.lon[at_sea] / MICRO)
+        nearest = tree.query(vectors, distance_upper_bound=_WATERS_KM / EARTH_KM)[1]
+        numbers[at_sea] = np.append(owners + 1, 0)[nearest]
+    return direction_of(_middles()[numbers])
 
 
 @cache
-def _border(country: str) -> Any:
+def _middles() -> Floats:
+    """The centroid of each country as a vector, after a row of NaN."""
+    # By Stokes' theorem, the points within a ring add up to half the cross products along it.
+    # `normalize` makes outer rings run clockwise, and holes the other way.
+    outlines = shapely.normalize(shapely.segmentize(shapes("countries"), 0.5))
+    parts, owners = shapely.get_parts(outlines, return_index=True)
+    rings, part = shapely.get_rings(parts, return_index=True)
+    corners, ring = shapely.get_coordinates(rings, return_index=True)
+    vectors, is_edge = unit_vectors(*corners.T[::-1]), ring[1:] == ring[:-1]
+    sums = np.zeros((len(outlines) + 1, 3))
+    products = np.cross(vectors[1:], vectors[:-1])
+    np.add.at(sums, owners[part[ring[1:]]][is_edge] + 1, products[is_edge])
+    sums[0] = np.nan
+    return sums
+
+
+def km_to_border(country: str, points: Points) -> Floats:
+    """Along a great circle, to the nearest of its coasts and borders."""
+    tree = _borders((country,))[0]
+    return chord_km(tree.query(unit_vectors(points.lat / MICRO, points.lon / MICRO))[0])
+
+
+@cache
+def _borders(chosen: tuple[str, ...]) -> tuple[Any, Integers]:
+    """A tree of points along those of some countries, and the country of each."""
     from scipy.spatial import KDTree
 
-    shape = shapes("countries")[names("countries").index(country)]
-    lon, lat = shapely.get_coordinates(shapely.segmentize(shape, 0.1)).T
-    return KDTree(_on_sphere(lat, lon))
-
-
-def _on_sphere(lat: Floats, lon: Floats) -> Floats:
-    lat, lon = np.radians(lat), np.radians(lon)
-    return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+    outlines = shapes("countries")[[names("countries").index(one) for one in chosen]]
+    corners, owners = shapely.get_coordinates(shapely.segmentize(outlines, 0.1), return_index=True)
+    return KDTree(unit_vectors(*corners.T[::-1])), owners

@@ -1,4 +1,4 @@
-"""Polygons onto any grid, a tile at a time, across the antimeridian and over a pole."""
+"""Polygons onto any grid or places, a part at a time, across the antimeridian and over a pole."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
@@ -10,7 +10,8 @@ from affine import Affine
 from numpy.typing import NDArray
 from rasterio.features import rasterize
 
-from blind_earth.grid import Grid
+from blind_earth.grid import MICRO, Grid
+from blind_earth.places import Layout, Places
 
 Shapes = NDArray[np.object_]
 ValuedShapes = Sequence[tuple[Shapes, int]]
@@ -19,18 +20,27 @@ ValuedShapes = Sequence[tuple[Shapes, int]]
 TILE_PIXELS = 2048
 NUDGE = 1e-7
 """Degrees. Polygons are cut at the antimeridian and the poles, where a centre may lie exactly."""
+_NUDGE_NORTH = 0.618 * NUDGE
+"""Less, so that a centre also leaves a diagonal edge."""
 
 
-def at_centres(shapes: ValuedShapes, grid: Grid) -> NDArray[Any]:
-    """The value at each cell's centre: 0 outside every polygon."""
+def at_centres(shapes: ValuedShapes, grid: Layout) -> NDArray[Any]:
+    """The value at each place, or each cell's centre: 0 outside every polygon."""
+    if isinstance(grid, Places):
+        return _at_places(shapes, grid)
     values = np.empty(grid.shape, _dtype(shapes))
     for rows, cols in _tiles(grid, TILE_PIXELS):
         values[rows, cols] = _rasterize_tile(shapes, grid, rows, cols, 1)
     return values
 
 
-def covered_share(shapes: ValuedShapes, grid: Grid) -> NDArray[np.float32]:
-    """The share of each cell that has the value 1, from a lattice of points inside it."""
+def covered_share(shapes: ValuedShapes, grid: Layout) -> NDArray[np.float32]:
+    """The share of each cell that has the value 1, from a lattice of points inside it.
+
+    A place has no area, and gets NaN.
+    """
+    if isinstance(grid, Places):
+        return np.full(grid.shape, np.nan, np.float32)
     fine = 16 if grid.size <= 10_000_000 else 6
     share = np.empty(grid.shape, np.float32)
     for rows, cols in _tiles(grid, TILE_PIXELS // fine):
@@ -52,6 +62,22 @@ def _dtype(shapes: ValuedShapes) -> Any:
     return np.min_scalar_type(max((value for _, value in shapes), default=0))
 
 
+def _at_places(shapes: ValuedShapes, places: Places) -> NDArray[Any]:
+    polygons = np.concatenate([np.empty(0, object), *(one for one, _ in shapes)])
+    values = np.repeat([0, *(value for _, value in shapes)], [1, *(len(one) for one, _ in shapes)])
+    west, _, east, _ = shapely.bounds(polygons).T
+    last = np.zeros(places.size, np.int64)
+    for cells in map(places.cells_of, places.windows()):
+        lat, lon = places.lat[cells] / MICRO, places.lon[cells] / MICRO + NUDGE
+        lat += np.where(lat < 90, _NUDGE_NORTH, -_NUDGE_NORTH)
+        for turned in (lon - 360, lon, lon + 360):
+            near = (turned >= west.min(initial=np.inf)) & (turned <= east.max(initial=-np.inf))
+            tree = shapely.STRtree(shapely.points(turned[near], lat[near]))
+            polygon, point = tree.query(polygons, "intersects")
+            np.maximum.at(last, cells[near][point], polygon + 1)
+    return np.asarray(values[last].astype(_dtype(shapes)))
+
+
 def _tiles(grid: Grid, side: int) -> Iterator[tuple[slice, slice]]:
     # A row on the north pole is a tile of its own, as it is nudged the other way.
     polar = {1} if grid.lats[0] >= 90 else set()
@@ -66,7 +92,7 @@ def _rasterize_tile(
 ) -> NDArray[Any]:
     west, east = (grid.west + col * grid.step + NUDGE for col in (cols.start, cols.stop))
     north, south = (grid.north - row * grid.step for row in (rows.start, rows.stop))
-    nudge = -NUDGE if (north + south) / 2 > 90 - NUDGE else NUDGE
+    nudge = -_NUDGE_NORTH if (north + south) / 2 > 90 - NUDGE else _NUDGE_NORTH
     size = grid.step / fine
     shape = (rows.stop - rows.start) * fine, (cols.stop - cols.start) * fine
     pixels = np.zeros(shape, _dtype(shapes))

@@ -18,6 +18,7 @@ from blind_earth.geography.notation import box_text
 from blind_earth.geography.polygons import read_polygons
 from blind_earth.geography.rasterize import Shapes, at_centres
 from blind_earth.grid import GLOBE, Floats, Grid, Mask
+from blind_earth.places import Layout
 from blind_earth.system.pack import CONTINENTS, OCEANS
 
 LAND = "land"
@@ -30,11 +31,11 @@ class Region:
     """Tells it from any other. For a file, it is the digest of the polygons."""
     shapes: Shapes | None = field(compare=False, repr=False)
     """They hold it, and may hold more. Unset: the globe."""
-    find: Callable[[Grid], Mask] = field(compare=False, repr=False)
+    find: Callable[[Layout], Mask] = field(compare=False, repr=False)
 
     @lru_cache(maxsize=8)  # noqa: B019 (equal regions are meant to share these)
-    def mask(self, grid: Grid) -> Mask:
-        """The cells whose centres lie inside."""
+    def mask(self, grid: Layout) -> Mask:
+        """The places, or the cells' centres, that lie inside."""
         return self.find(grid)
 
     def cut_to(self, grid: Grid) -> "Region":
@@ -86,14 +87,14 @@ def region_named(given: str) -> Region:
     )
 
 
-def _in_zone(name: str, grid: Grid) -> Mask:
+def _in_zone(name: str, grid: Layout) -> Mask:
     return np.asarray(
         natural_earth.zones(grid, natural_earth.land(grid))
         == natural_earth.zone_names().index(name) + 1
     )
 
 
-def _in_country(name: str, grid: Grid) -> Mask:
+def _in_country(name: str, grid: Layout) -> Mask:
     number = natural_earth.names("countries").index(name) + 1
     return np.asarray(natural_earth.countries(grid, natural_earth.land(grid)) == number)
 
@@ -104,7 +105,7 @@ def _from_file(path: Path) -> Region:
     return Region(path.name, key, polygons, partial(_in_polygons, polygons))
 
 
-def _in_polygons(polygons: Shapes, grid: Grid) -> Mask:
+def _in_polygons(polygons: Shapes, grid: Layout) -> Mask:
     return np.asarray(at_centres([(polygons, 1)], grid) == 1)
 
 

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from blind_earth.answers.labels import listed
 from blind_earth.answers.names import names_of
-from blind_earth.geography import natural_earth
+from blind_earth.errors import InputError
+from blind_earth.geography import natural_earth, relief
 from blind_earth.geography.rasterize import Shapes, ValuedShapes, at_centres, covered_share
-from blind_earth.grid import Grid, Mask, Values
-from blind_earth.places import Layout
+from blind_earth.grid import Mask, Values
+from blind_earth.places import Layout, Places
 from blind_earth.scoring.sites import Sites
 from blind_earth.system.digests import digest
 
@@ -23,6 +24,7 @@ LAKES_AS_WATER = "lakes as water"
 NO_TRUTH = "no truth"
 TRUTH_ROLES = ("truth", "land_fraction")
 """Those that an atlas keeps."""
+_RELIEF = "etopo5"
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,10 @@ class TruthSource:
         shapes = [(natural_earth.shapes(layer), value) for layer, value in layers]
         return cls(None, options, majority, None, shapes)
 
+    @classmethod
+    def elevation(cls) -> TruthSource:
+        return cls(_RELIEF, (), False, relief.ETOPO5, [], numbers=relief.elevation)
+
     @property
     def is_natural_earth(self) -> bool:
         return self.polygons is None
@@ -75,30 +81,37 @@ class TruthSource:
 
     @property
     def polygons_key(self) -> str:
-        return f"own-{self.polygons[:10]}" if self.polygons else "natural-earth"
+        if self.polygons in (None, _RELIEF):
+            return self.polygons or "natural-earth"
+        return f"own-{self.polygons[:10]}"
 
     @property
     def key(self) -> str:
         return "-".join([self.polygons_key, *(option.split()[0] for option in self.options)])
 
+    def check_suits(self, grid: Layout) -> None:
+        if self.majority and isinstance(grid, Places):
+            raise InputError(f"--majority takes cells, and the {grid} have no area. Leave it out.")
+
     @lru_cache(maxsize=4)  # noqa: B019 (equal truths are meant to share these)
-    def mask(self, grid: Grid) -> Mask:
+    def mask(self, grid: Layout) -> Mask:
+        self.check_suits(grid)
         mask = self.fraction(grid) > 0.5 if self.majority else at_centres(self.shapes, grid) == 1
         mask.flags.writeable = False
         return np.asarray(mask)
 
     @lru_cache(maxsize=4)  # noqa: B019
-    def fraction(self, grid: Grid) -> NDArray[np.float32]:
+    def fraction(self, grid: Layout) -> NDArray[np.float32]:
         fraction = covered_share(self.shapes, grid)
         fraction.flags.writeable = False
         return fraction
 
     @lru_cache(maxsize=4)  # noqa: B019
-    def zones(self, grid: Grid) -> Values:
+    def zones(self, grid: Layout) -> Values:
         """Each cell's continent or ocean, by its place in `zone_names`, from 1."""
         return natural_earth.zones(grid, self.mask(grid))
 
-    def countries(self, grid: Grid) -> Values:
+    def countries(self, grid: Layout) -> Values:
         return natural_earth.countries(grid, self.mask(grid))
 
 
@@ -110,7 +123,7 @@ class Truth:
     """Tells truths apart, and suits a file's name."""
     labels: tuple[str, ...]
     description: str = field(compare=False)
-    finders: Mapping[str, Callable[[Grid], Values]] = field(compare=False, repr=False)
+    finders: Mapping[str, Callable[[Layout], Values]] = field(compare=False, repr=False)
     """By role. "truth" is the answer itself, in the numbers that its layer holds."""
     source: TruthSource | None = field(default=None, compare=False, repr=False)
     """Unset for one that was read back from its layers."""
@@ -138,7 +151,7 @@ class Truth:
         return sites.take(self._on_grid(sites.grid, role))
 
     @lru_cache(maxsize=8)  # noqa: B019
-    def _on_grid(self, grid: Grid, role: str) -> Values:
+    def _on_grid(self, grid: Layout, role: str) -> Values:
         return self.finders[role](grid)
 
 

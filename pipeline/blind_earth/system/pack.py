@@ -1,4 +1,4 @@
-"""Where the Natural Earth pack is, and the names in it that questions need."""
+"""Where the data that ships with us is, and the names in it that questions need."""
 
 import json
 from functools import cache
@@ -17,11 +17,12 @@ class Country(TypedDict):
 
 
 def pack_file(name: str) -> Path:
+    """Each maker's data has a folder, as in natural-earth/land.parquet."""
     package = Path(__file__).parents[1]
-    in_wheel = package / "natural-earth"
-    return (in_wheel if in_wheel.is_dir() else package.parents[1] / "data" / "natural-earth") / name
+    in_wheel = package / "pack"
+    return (in_wheel if in_wheel.is_dir() else package.parents[1] / "data") / name
 
 
 @cache
 def countries() -> dict[str, Country]:
-    return dict(json.loads(pack_file("countries.json").read_bytes()))
+    return dict(json.loads(pack_file("natural-earth/countries.json").read_bytes()))

@@ -76,8 +76,9 @@ class BinaryScorer(Scorer[Binary]):
         classes = Legend(ramp="classes", label="Truth", classes={0: outside, 1: inside})
         legends = {"truth": classes, "land_fraction": Legend(label=f"{inside} fraction")}
         return [
-            Layer(k, truth.on(sites, k), one, {"labels": truth.labels})
-            for k, one in legends.items()
+            Layer(role, values, legend, {"labels": truth.labels})
+            for role, legend in legends.items()
+            if not np.isnan(values := truth.on(sites, role)).all() or role == "truth"
         ]
 
     def patterns(self, bands: Bands, grid: Grid) -> Row:
@@ -171,7 +172,10 @@ def _accuracy_by_place(earned: Values, truth: Truth, sites: Sites) -> dict[str, 
     """A continent counts its land cells, and an ocean its water cells. NaN where there are none."""
     fraction, weights, zones = truth.on(sites, "land_fraction"), sites.weights, zone_names()
     shore = (fraction == 1) + np.uint8(2) * (fraction == 0)
-    found = dict(zip(SHORES, group_means(earned, shore, weights, len(SHORES)), strict=True))
+    # Only polygons on a grid tell how much of a site they cover.
+    shore[np.isnan(fraction)] = len(SHORES)
+    by_shore = group_means(earned, shore, weights, len(SHORES) + 1)[:-1]
+    found = dict(zip(SHORES, by_shore, strict=True))
     by_zone = np.full(len(zones), np.nan)
     if truth.is_natural_earth:
         by_zone = group_means(earned, truth.on(sites, "zone"), weights, len(zones) + 1)[1:]

@@ -9,7 +9,7 @@ from blind_earth.answers.labels import listed
 from blind_earth.errors import InputError
 from blind_earth.geography import natural_earth
 from blind_earth.geography.rasterize import at_centres
-from blind_earth.grid import Bands, Grid, Values
+from blind_earth.grid import Bands, Values
 from blind_earth.kinds.binary.kind import Binary
 from blind_earth.kinds.binary.scorer import BinaryScorer, truth_of
 from blind_earth.kinds.choice import measures
@@ -18,6 +18,7 @@ from blind_earth.kinds.choice.questions import CONTINENT_OR_OCEAN
 from blind_earth.kinds.choice.scored_cells import ScoredCells, answers_layer, true_places
 from blind_earth.kinds.interface.scorer import Scorer
 from blind_earth.kinds.interface.tables import baseline_key
+from blind_earth.places import Layout
 from blind_earth.scoring import verdicts
 from blind_earth.scoring.bootstrap import Estimate
 from blind_earth.scoring.layers import Layer, Legend
@@ -143,7 +144,7 @@ PROVIDES = ChoiceScorer
 def _from_natural_earth(chosen: TruthSource, names: tuple[str, ...]) -> Truth | None:
     # A lake is part of its country and its continent.
     source = TruthSource.land(tuple(one for one in chosen.options if one != LAKES_AS_WATER))
-    areas: dict[str, tuple[Sequence[str], Callable[[Grid], Values]]] = {
+    areas: dict[str, tuple[Sequence[str], Callable[[Layout], Values]]] = {
         "continents and oceans": (natural_earth.zone_names(), source.zones),
         "1:10m countries": (natural_earth.names("countries"), source.countries),
     }
@@ -157,7 +158,7 @@ def _from_natural_earth(chosen: TruthSource, names: tuple[str, ...]) -> Truth | 
 
 
 def _truth(
-    source: TruthSource, names: tuple[str, ...], said: str, find: Callable[[Grid], Values]
+    source: TruthSource, names: tuple[str, ...], said: str, find: Callable[[Layout], Values]
 ) -> Truth:
     return Truth(f"{source.key}-{digest(names)[:6]}", names, said, {"truth": find}, source)
 
