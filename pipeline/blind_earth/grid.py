@@ -199,6 +199,13 @@ class Grid:
         return f"{self.step:g}° over {'the globe' if self.bounds == GLOBE else box}"
 
 
+def in_box(points: Points, bbox: Sequence[float]) -> Mask:
+    """Its edges belong to it."""
+    west, south, east, north = to_micro(_checked_bounds(bbox)).tolist()
+    across = (points.lon - west) % (360 * MICRO) <= east - west
+    return np.asarray(across & (south <= points.lat) & (points.lat <= north))
+
+
 def _checked_bounds(bbox: Sequence[float]) -> tuple[float, float, float, float]:
     shown = ",".join(f"{edge:g}" for edge in bbox)
     if len(bbox) != 4 or not all(map(math.isfinite, bbox)):

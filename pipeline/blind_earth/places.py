@@ -22,6 +22,11 @@ FEWEST_LIKE_A_GRID = 400
 """So many even points tell as much of their region as a grid does."""
 
 
+def is_built_in(points: str) -> bool:
+    """Whether `--points` names no file."""
+    return points.strip().lower().startswith((EVEN, TOWNS))
+
+
 @dataclass(frozen=True, eq=False)
 class Places:
     """It has what a `Grid` has for finding sites, with one place in each row.

@@ -2,87 +2,113 @@
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from blind_earth.analysis.compare import Comparison
+from blind_earth.analysis.score_rows import blank_row
 from blind_earth.analysis.sweeps import gaps
+from blind_earth.atlas.maps import Map
+from blind_earth.grid import Grid
 from blind_earth.kinds.interface.comparer import comparer_of
-from blind_earth.scoring.rows import NONE, Row, decimal, percent, span
+from blind_earth.kinds.interface.kind import AnswerKind
+from blind_earth.kinds.registry import all_tables
+from blind_earth.scoring.rows import NONE, Measure, Row, decimal, percent
 from blind_earth_flows.console import say, say_table
 
+if TYPE_CHECKING:
+    from blind_earth.commands.draw import Drawing
 
-def print_sweeps(rows: Sequence[Row]) -> None:
-    scored = any(row["scored"] for row in rows)
-    header = ["Model", "Wordings", "P moves by", "Answer changes on"]
-    header += ["Accuracy", "Over wordings", "AUC", "Over wordings"]
+
+def print_sweeps(drawing: "Drawing") -> None:
+    """A table for each question."""
+    maps = {one.name: one.path for one in drawing.maps if one.path}
+    alike: dict[frozenset[str], list[tuple[Row, AnswerKind]]] = {}
+    for row in drawing.sweeps:
+        kind = Map.open(maps[row["maps"][0]]).answer_kind
+        alike.setdefault(kind.answer_set, []).append((row, kind))
+    for pairs in alike.values():
+        row, kind = pairs[0]
+        score = next((one for one in drawing.scores if one["name"] in row["maps"]), blank_row())
+        measures = all_tables()[kind.name].swept_measures(score)
+        _print_sweep([one for one, _ in pairs], comparer_of(kind).gap, measures)
+
+
+def _print_sweep(rows: Sequence[Row], gap: Measure, measures: Sequence[Measure]) -> None:
+    measures = measures if any(row["scored"] for row in rows) else ()
+    header = ["Model", "Wordings", f"{gap.heading} moves by", "Answer changes on"]
     table = [
         [
             row["title"],
             str(row["wordings"]),
-            decimal(row["mean_spread"]),
+            gap.text(row["mean_spread"]) or NONE,
             percent(row["changed_share"]),
-            percent(row["accuracy_mean"]),
-            span(row, "accuracy_min", "accuracy_max", as_percent=True),
-            decimal(row["auc_mean"]),
-            span(row, "auc_min", "auc_max", as_percent=False),
         ]
         for row in rows
     ]
-    width = len(header) if scored else 4
-    say_table(header[:width], [line[:width] for line in table], left=[0])
+    for one in measures:
+        header += [one.heading, "Over wordings"]
+        for line, row in zip(table, rows, strict=True):
+            line += [one.text(row[f"{one.key}_mean"]) or NONE, one.interval(row, ("min", "max"))]
+    say_table(header, table, left=[0])
     for row in rows:
         if row["notes"]:
             say(f"{row['title']}: {row['notes']}")
-    if not scored:
+    if not measures:
         say("Draw whole maps with --score to set the gaps between models against the wordings'.")
-    for measure, name, show in (("accuracy", "Accuracy", _points), ("auc", "AUC", decimal)):
-        for gap in gaps(rows, measure):
-            verdict = "larger" if gap["exceeds"] else "no larger"
+    for one in measures:
+        for found in gaps(rows, one):
+            lead, wording = (
+                one.text(found[key]).replace("%", " points") for key in ("gap", "wording")
+            )
+            verdict = "larger" if found["exceeds"] else "no larger"
             say(
-                f"{name}: {gap['better']} leads {gap['worse']} by {show(gap['gap'])}. That is "
-                f"{verdict} than the gap between two wordings, {show(gap['wording'])}."
+                f"{one.heading}: {found['better']} leads {found['worse']} by {lead}. That is "
+                f"{verdict} than the gap between two wordings, {wording}."
             )
 
 
 def print_pair(found: Comparison) -> None:
-    pair = found.pairs[0]
+    pair, comparer = found.pairs[0], comparer_of(found.maps[0].answer_kind)
     first, second = found.titles
-    say(f"{first} and {second}, on {pair['cells']:,} cells of {found.grid}, by area")
-    say(f"Agreement         {percent(pair['agreement'])}")
-    comparer = comparer_of(found.maps[0].answer_kind)
-    if "rank_correlation" in comparer.similarities:
-        say(f"Rank correlation  {decimal(pair['rank_correlation'])}")
-    say(f"P differs by      {decimal(pair['mean_absolute_difference'])} on average")
+    where = f"cells of {found.grid}, by area" if isinstance(found.grid, Grid) else "places"
+    say(f"{first} and {second}, on {pair['cells']:,} {where}")
+    lines = {
+        heading: _shown(key, pair[key]) for key, heading in sorted(comparer.similarities.items())
+    }
+    apart = comparer.gap.text(pair[comparer.gap.key])
+    lines[f"{comparer.gap.heading} differs by"] = f"{apart} on average"
+    for heading, text in lines.items():
+        say(f"{heading:<{max(map(len, lines)) + 2}}{text}")
     say()
     say(f"The first minus the second, against {found.truth.description}")
     table = []
-    for measure, (name, better) in comparer.leads.items():
-        key = f"{measure}_difference"
-        value, low, high = (pair[key + end] for end in ("", "_low", "_high"))
-        points = key.startswith("accuracy")
-        shown = NONE if value is None else f"{100 * value:+z.1f}" if points else f"{value:+z.3f}"
+    for key, (_, better) in comparer.leads.items():
+        measure = comparer.lead(key)._replace(key=f"{key}_difference")
+        value, low, high = (pair[measure.key + end] for end in ("", "_low", "_high"))
+        shown = measure._replace(form=f"+{measure.form}").in_points(value) or NONE
         verdict = "" if value is None else "no clear difference"
         if low is not None and (low > 0 or high < 0):
-            verdict = f"{first if low > 0 else second} {better}"
-        bounds = span(pair, f"{key}_low", f"{key}_high", as_percent=points)
-        table.append([name, shown, bounds, verdict])
+            verdict = f"{first if measure.merit(low) > 0 else second} {better}"
+        table.append([measure.heading, shown, measure.interval(pair), verdict])
     say_table(["", "Difference", "95% interval", "Verdict"], table, left=[0, 3])
 
 
 def print_similarity(found: Comparison) -> None:
     numbers = [str(number) for number in range(1, len(found.names) + 1)]
-    say(f"{len(numbers)} maps at {found.grid}, weighted by area")
+    say(
+        f"{len(numbers)} maps at {found.grid}" + ", weighted by area" * isinstance(found.grid, Grid)
+    )
     for field, heading in comparer_of(found.maps[0].answer_kind).similarities.items():
-        show = percent if field == "agreement" else decimal
         table = [
-            [number, name, *(NONE if math.isnan(value) else show(value) for value in line)]
+            [number, name, *(NONE if math.isnan(value) else _shown(field, value) for value in line)]
             for number, name, line in zip(numbers, found.titles, found.table(field), strict=True)
         ]
         say()
         say_table(["#", heading, *numbers], table, left=[1])
-    if not math.isnan(auc := found.consensus_scores["consensus_auc"]):
+    if not math.isnan(auc := found.consensus_scores.get("consensus_auc", math.nan)):
         say()
         say(f"Their consensus has an AUC of {decimal(auc)} against {found.truth.description}.")
 
 
-def _points(fraction: float | None) -> str:
-    return f"{100 * (fraction or 0):.1f} points"
+def _shown(similarity: str, value: float | None) -> str:
+    return (percent if similarity == "agreement" else decimal)(value)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 from pydantic import Field
 
+from blind_earth.errors import InputError
 from blind_earth.spec.experiment import (
     DEFAULT_MODEL,
     AnalysisSettings,
@@ -110,6 +111,10 @@ class CommonFlags:
 
     def to_experiment(self, models: Sequence[str]) -> Experiment:
         fields = read_fields(self.experiment) if self.experiment else {}
+        if self.points and self.step is not None:
+            raise InputError("--step is for a grid, and --points takes its place. Give only one.")
+        if self.step is not None and isinstance(fields.get("grid"), dict):
+            fields["grid"].pop("points", None)
         if self.scheduler:
             fields.pop("workers", None)
         fields |= self._given("out", "edition", "adaptive", "workers", "scheduler", "drop_weights")
@@ -133,7 +138,7 @@ class CommonFlags:
         fields["models"] = self._models(models, fields.get("models"))
         experiment = Experiment(**fields)
         if self.experiment and not self._given("trust_endpoints"):
-            check_endpoints(experiment, self._given(*HOSTED_SETTINGS))
+            check_endpoints(experiment, self._given("points", *HOSTED_SETTINGS))
         if not self._given("trust_endpoints", "store"):
             check_store(experiment)
         return experiment

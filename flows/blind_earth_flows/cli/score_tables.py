@@ -47,9 +47,11 @@ def _titled(rows: Sequence[ScoreRow], files: Mapping[str, Path]) -> list[ScoreRo
 
 def _print_ranking(rows: Sequence[ScoreRow], tables: ScoreTables) -> None:
     region, measures = region_text(rows[0]["region"]), tables.measures(rows[0])
-    against = f"Against {rows[0]['truth']}, over {region}, by area, best {tables.ranked_by} first"
-    if rows[0]["cells"] < MIN_CELLS:
-        against = against.replace(", by area", f" at {rows[0]['step']:g}°, by area")
+    is_by_area = any(row["step"] for row in rows)
+    if is_by_area and rows[0]["cells"] < MIN_CELLS:
+        region += f" at {rows[0]['step']:g}°"
+    where = region + ", by area" * is_by_area
+    against = f"Against {rows[0]['truth']}, over {where}, best {tables.ranked_by} first"
     say("Without a truth" if rows[0]["truth"] == NO_TRUTH else against)
     table = [
         [
@@ -62,7 +64,10 @@ def _print_ranking(rows: Sequence[ScoreRow], tables: ScoreTables) -> None:
         for row in rows
     ]
     header = ["Map", "#", *_headings(measures), "Shape", "Lean"]
-    say_table(header, table, left=[0, len(header) - 2, len(header) - 1])
+    width = len(header) - (not any(row["verdict_lean"] for row in rows))
+    say_table(
+        header[:width], [line[:width] for line in table], [0, *range(2 + len(measures), width)]
+    )
 
 
 def _intervals(rows: Sequence[ScoreRow], tables: ScoreTables) -> TextTable:
@@ -101,10 +106,12 @@ def _print_notes(rows: Sequence[ScoreRow]) -> None:
     ranks = [row["rank"] for row in rows if row["rank"]]
     if any(rank != 1 + sum(other < rank for other in ranks) for rank in ranks):
         notes.append("The ranks count the atlas's other scored maps too.")
-    steps = sorted({row["step"] for row in rows})
-    if len(steps) > 1:
-        listed = ", ".join(f"{step:g}°" for step in steps)
-        notes.append(f"Each map is scored on its own grid, and their steps differ: {listed}.")
+    steps = sorted({row["step"] for row in rows if row["step"]})
+    cells = [f"{step:g}°" for step in steps] + sorted({row["points"] for row in rows} - {None})
+    if len(cells) > 1 and (steps or len({row["cells"] for row in rows}) > 1):
+        notes.append(
+            f"Each map is scored on its own grid, and their steps differ: {', '.join(cells)}."
+        )
     if notes:
         say()
     for note in notes:

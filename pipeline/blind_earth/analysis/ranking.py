@@ -7,7 +7,8 @@ from blind_earth.atlas.tags import Tags
 from blind_earth.geography.notation import box_text
 from blind_earth.grid import Grid
 from blind_earth.kinds.registry import tables_of
-from blind_earth.scoring.rows import ScoreRow
+from blind_earth.places import Layout
+from blind_earth.scoring.rows import Row, ScoreRow
 from blind_earth.scoring.verdicts import MIN_COVERAGE, is_partial
 
 MIN_CELLS = 400
@@ -15,13 +16,18 @@ MIN_CELLS = 400
 THE_GLOBE = "the globe"
 
 
-def region_of(grid: Grid, tags: Tags) -> str:
-    if tags.region:
-        return tags.region
-    return THE_GLOBE if grid.is_global else bbox_of(grid)
+def region_of(grid: Layout, tags: Tags) -> Row:
+    """The fields of a row that say where it was asked."""
+    name = tags.region or (THE_GLOBE if grid.is_global else bbox_of(grid))
+    if isinstance(grid, Grid):
+        return {"region": name, "region_id": tags.region_id, "step": grid.step}
+    if grid.is_global or (grid.is_like_a_grid and tags.region):
+        return {"region": name, "region_id": tags.region_id, "points": grid.source}
+    within = f" in {tags.region}" * bool(tags.region)
+    return {"region": f"{grid}{within}", "region_id": grid.set_digest[:16], "points": grid.source}
 
 
-def bbox_of(grid: Grid) -> str:
+def bbox_of(grid: Layout) -> str:
     return ",".join(f"{edge:.10g}" for edge in grid.bounds)
 
 
@@ -44,7 +50,7 @@ def why_unranked(kind: str, coverage: float) -> str | None:
 def contests(rows: Iterable[ScoreRow]) -> list[list[ScoreRow]]:
     """The rows that can be set against each other, each list in the order of its ranks."""
     found: dict[tuple[str, ...], list[ScoreRow]] = {}
-    for row in sorted(rows, key=lambda row: (_merit(row), -(row["accuracy"] or 0), row["name"])):
+    for row in sorted(rows, key=lambda row: (_merit(row), _merit(row, -1), row["name"])):
         # So few cells say more of where they happen to lie than of the model.
         cells = f"{row['bbox']} {row['step']}" if row["cells"] < MIN_CELLS else ""
         key = row["truth_id"], row["region_id"] or row["region"], row["subject"], cells
@@ -68,6 +74,8 @@ def shape_of(row: ScoreRow) -> float | None:
     return shape
 
 
-def _merit(row: ScoreRow) -> tuple[bool, float]:
-    """The least is the best. Rows that have no rank come last."""
-    return bool(row["unranked"]) or shape_of(row) is None, -round(shape_of(row) or 0, 12)
+def _merit(row: ScoreRow, at: int = 0) -> tuple[bool, float]:
+    """By one of its measures. The least is the best, and rows that have no rank come last."""
+    measure = tables_of(row).measures(row)[at]
+    value = row[measure.key]
+    return bool(row["unranked"]) or value is None, -round(measure.merit(value or 0), 12)

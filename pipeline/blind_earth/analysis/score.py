@@ -4,14 +4,20 @@ import numpy as np
 
 from blind_earth.analysis.ranking import bbox_of, region_of, why_unranked
 from blind_earth.analysis.score_rows import blank_row, from_tags
+from blind_earth.answers.names import name_key
 from blind_earth.answers.records import Status
 from blind_earth.atlas.maps import Map
-from blind_earth.grid import Mask
+from blind_earth.geography.sphere import great_circle_km
+from blind_earth.grid import MICRO, Bands, Grid, Mask
 from blind_earth.kinds.interface.scorer import scorer_of
+from blind_earth.places import Places
 from blind_earth.scoring.metrics import mean
 from blind_earth.scoring.rows import Row, ScoreRow, without_nan
 from blind_earth.scoring.sites import Sites
 from blind_earth.scoring.truth import Truth
+from blind_earth.text import counted
+
+_SAME_PLACE_KM = 100
 
 
 def facing(given: Map, truth: Truth) -> Map:
@@ -26,10 +32,8 @@ def score_map(given: Map, truth: Truth) -> ScoreRow:
     row = blank_row() | from_tags(tags) | cell_fields(map_)
     row |= {
         "name": given.name,
-        "step": grid.step,
         "bbox": bbox_of(grid),
-        "region": region_of(grid, tags),
-        "region_id": tags.region_id,
+        **region_of(grid, tags),
         "subject": kind.subject,
         "labels": ",".join(kind.labels),
         "kind": tags.kind,
@@ -39,14 +43,47 @@ def score_map(given: Map, truth: Truth) -> ScoreRow:
     }
     if given.is_saved:
         row |= {"map_sha256": given.file_sha256, "cells_sha256": given.cells_sha256}
-    row |= scorer_of(kind).patterns(bands, grid)
-    row |= scorer_of(kind).score(bands, truth, Sites.of(grid), row["coverage"])
+    if isinstance(grid, Grid):
+        row |= scorer_of(kind).patterns(bands, grid)
+    row |= scorer_of(kind).score(
+        without_examples(map_, bands), truth, Sites.of(grid), row["coverage"]
+    )
     notes = [*scorer_of(given.answer_kind).notes_on(truth), row["notes"]]
+    if count := int(is_example(map_).sum()):
+        notes.append(f"Its scores leave out {counted(count, 'place')} that the examples give away.")
     if tags.is_foreign:
         notes += kind.remarks_on_foreign(map_.read())
     if row["inferred"]:
         notes.append(f"{row['inferred']:,} of its cells were inferred from neighbours, not asked.")
     return without_nan(row | {"notes": " ".join(filter(None, notes)) or None})
+
+
+def is_example(map_: Map) -> Mask:
+    """The places whose answers the prompt shows: at an example's position, or near and so named."""
+    places, question = map_.grid, map_.tags.question
+    found = np.zeros(places.size, bool)
+    if isinstance(places, Places) and question and question.form == "completion":
+        for one in question.examples or ():
+            km = great_circle_km(
+                places.lat / MICRO, places.lon / MICRO, *np.array([one.lat, one.lon])
+            )
+            name, near = _bare(one.place or ""), np.flatnonzero(km < _SAME_PLACE_KM)
+            found[near] |= np.array(
+                [bool(name) and _bare(own) == name for own in places.names[near]], bool
+            )
+            found |= km < 0.001
+    return found
+
+
+def _bare(place: str) -> str:
+    return name_key(place.partition(",")[0])
+
+
+def without_examples(map_: Map, bands: Bands) -> Bands:
+    """Its flat bands, as they count."""
+    if not (left_out := is_example(map_)).any():
+        return bands
+    return {band: np.where(left_out, np.nan, values) for band, values in bands.items()}
 
 
 def answered(map_: Map) -> Mask:

@@ -19,8 +19,9 @@ _FIRST = {"name": str, "rank": int | None, "title": str, "coverage": float}
 _LAST = {
     **dict.fromkeys(("verdict_shape", "verdict_lean", "unranked", "notes"), str | None),
     **dict.fromkeys(("cells", "answered", "inferred"), int),
-    **dict.fromkeys(("coverage_unweighted", "step"), float),
-    **dict.fromkeys(("answer_mass", "cost"), float | None),
+    "coverage_unweighted": float,
+    "points": str | None,
+    **dict.fromkeys(("step", "answer_mass", "cost"), float | None),
     **dict.fromkeys(("region", "subject", "labels", "kind", "truth", "truth_id"), str),
     **dict.fromkeys(("answer", "bbox", "region_id", "model", "group", "mode"), str | None),
     **dict.fromkeys(("samples", "params"), int | None),
@@ -67,7 +68,7 @@ _OUTDATED = "it has changed since it was scored"
 _STILL_TRUE = (
     *("name", "title", "coverage", "cells", "answered", "inferred", "coverage_unweighted", "step"),
     *("bbox", "region", "region_id", "subject", "labels", "kind", "truth", "truth_id"),
-    *("fingerprint", "truth_changed"),
+    *("points", "fingerprint", "truth_changed"),
 )
 """What an outdated row keeps, so that a map which has grown keeps its truth."""
 

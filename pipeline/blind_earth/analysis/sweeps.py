@@ -1,24 +1,23 @@
 """One model over several wordings: what stays, what moves, and whether models really differ."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from blind_earth.analysis.alignment import in_one_order, on_grid, shared_grid
 from blind_earth.analysis.layers import derived
 from blind_earth.analysis.score import coverage
+from blind_earth.analysis.score_rows import blank_row
 from blind_earth.atlas.maps import Map
 from blind_earth.kinds.interface.comparer import comparer_of
-from blind_earth.scoring.layers import Layer, Legend, legend_top
+from blind_earth.kinds.interface.kind import AnswerKind
+from blind_earth.kinds.registry import all_tables
 from blind_earth.scoring.metrics import mean
-from blind_earth.scoring.rows import Row, ScoreRow, without_nan
+from blind_earth.scoring.rows import Measure, Row, ScoreRow, without_nan
 from blind_earth.scoring.sites import Sites
-
-MEASURES = ("accuracy", "auc")
 
 
 def analyse_sweep(
@@ -32,29 +31,29 @@ def analyse_sweep(
     given = list(map(Map.open, paths))
     maps, on_order = in_one_order(given)
     (grid, notes), kind = shared_grid(maps), maps[0].answer_kind
-    total = np.zeros((len(kind.value_bands), grid.size))
+    comparer, first = comparer_of(kind), None
+    total = np.zeros(comparer.summable(on_grid(maps[0], grid)).shape)
     low, high = (np.full(total.shape, start, np.float32) for start in (np.inf, -np.inf))
-    changed, first, of, notes = np.zeros(grid.size, bool), None, [], notes + on_order
+    changed, of, notes = np.zeros(grid.size, bool), [], notes + on_order
     for one in maps:
         bands = on_grid(one, grid)
-        if np.isnan(values := np.stack([bands[band] for band in kind.value_bands])).all():
+        if np.isnan(values := comparer.summable(bands)).all():
             notes.append(f"{one.name} has no answers.")
             continue
         of.append(one.name)
         total += values
         low, high = np.minimum(low, values), np.maximum(high, values)
-        first = values if first is None else first
-        changed |= ~kind.agree(values, first)
+        answers = np.stack([bands[band] for band in kind.value_bands])
+        first = answers if first is None else first
+        changed |= ~kind.agree(answers, first)
     known = ~np.isnan(total[0]) & (len(of) > 1)
-    spread, sites, note = (high - low).max(axis=0), Sites.of(grid)[known], " ".join(notes) or None
-
-    layers = []
+    sites, note, layers, moved = Sites.of(grid)[known], " ".join(notes) or None, [], math.nan
     if known.any():
-        ranging = Legend(ramp="sequential", label="Highest P minus lowest", high=legend_top(spread))
         found = {
-            "mean of": comparer_of(kind).mean_layer("sweep_mean", total / len(of)),
-            "spread over": Layer("sweep_spread", spread, ranging, kind.tags),
+            "mean of": comparer.mean_layer("sweep_mean", total / len(of)),
+            "spread over": comparer.range_layer("sweep_spread", low, high),
         }
+        moved = mean(found["spread over"].values[known], sites.weights)
         tags = {"group": "Sweeps", "of": of, "note": note}
         layers = [
             derived(layer, grid, f"{title}: {words} {len(of)} wordings", position=at, **tags)
@@ -65,13 +64,14 @@ def analyse_sweep(
     row = {
         "name": name,
         "title": title,
+        "answer": kind.name,
         "wordings": len(of),
         "coverage": coverage(maps[0], sites.cells)
         if is_on_own_grid
         else sites.area / Sites.of(grid).area,
-        "mean_spread": mean(spread[known], sites.weights),
+        "mean_spread": moved,
         "changed_share": mean(changed[known], sites.weights),
-        **_spread_of_scores([row for row in scores or () if row["name"] in names]),
+        **_spread_of_scores([row for row in scores or () if row["name"] in names], kind),
         "notes": note,
         "maps": names,
         "cells_sha256": [one.cells_sha256 for one in given],
@@ -79,31 +79,32 @@ def analyse_sweep(
     return without_nan(row), layers
 
 
-def gaps(rows: Sequence[Row], measure: str) -> list[Row]:
+def gaps(rows: Sequence[Row], measure: Measure) -> list[Row]:
     """Each model against the next best, with the wider of their two ranges over wordings."""
-    scored = [row for row in rows if row[f"{measure}_range"] is not None]
+    middle, span = f"{measure.key}_mean", f"{measure.key}_range"
+    scored = [row for row in rows if row[span] is not None]
     found = []
-    for better, worse in pairwise(sorted(scored, key=lambda row: -row[f"{measure}_mean"])):
-        gap = better[f"{measure}_mean"] - worse[f"{measure}_mean"]
-        wording = max(better[f"{measure}_range"], worse[f"{measure}_range"])
+    for better, worse in pairwise(sorted(scored, key=lambda row: -measure.merit(row[middle]))):
+        gap, wording = abs(better[middle] - worse[middle]), max(better[span], worse[span])
         titles = {"better": better["title"], "worse": worse["title"]}
         found.append({**titles, "gap": gap, "wording": wording, "exceeds": gap > wording + 1e-9})
     return found
 
 
-def _spread_of_scores(rows: Sequence[Mapping[str, Any]]) -> Row:
+def _spread_of_scores(rows: Sequence[ScoreRow], kind: AnswerKind) -> Row:
     # A partial map's score is of other cells, and would pass for an effect of wording.
     whole = [row for row in rows if not row["unranked"]]
     found: Row = {"scored": len(whole)}
-    for measure in MEASURES:
-        by_name = {row["name"]: row[measure] for row in whole if row[measure] is not None}
-        values = list(by_name.values()) or [math.nan]
+    for measure in all_tables()[kind.name].swept_measures(blank_row()):
+        key = measure.key
+        merits = {row["name"]: measure.merit(row[key]) for row in whole if row[key] is not None}
+        values = [row[key] for row in whole if row[key] is not None] or [math.nan]
         found |= {
-            f"{measure}_mean": float(np.mean(values)),
-            f"{measure}_min": min(values),
-            f"{measure}_max": max(values),
-            f"{measure}_range": max(values) - min(values) if len(values) > 1 else None,
-            f"{measure}_worst": min(by_name, key=by_name.__getitem__, default=None),
-            f"{measure}_best": max(by_name, key=by_name.__getitem__, default=None),
+            f"{key}_mean": float(np.mean(values)),
+            f"{key}_min": min(values),
+            f"{key}_max": max(values),
+            f"{key}_range": max(values) - min(values) if len(values) > 1 else None,
+            f"{key}_worst": min(merits, key=merits.__getitem__, default=None),
+            f"{key}_best": max(merits, key=merits.__getitem__, default=None),
         }
     return found

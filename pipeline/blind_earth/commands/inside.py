@@ -94,8 +94,11 @@ def plan(
     models = sum(len(one.revisions or [one]) for one in experiment.models)
     if models * len(experiment.questions) != 1:
         raise InputError("Looking inside takes one model and one question. Remove the others.")
-    if experiment.grid.region or experiment.questions[0].answer_kind.name != "binary":
-        raise InputError("Looking inside takes two labels, and a box in place of a region.")
+    area = experiment.grid
+    if area.region or area.points or experiment.questions[0].answer_kind.name != "binary":
+        raise InputError(
+            "Looking inside takes two labels, and a box in place of a region or places."
+        )
     settings = experiment.models[0]
     recording.recordable(open_model(settings), settings.id)
     if experiment.adaptive or settings.adaptive:

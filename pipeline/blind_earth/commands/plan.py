@@ -12,6 +12,7 @@ from blind_earth.drawing.estimate import (
     better_step,
     check_affordable,
     estimates,
+    even_advice,
     spent_before,
     total,
     ways_to_pay,
@@ -59,7 +60,7 @@ class MapPreview:
 
     @property
     def prompt(self) -> str:
-        return self.plan.question.text(*next(iter(self.plan.grid.points([0]))))
+        return self.plan.first_prompt
 
     @property
     def to_ask(self) -> int:
@@ -133,7 +134,9 @@ def _bill(whole: Plan) -> Bill:
     low, high, before = total(whole, min), total(whole, max), spent_before(whole)
     budget, notes = whole.experiment.limits.budget, []
     if budget is not None and high and before + high > budget:
-        notes.append(f"the budget of {dollars(budget)} may stop `draw` with partial maps.")
+        notes.append(
+            f"the budget of {dollars(budget)} may stop `draw` with partial maps.{even_advice(whole)}"
+        )
     try:
         check_affordable(whole)
     except InputError as refusal:

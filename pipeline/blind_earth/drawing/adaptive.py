@@ -13,6 +13,7 @@ from blind_earth.answers.records import Answers, Status
 from blind_earth.drawing.tiles import lattice
 from blind_earth.grid import Floats, Grid, Integers
 from blind_earth.kinds.interface.kind import AnswerKind
+from blind_earth.places import Layout
 
 MAX_CELLS = 10_000_000
 """Refinement holds the whole grid in memory."""
@@ -21,7 +22,7 @@ CHECKED_CELLS = 200
 
 @dataclass(frozen=True)
 class Check:
-    """How often inferred cells got the label that the model gave when it was asked after all."""
+    """How often inferred cells got the answer that the model gave when it was asked after all."""
 
     checked: int
     right: int
@@ -39,12 +40,12 @@ class Check:
     def remark(self, inferred: int) -> str:
         return (
             f"{inferred:,} cells are inferred. Of {self.checked} more that were inferred and then "
-            f"asked, {self.right} had the right label (95% interval {self.low:.1%} to "
+            f"asked, {self.right} had the right answer (95% interval {self.low:.1%} to "
             f"{self.high:.1%})."
         )
 
 
-def first_stride(grid: Grid) -> int:
+def first_stride(grid: Layout) -> int:
     """Wider on larger grids, where features span more cells: 4 on the 2° globe, 8 from 1°."""
     longest = max(grid.shape)
     return 8 if longest >= 360 else 4 if longest >= 64 else 2

@@ -18,6 +18,7 @@ from blind_earth.spec.spending import dollars
 
 ASK_FIRST_ABOVE = 5.0
 REPEATED_CELLS = 200
+EVEN_POINTS = 500
 USUAL_ADAPTIVE_SHARES = (0.22, 0.49)
 """Of the cells, in the real 2° maps of benchmarks.adaptive."""
 MOST_REQUESTS_A_SECOND = 500
@@ -69,10 +70,18 @@ def ways_to_pay(plan: MapPlan, limits: Limits) -> dict[str, tuple[float, float]]
     tiers = " or ".join(plan.quotes[0].cheaper_tiers) * (plan.quotes[0].discount == 1)
     # Refinement chooses among all cells, whichever are known.
     least, most = (min(1, share * plan.size / plan.lacking) for share in USUAL_ADAPTIVE_SHARES)
+    has_labels = bool(plan.question.labels)
+    # Those shares are of labels. Numbers vary more from cell to cell.
+    most = most if has_labels else 1
     ways = {"as asked": (low * least, high * most) if plan.adaptive else (low, high)}
     if tiers:
         ways[f"--tier {tiers}"] = (ways["as asked"][0] * DISCOUNT, ways["as asked"][1] * DISCOUNT)
-    if not plan.adaptive and plan.grid.size <= MAX_CELLS:
+    if (
+        has_labels
+        and isinstance(plan.grid, Grid)
+        and not plan.adaptive
+        and plan.grid.size <= MAX_CELLS
+    ):
         ways["--adaptive"] = (low * least, high * most)
         if tiers:
             ways["both"] = (low * least * DISCOUNT, high * most * DISCOUNT)
@@ -121,14 +130,26 @@ def check_affordable(plan: Plan) -> None:
         raise InputError(
             f"This run would cost about {dollars(cost)}, and above {dollars(ASK_FIRST_ABOVE)} it "
             f"needs your word. Give --budget {math.ceil((cost + spent_before(plan)) * 1.2)}, "
-            "or a larger --step."
+            f"a larger --step or fewer places.{even_advice(plan)}"
         )
+
+
+def even_advice(plan: Plan) -> str:
+    """A sentence on what the run's large grids would cost as even points, or nothing."""
+    cost = 0.0
+    grids = [one for one in plan.pending if isinstance(one.grid, Grid) and one.grid.is_global]
+    for one in grids:
+        each = max((quote.cost or 0 for quote in one.quotes), default=0)
+        cost += each * EVEN_POINTS
+    if not cost or len(grids) < len(plan.pending) or cost >= total(plan, max):
+        return ""
+    return f" For a score without a picture, --points even:{EVEN_POINTS} would cost about {dollars(cost)}."
 
 
 def better_step(plan: MapPlan, ledger: Ledger) -> tuple[float, int, int] | None:
     """A step within a factor of two that reuses more: with the cells reused, and all its cells."""
     is_slow = is_packed(plan.question.answer_kind.width)
-    if plan.entry is None or not plan.lacking or plan.region or is_slow:
+    if not (plan.entry and plan.lacking and isinstance(plan.grid, Grid)) or plan.region or is_slow:
         return None
     best, best_share = None, plan.known / plan.grid.size + 0.05
     for grid in _nearby(plan.grid):

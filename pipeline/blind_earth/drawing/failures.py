@@ -94,8 +94,9 @@ class Unlabelled:
         self._fail_if_broken()
         said = repr(self._last_reply) if self._last_reply else "empty"
         also = ", nor did cells that had one before" if status else ""
+        wanted = self._plan.question.answer_kind.wanted_reply
         return ModelError(
-            f"{self._patience} cells in a row got no label{also}. The last reply was {said}. "
+            f"{self._patience} cells in a row got no {wanted}{also}. The last reply was {said}. "
             "Check the server. The same command asks those cells again."
         )
 

@@ -2,12 +2,15 @@
 
 import os
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 
 from blind_earth.answers.labels import is_whole, plain
 from blind_earth.errors import InputError, nearest
 from blind_earth.geography.regions import Region, region_named
-from blind_earth.grid import GLOBE, Grid
+from blind_earth.grid import GLOBE, Grid, in_box
 from blind_earth.kinds.registry import LAND_QUESTION
+from blind_earth.places import Layout, Places, is_built_in
 from blind_earth.spec.experiment import Experiment, ModelSettings, with_home
 from blind_earth.spec.providers import PROVIDERS
 from blind_earth.spec.question import Question
@@ -51,10 +54,12 @@ def entries_of(settings: ModelSettings) -> list[ModelSettings]:
 
 def area_of(
     experiment: Experiment, settings: ModelSettings, question: Question
-) -> tuple[Grid, Region | None]:
+) -> tuple[Layout, Region | None]:
     built_in = question.answer_kind.built_in
     name = experiment.grid.region or (built_in.region if built_in else None)
     region = region_named(str(with_home(name))) if name else None
+    if points := experiment.points_for(question):
+        return _places_of(points, experiment.grid.bbox, region, question), region
     if region and experiment.grid.bbox == GLOBE:
         grid = region.grid(experiment.step_of(settings))
     else:
@@ -69,6 +74,29 @@ def area_of(
         )
         raise InputError(f"At {grid.step:g}°, no cell has its centre in {region.name}. {fix}")
     return grid, region
+
+
+def _places_of(
+    points: str, bbox: Sequence[float], region: Region | None, question: Question
+) -> Places:
+    from blind_earth.geography.place_files import places_named
+
+    places = places_named(points if is_built_in(points) else str(with_home(points)))
+    chosen = in_box(places.points(range(places.size)), bbox)
+    chosen &= region.mask(places) if region else True
+    if not chosen.any():
+        where = region.name if region and bbox == GLOBE else "the box"
+        raise InputError(
+            f"None of the {places} lies in {where}. Choose other places, or leave it out."
+        )
+    if question.names_places and (unnamed := chosen & (places.names == "")).any():
+        lat, lon = next(iter(places.points([unnamed.argmax()])))
+        raise InputError(
+            f"The prompt has {{place}}, and {unnamed.sum():,} of the {places} have no name, the first at "
+            f"{lat:g}, {lon:g}. Give each a `name` in a table, or use {{coordinates}}."
+        )
+    question.answer_kind.check_size(int(chosen.sum()), str(places))
+    return (places if question.names_places else replace(places, countries=None))[chosen]
 
 
 def _finer(region: Region, grid: Grid) -> str:
@@ -98,7 +126,7 @@ def hides_labels(question: Question) -> bool:
     """Whether a model has no way to know the answers that count. Examples would show them."""
     labels = question.labels
     are_known = question.answer_kind.built_in
-    if question.form == "completion" or are_known or len(labels) > _LISTABLE:
+    if question.form == "completion" or are_known or not 0 < len(labels) <= _LISTABLE:
         return False
     text = plain(f"{question.system or ''} {question.prompt}")
     return not any(

@@ -46,7 +46,6 @@ def _backdrop(plan: MapPlan, refinement: Refinement | None, rows: range) -> Band
 
 
 def _tags(plan: MapPlan, entry: StoredMethod, before: Tags | None, check: Check | None) -> Tags:
-    lat, lon = next(iter(plan.grid.points([0])))
     sampled = entry.pins is not None and entry.pins.mode == "sample"
     # What the experiment leaves unset stays as an earlier run or `edit` had it.
     kept = {
@@ -68,7 +67,7 @@ def _tags(plan: MapPlan, entry: StoredMethod, before: Tags | None, check: Check 
         region_id=plan.region.key if plan.region else None,
         method=plan.shown,
         fingerprint=plan.method.fingerprint,
-        prompt=plan.question.text(lat, lon),
+        prompt=plan.first_prompt,
         samples=plan.settings.samples if sampled else None,
         versions={"blind-earth": __version__, **entry.versions},
         details={"inference_check": asdict(check)} if check else {},

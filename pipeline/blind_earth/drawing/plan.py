@@ -21,10 +21,12 @@ from blind_earth.drawing.map_settings import area_of, entries_of, hides_labels, 
 from blind_earth.drawing.tiles import by_rows
 from blind_earth.errors import InputError, ModelError
 from blind_earth.geography.regions import Region
-from blind_earth.grid import Grid, Integers
+from blind_earth.grid import Grid, Integers, Mask
+from blind_earth.ledger.keys import keys_of
 from blind_earth.ledger.ledger import Ledger, StoredMethod
 from blind_earth.models.protocol import Model, Quote
 from blind_earth.models.registry import ModelOpener, open_model
+from blind_earth.places import Layout, Places
 from blind_earth.spec.experiment import Experiment, ModelSettings
 from blind_earth.spec.method import Method, Pins
 from blind_earth.spec.question import DEFAULT_LABELS, DEFAULT_PROMPT, Question
@@ -39,7 +41,7 @@ class MapPlan:
     settings: ModelSettings
     model: Model
     method: Method
-    grid: Grid
+    grid: Layout
     path: Path
     title: str
     position: int
@@ -50,13 +52,15 @@ class MapPlan:
     leaves_answers: bool = False
     """Whether its address has answers of its own, which its server's name passes over."""
 
+    is_repeat: Mask = field(default_factory=lambda: np.zeros(0, bool), repr=False, compare=False)
+    """For each place, whether an earlier one gets the very same prompt, and so shares its answer."""
     entry: StoredMethod | None = None
     pins_before: Pins | None = None
     """Those of the latest other edition."""
     quotes: tuple[Quote, ...] = ()
     spent: Spending = field(default_factory=Spending)
     known: int = 0
-    """Cells that need nothing more."""
+    """Cells that need nothing more, repeats included."""
     lacking: float = 0
     """What is left to ask, in whole cells' worth of samples. For an adaptive map, the most."""
     held: int = 0
@@ -73,7 +77,17 @@ class MapPlan:
     @property
     def size(self) -> int:
         """The cells to be asked in all."""
-        return int(self.region.mask(self.grid).sum()) if self.region else self.grid.size
+        if self.region and isinstance(self.grid, Grid):
+            return int(self.region.mask(self.grid).sum())
+        return self.grid.size
+
+    @property
+    def repeats(self) -> int:
+        return int(self.is_repeat.sum())
+
+    @property
+    def first_prompt(self) -> str:
+        return self.question.text(*self.grid.points([0]).each()[0])
 
     @property
     def doubts(self) -> list[str]:
@@ -103,9 +117,15 @@ class MapPlan:
         return found
 
     def is_inside(self, cells: Integers) -> NDArray[np.bool_]:
-        if self.region is None:
+        if self.region is None or isinstance(self.grid, Places):
             return np.ones(len(cells), bool)
         return np.asarray(self.region.mask(self.grid).ravel()[cells])
+
+    def askable(self, cells: Integers) -> Integers:
+        """Those inside the region. Of places that get the same prompt, only the first is asked."""
+        if isinstance(self.grid, Grid):
+            return cells[self.is_inside(cells)]
+        return cells[~self.is_repeat[cells]]
 
     def stored(self, ledger: Ledger, cells: Integers) -> Answers:
         """Outside the region there is nothing, whatever other maps have asked there."""
@@ -132,7 +152,9 @@ class MapPlan:
 
     @property
     def question(self) -> Question:
-        return self.pins.question if self.pins else self.method.question
+        """As it is asked. `log` changes no answer, so it is not pinned."""
+        own = self.method.question
+        return self.pins.question.model_copy(update={"log": own.log}) if self.pins else own
 
     def updated(self, ledger: Ledger) -> MapPlan:
         """This plan as the ledger now stands."""
@@ -140,14 +162,18 @@ class MapPlan:
 
     def counted(self, ledger: Ledger) -> MapPlan:
         plan = replace(self, entry=ledger.find(self.method.fingerprint))
-        known, lacking = 0, float(self.size)
+        known, lacking = 0, float(self.size - self.repeats)
         if plan.entry:
             known, draws = plan._count(ledger, by_rows(self.grid))
             lacking = draws / self.settings.samples
             if self.adaptive and lacking and plan._is_refined(ledger):
                 lacking = 0
         return replace(
-            plan, spent=plan.spending(ledger), known=known, lacking=lacking, held=plan._held(ledger)
+            plan,
+            spent=plan.spending(ledger),
+            known=known + self.repeats,
+            lacking=lacking,
+            held=plan._held(ledger),
         )
 
     def quoted(self) -> MapPlan:
@@ -163,6 +189,8 @@ class MapPlan:
         return sum((one.claim for one in ledger.open_batches(self.method_id)), spent)
 
     def refinement(self, ledger: Ledger) -> Refinement:
+        if not isinstance(self.grid, Grid):
+            raise TypeError("Only a grid is refined.")
         inside = self.region.mask(self.grid) if self.region else None
         return Refinement(
             self.grid, self.question.answer_kind, partial(self.stored, ledger), inside
@@ -171,7 +199,7 @@ class MapPlan:
     def _held(self, ledger: Ledger) -> int:
         if not (held := ledger.held(self.method_id)):
             return 0
-        own = (cells[self.is_inside(cells)] for cells in by_rows(self.grid))
+        own = (self.askable(cells) for cells in by_rows(self.grid))
         return sum(int(held.among(self.grid.points(cells)).sum()) for cells in own)
 
     def _is_refined(self, ledger: Ledger) -> bool:
@@ -183,7 +211,7 @@ class MapPlan:
     def _count(self, ledger: Ledger, blocks: Iterable[Integers]) -> tuple[int, int]:
         known = draws = 0
         for cells in blocks:
-            answers = self.stored(ledger, cells[self.is_inside(cells)])
+            answers = self.stored(ledger, self.askable(cells))
             lacking = answers.lacking(self.settings.samples)
             known += int((lacking == 0).sum())
             draws += int(lacking.sum())
@@ -299,7 +327,7 @@ def _plan_map(
     atlas, shown = Atlas(experiment.out), _shown(method, settings)
     name = settings.name or naming.default_name(method, grid, region)
     # A map that was drawn under its alias is written anew, and not left beside a second one.
-    if settings.served_model and not (settings.name or atlas.map_path(name).exists()):
+    if settings.served_model and not (settings.name or atlas.map_path(name, grid).exists()):
         name = naming.default_name(shown, grid, region)
     if settings.name and method.edition and not settings.edition:
         # A model keeps its name over the experiment's editions, each of which is a map.
@@ -310,8 +338,16 @@ def _plan_map(
         if settings.name:
             name = f"{name}-{naming.question_suffix(question)}"
     title = " · ".join(filter(None, [settings.title or naming.default_title(shown), *departures]))
-    path = atlas.map_path(name)
-    return MapPlan(settings, model, method, grid, path, title, position, is_adaptive, error, region)
+    path = atlas.map_path(name, grid)
+    plan = MapPlan(settings, model, method, grid, path, title, position, is_adaptive, error, region)
+    return replace(plan, is_repeat=_repeats(question, grid)) if isinstance(grid, Places) else plan
+
+
+def _repeats(question: Question, places: Places) -> Mask:
+    found = np.ones(places.size, bool)
+    keys = keys_of(question, places.points(range(places.size)))
+    found[np.unique(keys, return_index=True)[1]] = False
+    return found
 
 
 def _shown(method: Method, settings: ModelSettings) -> Method:

@@ -23,9 +23,9 @@ from blind_earth.errors import ModelError
 from blind_earth.execution.dispatcher import Task
 from blind_earth.execution.interrupts import deferred_interrupts
 from blind_earth.execution.worker import Job, library_versions
-from blind_earth.grid import Integers
+from blind_earth.grid import Integers, Point
 from blind_earth.ledger.ledger import Ledger
-from blind_earth.models.protocol import Outcome, Places
+from blind_earth.models.protocol import Outcome
 from blind_earth.spec.method import Pins
 
 PREFLIGHT_REQUESTS = 5
@@ -116,7 +116,7 @@ def _until_held(run: Run, one: MapRun) -> Iterator[Round]:
         may_wait = plan.model.traits.batched or ledger.open_batches(plan.method_id)
         yield (blocks := list(blocks) if may_wait else blocks)
         if may_wait and (held := ledger.held(plan.method_id)):
-            own = (cells[plan.is_inside(cells)] for cells in blocks)
+            own = map(plan.askable, blocks)
             one.is_waiting |= any(held.among(plan.grid.points(cells)).any() for cells in own)
         if one.is_waiting:
             return
@@ -167,7 +167,9 @@ def ask(run: Run, one: MapRun, rounds: Iterable[Round]) -> TileLoop:
 def write(run: Run, one: MapRun) -> None:
     """Write the map, if the ledger has anything for it, or may have withdrawn all that it has."""
     plan = one.plan
-    if one.asked or (plan.entry and (plan.lacking < plan.size or plan.path.exists())):
+    if one.asked or (
+        plan.entry and (plan.lacking < plan.size - plan.repeats or plan.path.exists())
+    ):
         one.summary = write_map(plan, run.ledger)
 
 
@@ -186,7 +188,7 @@ def _lacking(plan: MapPlan, ledger: Ledger, blocks: Round) -> Iterator[Tile]:
     """Cells that failed before come last, as they may well fail again and hold up the rest."""
     last, held = [], ledger.held(plan.method_id)
     for cells in blocks:
-        cells = cells[plan.is_inside(cells)]
+        cells = plan.askable(cells)
         if held:
             cells = cells[~held.among(plan.grid.points(cells))]
         stored = plan.stored(ledger, cells)
@@ -197,10 +199,10 @@ def _lacking(plan: MapPlan, ledger: Ledger, blocks: Round) -> Iterator[Tile]:
     yield from last
 
 
-def _trial_places(plan: MapPlan) -> Places:
+def _trial_places(plan: MapPlan) -> list[Point]:
     random, grid = np.random.default_rng(0), plan.grid
     among = np.flatnonzero(plan.region.mask(grid)) if plan.region else grid.size
-    return list(grid.points(random.choice(among, TRIAL_CELLS)))
+    return grid.points(random.choice(among, TRIAL_CELLS)).each()
 
 
 def _find_pins(run: Run, plan: MapPlan, method_id: int) -> Pins:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -9,7 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from blind_earth.grid import Grid, Integers
+from blind_earth.grid import Integers
+from blind_earth.places import Layout, Places
 
 SKETCH_CELLS = 300
 """About the fewest cells that show continents."""
@@ -62,7 +64,7 @@ class TileQueue:
             self._waiting.appendleft(tile)
 
 
-def by_rows(grid: Grid) -> Iterator[Integers]:
+def by_rows(grid: Layout) -> Iterator[Integers]:
     """Row after row, as a row's prompts share most of their tokens."""
     return map(grid.cells_of, grid.windows(_BATCH_CELLS))
 
@@ -72,17 +74,25 @@ def lattice(length: int, stride: int) -> Integers:
     return np.arange(length // 2 % stride, length, stride, dtype=np.int64)
 
 
-def strides(grid: Grid) -> list[int]:
+def strides(grid: Layout) -> list[int]:
     """From one that picks a few cells, halving down to 1."""
-    return [2**power for power in range(max(1, max(grid.shape).bit_length() - 2))][::-1]
+    side = math.isqrt(grid.size) if isinstance(grid, Places) else max(grid.shape)
+    return [2**power for power in range(max(1, side.bit_length() - 2))][::-1]
 
 
-def sketch_strides(grid: Grid) -> list[int]:
+def sketch_strides(grid: Layout) -> list[int]:
     return [s for s in strides(grid) if s > 1 and grid.size / s**2 <= SKETCH_CELLS]
 
 
-def one_pass(grid: Grid, stride: int) -> Iterator[Integers]:
+def one_pass(grid: Layout, stride: int) -> Iterator[Integers]:
     """The cells that a stride adds to the coarser passes, spread evenly wherever it is cut off."""
+    if isinstance(grid, Places):
+        # A table may be sorted by country, so a part of it would leave most of the globe empty.
+        order = np.random.default_rng(0).permutation(grid.size)
+        start = 0 if stride == strides(grid)[0] else grid.size // (2 * stride) ** 2
+        own = order[start : grid.size // stride**2]
+        yield from np.array_split(own, len(own) // _BATCH_CELLS + 1)
+        return
     random = np.random.default_rng(stride)
     rows, cols = random.permutation(lattice(grid.rows, stride)), lattice(grid.cols, stride)
     coarser_rows, coarser_cols = lattice(grid.rows, 2 * stride), lattice(grid.cols, 2 * stride)
@@ -94,8 +104,14 @@ def one_pass(grid: Grid, stride: int) -> Iterator[Integers]:
         yield random.permutation((some * grid.cols + cols)[new])
 
 
-def rows_coarse_to_fine(grid: Grid) -> Iterator[Integers]:
+def rows_coarse_to_fine(grid: Layout) -> Iterator[Integers]:
     """Whole rows, each far from those before it, so that any first few span the globe."""
+    if isinstance(grid, Places):
+        # They share no latitudes, so one block lets a worker have full tiles.
+        yield from np.array_split(
+            np.concatenate(list(coarse_to_fine(grid))), grid.size // _BATCH_CELLS + 1
+        )
+        return
     bits = max(1, (grid.rows - 1).bit_length())
     # Counting with the bits reversed goes 0, 1/2, 1/4, 3/4, 1/8 and so on.
     reversed_bits = sum((np.arange(2**bits) >> bit & 1) << (bits - 1 - bit) for bit in range(bits))
@@ -106,7 +122,7 @@ def rows_coarse_to_fine(grid: Grid) -> Iterator[Integers]:
         yield (rows[top : top + height, None] * grid.cols + np.arange(grid.cols)).ravel()
 
 
-def coarse_to_fine(grid: Grid) -> Iterator[Integers]:
+def coarse_to_fine(grid: Layout) -> Iterator[Integers]:
     for stride in strides(grid):
         yield from one_pass(grid, stride)
 

@@ -10,8 +10,6 @@ from blind_earth.answers.records import Status
 from blind_earth.atlas.maps import Map
 from blind_earth.grid import Bands, Floats, Integers
 
-NEGLIGIBLE = 0.01
-"""In log-odds, that is at most a quarter of a point of probability."""
 FALSE_ALARMS = 0.001
 _SHUFFLES = 9999
 _READ = (Status.MEASURED, Status.BOUNDED)
@@ -30,7 +28,7 @@ class Drift:
     change: float | None = None
     noise: float | None = None
     flipped: float | None = None
-    """The share of cells whose label changed."""
+    """The share of cells whose answer changed."""
     experiment: str | None = None
     edition: str | None = None
     """These two are given while it waits for batches, so that a schedule can take it up again."""
@@ -67,14 +65,15 @@ def judge(new: Map, old: Map, repeated: Integers, again: Bands) -> Drift:
         cells, twice = comparable_cells(new, old), repeated[valid]
         change = kind.distance(now, before)
         noise = kind.distance(now[:, twice], second[:, valid])
-        exact = new.tags.samples is None and noise.max() < NEGLIGIBLE
-        drifted |= _exceeds(change[twice], noise) or _has_outliers(change[cells], noise, exact)
+        exact, little = new.tags.samples is None and noise.max() < kind.negligible, kind.negligible
+        drifted |= _exceeds(change[twice], noise, little)
+        drifted |= _has_outliers(change[cells], noise, exact, little)
         flipped = float(np.mean(~kind.agree(now[:, cells], before[:, cells])))
         mean_change, mean_noise = float(change[cells].mean()), float(noise.mean())
         detail = (
             f"{kind.distance_name} changed by {mean_change:.3f} on average, against "
-            f"{mean_noise:.3f} when {len(twice)} cells were asked twice; {flipped:.1%} of labels "
-            f"flipped. {detail}"
+            f"{mean_noise:.3f} when {len(twice)} cells were asked twice; {flipped:.1%} of "
+            f"{'labels flipped' if kind.labels else 'answers changed'}. {detail}"
         ).strip()
     verdict: Verdict = "drifted" if drifted else "unchanged"
     was, host = (one.tags.pins.upstream if one.tags.pins else None for one in (old, new))
@@ -90,20 +89,21 @@ def _neither_changed(new: Map, old: Map) -> tuple[bool, str]:
     became_label = int(((before == Status.NEITHER) & np.isin(now, _READ)).sum())
     if not (changed := became_neither + became_label):
         return False, ""
-    detail = f"{became_neither:,} cells now get neither label, and {became_label:,} no longer do."
+    none = new.answer_kind.no_answer
+    detail = f"{became_neither:,} cells now get {none}, and {became_label:,} no longer do."
     return bool(2 * bdtr(min(became_neither, became_label), changed, 0.5) < FALSE_ALARMS), detail
 
 
-def _exceeds(change: Floats, noise: Floats) -> bool:
+def _exceeds(change: Floats, noise: Floats, negligible: float) -> bool:
     """A sign-flip test: with no drift, the old answer is just one more repeat."""
     excess = change - noise
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (_SHUFFLES, len(excess)))
     chance = (1 + np.sum(signs @ excess >= excess.sum() - 1e-9)) / (_SHUFFLES + 1)
-    return bool(excess.mean() > NEGLIGIBLE and chance < FALSE_ALARMS)
+    return bool(excess.mean() > negligible and chance < FALSE_ALARMS)
 
 
-def _has_outliers(change: Floats, noise: Floats, exact: bool) -> bool:
+def _has_outliers(change: Floats, noise: Floats, exact: bool, negligible: float) -> bool:
     """Finds a change in one region, which the repeated cells may have missed."""
-    beyond = float(np.mean(change > noise.max() + 5 * NEGLIGIBLE))
+    beyond = float(np.mean(change > noise.max() + 5 * negligible))
     # By chance, a share x of all cells exceeds the largest of n repeats with probability (1-x)^n.
     return beyond > 0 if exact else (1 - beyond) ** len(noise) < FALSE_ALARMS

@@ -80,7 +80,7 @@ def check_drift(run: Run, map_name: str) -> Drift:
     if (old := _edition_before(plan, ledger, run.atlas)) is None:
         return Drift(map_name, "first edition")
     new, repeat = Map.open(plan.path), MapRun(_repeat_plan(plan, ledger))
-    cells = _repeated_cells(judging.comparable_cells(new, old))
+    cells = _repeated_cells(plan.askable(judging.comparable_cells(new, old)))
     points, repeat_id = plan.grid.points(cells), repeat.plan.method_id
     if ledger.read(repeat_id, points).lacking(plan.settings.samples).any():
         try:

@@ -75,7 +75,7 @@ def usual_answer_set(kinds: Iterable[AnswerKind]) -> frozenset[str] | None:
 @cache
 def all_tables() -> dict[str, ScoreTables]:
     """By the kinds' names, which rows of scores have as `answer`."""
-    return {kind.name: kind.part("tables")() for kind in KINDS[:2]}
+    return {kind.name: kind.part("tables")() for kind in KINDS}
 
 
 def tables_of(row: ScoreRow) -> ScoreTables:

@@ -9,11 +9,21 @@ from typing import NamedTuple
 import numpy as np
 
 from blind_earth.grid import Floats, Integers, Mask, Values
-from blind_earth.scoring.metrics import auc_of_levels, by_class, debiased_accuracy, mean
+from blind_earth.scoring.metrics import (
+    auc_of_levels,
+    by_class,
+    correlation,
+    debiased_accuracy,
+    group_means,
+    levels,
+    mean,
+    percentiles,
+    quantiles,
+)
 
 RESAMPLES = 2000
 SEED = 0
-_AUC_BINS, _DEBIASED_BINS = 2048, 128
+_AUC_BINS, _DEBIASED_BINS, _MEDIAN_BINS = 2048, 128, 1024
 
 
 class Estimate(NamedTuple):
@@ -24,6 +34,9 @@ class Estimate(NamedTuple):
 
     def __sub__(self, other: Estimate) -> Estimate:
         return Estimate(self.value - other.value, self.resampled - other.resampled)
+
+    def __neg__(self) -> Estimate:
+        return Estimate(-self.value, -self.resampled)
 
     def fields(self, name: str) -> dict[str, float]:
         value, (low, high) = self.value, interval(self.resampled)
@@ -65,6 +78,22 @@ class Bootstrap:
         with np.errstate(invalid="ignore"):
             resampled = self._total(values * weights) / self._total(weights)
         return Estimate(mean(values[cells], self.weights[cells]), resampled)
+
+    def median(self, values: Values) -> Estimate:
+        distinct, places = np.unique(values, return_inverse=True)
+        bins = places * min(len(distinct), _MEDIAN_BINS) // len(distinct)
+        below = (self.draws @ sum(self._by_block(bins, np.zeros(len(bins), bool)))).cumsum(axis=1)
+        middle = group_means(values, bins, self.weights)[(below < below[:, -1:] / 2).sum(axis=1)]
+        value = float(quantiles(values, self.weights, 0.5))
+        return Estimate(value, np.where(np.isnan(below[:, 0]), np.nan, middle))
+
+    def rank_correlation(self, one: Values, other: Values) -> Estimate:
+        """Spearman's. A resample keeps the ranks of the whole, so that it needs no sort."""
+        x, y = (percentiles(levels(each), self.weights) - 0.5 for each in (one, other))
+        mx, my, xx, yy, xy = (self.mean(each).resampled for each in (x, y, x * x, y * y, x * y))
+        variances = (xx - mx * mx) * (yy - my * my)
+        resampled = (xy - mx * my) / np.sqrt(np.where(variances > 1e-14, variances, np.nan))
+        return Estimate(correlation(x, y, self.weights), resampled.clip(-1, 1))
 
     def auc(self, places: Integers, truth: Mask) -> Estimate:
         """From the scores' `levels`."""

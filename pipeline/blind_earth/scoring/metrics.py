@@ -90,3 +90,20 @@ def group_means(values: Values, groups: Values, weights: Floats, size: int = 0) 
     """The mean in each numbered group: NaN in an empty one."""
     with np.errstate(invalid="ignore"):
         return np.bincount(groups, values * weights, size) / np.bincount(groups, weights, size)
+
+
+def quantiles(values: Values, weights: Floats, shares: Values | float) -> Floats:
+    """The values below which these shares of the weight lie. At a step, half-way up it."""
+    order = np.argsort(values)
+    below = np.cumsum(weights[order]) / weights.sum()
+    # The slack is for the rounding of that sum.
+    ends = (np.searchsorted(below, np.add(shares, slack)) for slack in (-1e-12, 1e-12))
+    low, high = (values[order[np.minimum(at, len(values) - 1)]].astype(float) for at in ends)
+    return np.asarray((low + high) / 2)
+
+
+def group_medians(values: Values, groups: Integers) -> Floats:
+    """For each value, the median of its group, within which all have one weight."""
+    ordered, counts = values[np.lexsort((values, groups))], np.bincount(groups)
+    starts, sizes = (np.cumsum(counts) - counts)[groups], counts[groups]
+    return np.asarray((ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2)

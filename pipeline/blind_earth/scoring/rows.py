@@ -24,14 +24,22 @@ class Measure(NamedTuple):
     """Over a chart."""
     phrase: str = ""
     """Under a picture, with {} for the figure."""
+    lower_is_better: bool = False
 
     def text(self, value: float | None) -> str:
         return "" if value is None else format(value, self.form)
 
-    def interval(self, row: ScoreRow) -> str:
-        """A share's ends are in points."""
-        ends = (self.text(row[f"{self.key}_{end}"]).removesuffix("%") for end in ("low", "high"))
-        return NONE if row[f"{self.key}_low"] is None else " to ".join(ends)
+    def in_points(self, value: float | None) -> str:
+        """A share without its per cent sign."""
+        return self.text(value).removesuffix("%")
+
+    def interval(self, row: ScoreRow, ends: tuple[str, str] = ("low", "high")) -> str:
+        low, high = (row[f"{self.key}_{end}"] for end in ends)
+        return NONE if low is None else f"{self.in_points(low)} to {self.in_points(high)}"
+
+    def merit(self, value: float) -> float:
+        """More is better."""
+        return -value if self.lower_is_better else value
 
 
 DEBIASED = Measure("accuracy_debiased", "Debiased", ".1%", "Debiased accuracy", "{} right debiased")
@@ -73,3 +81,8 @@ def span(row: Mapping[str, Any], low: str, high: str, *, as_percent: bool) -> st
     if as_percent:
         return f"{100 * row[low]:z.1f} to {100 * row[high]:z.1f}"
     return f"{decimal(row[low])} to {decimal(row[high])}"
+
+
+def form_for(size: float | None) -> str:
+    """Gives figures of about this size three digits or more."""
+    return f"z,.{max(0, 2 - math.floor(math.log10(size or 1)))}f"

@@ -4,6 +4,7 @@ import os
 import re
 import reprlib
 from datetime import date
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -43,6 +44,10 @@ def with_home(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def _path_text(given: Any) -> Any:
+    return os.fspath(given) if isinstance(given, os.PathLike) else given
+
+
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 TokenPrices = Annotated[
     tuple[Dollars, Dollars], some_numbers(2, "input,output in USD per million tokens")
@@ -60,7 +65,7 @@ class GridSettings(Settings):
         min_length=1,
         description="Ask only in land, a continent, an ocean, a country or a polygon file.",
     )
-    points: str | None = Field(
+    points: Annotated[str, BeforeValidator(_path_text)] | None = Field(
         None,
         min_length=1,
         description="Ask at places: a table, a file of points, even:N or towns:N.",
@@ -304,12 +309,29 @@ class Experiment(Settings):
                 f"The models and questions make {maps:,} maps, and the limit is {MAX_MAPS:,}. "
                 "Split them over several experiments, which may share an atlas."
             )
-        for model in self.models:
+        for model, question in product(self.models, self.questions):
+            if self.points_for(question):
+                if self.adaptive if model.adaptive is None else model.adaptive:
+                    raise InputError(
+                        "--adaptive infers a cell from its neighbours, and places have none. "
+                        "Leave it out."
+                    )
+                continue
+            if question.names_places:
+                raise InputError(
+                    "The prompt has {place}, and the cells of a grid have no names. Give a table "
+                    "of places with --points, or --points towns:500."
+                )
             # A region has a box of its own, in which a finer step fits than on the globe.
-            step = self.step_of(model) if self.grid.region else self.grid_of(model).step
-            for question in self.questions:
-                question.check_step(step)
+            question.check_step(
+                self.step_of(model) if self.grid.region else self.grid_of(model).step
+            )
         return self
+
+    def points_for(self, question: Question) -> str | None:
+        """None if it is asked on a grid."""
+        built_in = question.answer_kind.built_in
+        return self.grid.points or (built_in.points if built_in else None)
 
     def grid_of(self, model: ModelSettings) -> Grid:
         return Grid.from_bbox(self.grid.bbox, self.step_of(model))

@@ -4,8 +4,10 @@ import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from blind_earth.errors import InputError
+from blind_earth.places import is_built_in
 from blind_earth.spec.experiment import Experiment, with_home
 from blind_earth.spec.keys import check_shared
 from blind_earth.spec.yaml_file import read_yaml
@@ -14,6 +16,7 @@ from blind_earth.system.paths import check_local, is_url
 GivenExperiment = Experiment | Mapping[str, Any] | str | os.PathLike[str]
 
 _FLAGS_ONLY = ("scheduler", "trust_remote_code")
+_THIS_MACHINE = (None, "localhost", "127.0.0.1", "::1")
 
 
 def read_fields(path: Path) -> dict[str, Any]:
@@ -39,6 +42,8 @@ def read_fields(path: Path) -> dict[str, Any]:
         # The names of places have no ending.
         is_file = Path(grid["region"]).suffix[1:].isalnum()
         grid["region"] = str(_beside(folder, grid["region"])) if is_file else grid["region"]
+    if isinstance(grid, dict) and isinstance(points := grid.get("points"), str):
+        grid["points"] = points if is_built_in(points) else str(_beside(folder, points))
     if (models := fields.get("models")) is not None:
         entries = models if isinstance(models, list) else [models]
         fields["models"] = [_with_folders(folder, entry) for entry in entries]
@@ -72,9 +77,16 @@ def check_store(experiment: Experiment) -> None:
 
 
 def check_endpoints(experiment: Experiment, given: Collection[str] = ()) -> None:
-    """`given` names the models' settings that came from the user, and not from the file."""
+    """`given` names the settings that came from the user, and not from the file."""
+    points = experiment.grid.points
+    sends_table = points and not is_built_in(points) and not {"points", "base_url"} & set(given)
     for model in experiment.models:
         check_shared(model, given)
+        if sends_table and urlsplit(model.base_url or "").hostname not in _THIS_MACHINE:
+            raise InputError(
+                f"The experiment file would send the places of {points} to {model.base_url}. If "
+                "you mean it, add --trust-endpoints."
+            )
 
 
 def _beside(folder: Path, value: Any) -> Any:

@@ -54,9 +54,12 @@ class BinaryTables(ScoreTables):
     def measures(self, row: ScoreRow) -> list[Measure]:
         return [AUC, DEBIASED, ACCURACY]
 
+    def swept_measures(self, row: ScoreRow) -> list[Measure]:
+        return [ACCURACY, AUC]
+
     def more_measures(self, row: ScoreRow) -> list[Measure]:
         says = Measure("land_share", f"Says {self.caption(row)}", ".1%")
-        return [says, Measure("brier", "Brier", ".3f")]
+        return [says, Measure("brier", "Brier", ".3f", lower_is_better=True)]
 
     def caption(self, row: ScoreRow) -> str:
         return _labels(row)[0]

@@ -20,7 +20,7 @@ from blind_earth.scoring.rows import (
 )
 
 TOP3 = Measure("accuracy_top3", "First three", ".1%")
-DISTANCE = Measure("distance_km", "Km off", ",.0f")
+DISTANCE = Measure("distance_km", "Km off", ",.0f", lower_is_better=True)
 _SCORES = ("accuracy", TOP3.key, DISTANCE.key)
 _LABELS, _CONFUSIONS = 15, 5
 
@@ -53,6 +53,9 @@ class ChoiceTables(ScoreTables):
 
     def measures(self, row: ScoreRow) -> list[Measure]:
         return [DEBIASED, ACCURACY, TOP3, *[DISTANCE] * (row[DISTANCE.key] is not None)]
+
+    def swept_measures(self, row: ScoreRow) -> list[Measure]:
+        return [ACCURACY, DEBIASED]
 
     def caption(self, row: ScoreRow) -> str:
         return "Answers"

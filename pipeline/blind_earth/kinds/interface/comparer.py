@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple
 
+import numpy as np
+
 from blind_earth.errors import InputError
 from blind_earth.grid import Bands, Values
 from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.kinds.interface.scorer import Kind
-from blind_earth.scoring.layers import Layer
-from blind_earth.scoring.rows import Row
+from blind_earth.scoring.layers import Layer, Legend, legend_top
+from blind_earth.scoring.rows import Measure, Row
 from blind_earth.scoring.sites import Sites
 from blind_earth.scoring.truth import Truth
 
@@ -37,6 +39,15 @@ class Comparer(ABC, Generic[Kind]):
     """The fields of a pair that say how alike two maps are, with their headings."""
     leads: ClassVar[dict[str, tuple[str, str]]]
     """The scores whose differences a pair has, with a heading and what it means to lead."""
+
+    def lead(self, key: str) -> Measure:
+        """How to show one of `leads`."""
+        return Measure(key, self.leads[key][0], "z.1%" if key.startswith("accuracy") else "z.3f")
+
+    @property
+    def gap(self) -> Measure:
+        """How to show how far two answers lie apart. Its heading begins "... differs by"."""
+        return Measure("mean_absolute_difference", "P", "z.3f", phrase="{}")
 
     def check_comparable(self, name: str, other: AnswerKind) -> None:
         """Refuse the map `name`, which has the other answers."""
@@ -65,7 +76,17 @@ class Comparer(ABC, Generic[Kind]):
 
     @abstractmethod
     def mean_layer(self, role: str, mean: Values) -> Layer:
-        """From the means of the kind's `value_bands`, along the first axis."""
+        """From the mean of several maps' `summable` values."""
+
+    def summable(self, bands: Bands) -> Values:
+        """The answers in a form that can be averaged, along a first axis."""
+        return np.stack([bands[band] for band in self.kind.value_bands])
+
+    def range_layer(self, role: str, low: Values, high: Values) -> Layer:
+        """From the least and the most of those."""
+        values = (high - low).max(axis=0)
+        legend = Legend(ramp="sequential", label="Highest P minus lowest", high=legend_top(values))
+        return Layer(role, values, legend, self.kind.tags)
 
 
 def comparer_of(kind: AnswerKind) -> Comparer[Any]:

@@ -253,7 +253,7 @@ class AnswerKind(ABC):
 
     @property
     def negligible(self) -> float:
-        """A `distance` that is next to nothing."""
+        """A `distance` that is next to nothing. In log-odds, this is a quarter of a point."""
         return 0.01
 
     @abstractmethod

@@ -19,6 +19,10 @@ class ScoreTables(ABC):
     def measures(self, row: ScoreRow) -> list[Measure]:
         """Those that every table shows. The first ranks the maps."""
 
+    def swept_measures(self, row: ScoreRow) -> list[Measure]:
+        """Those that a sweep follows over the wordings."""
+        return self.measures(row)
+
     def more_measures(self, row: ScoreRow) -> list[Measure]:
         return []
 
@@ -30,9 +34,9 @@ class ScoreTables(ABC):
     def least_baseline(self, row: ScoreRow) -> tuple[str, dict[str, float | None]]:
         """The name and the measures of the baseline that knows nothing."""
 
-    @abstractmethod
     def details(self, rows: Sequence[ScoreRow]) -> Iterator[TextTable]:
         """For some maps that are ranked together."""
+        return iter(())
 
     def baselines(self, row: ScoreRow) -> dict[str, dict[str, float | None]]:
         """Each baseline's measures on the map's own sites, from the one that knows most."""
