@@ -153,7 +153,7 @@ def better_step(plan: MapPlan, ledger: Ledger) -> tuple[float, int, int] | None:
         return None
     best, best_share = None, plan.known / plan.grid.size + 0.05
     for grid in _nearby(plan.grid):
-        answers = ledger.read(plan.method_id, grid.points(grid.cells_of(range(grid.rows))))
+        answers = ledger.read(plan.entry.id, grid.points(grid.cells_of(range(grid.rows))))
         if (known := int(answers.answered.sum())) / grid.size > best_share:
             best, best_share = (grid.step, known, grid.size), known / grid.size
     return best

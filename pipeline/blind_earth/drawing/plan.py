@@ -129,7 +129,11 @@ class MapPlan:
 
     def stored(self, ledger: Ledger, cells: Integers) -> Answers:
         """Outside the region there is nothing, whatever other maps have asked there."""
-        answers = ledger.read(self.method_id, self.grid.points(cells))
+        points = self.grid.points(cells)
+        if self.entry is None:
+            answers = Answers.unasked(points, self.question.answer_kind.width)
+        else:
+            answers = ledger.read(self.entry.id, points)
         outside = ~self.is_inside(cells)
         answers.status[outside], answers.logprobs[outside] = Status.OUTSIDE, np.nan
         answers.counts[outside] = 0

@@ -81,7 +81,7 @@ def check_drift(run: Run, map_name: str) -> Drift:
         return Drift(map_name, "first edition")
     new, repeat = Map.open(plan.path), MapRun(_repeat_plan(plan, ledger))
     cells = _repeated_cells(plan.askable(judging.comparable_cells(new, old)))
-    points, repeat_id = plan.grid.points(cells), repeat.plan.method_id
+    points, repeat_id = plan.grid.points(cells), repeat.plan.pinned[0]
     if ledger.read(repeat_id, points).lacking(plan.settings.samples).any():
         try:
             with dropping_weights(run, [plan]):

@@ -9,7 +9,6 @@ import sys
 
 import numpy as np
 import pytest
-from blind_earth.geography.place_files import places_named
 
 import blind_earth
 from blind_earth import InputError
@@ -22,6 +21,7 @@ from blind_earth.answers.records import Answers, Status
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.maps import Map
 from blind_earth.atlas.tags import Tags
+from blind_earth.geography.place_files import places_named
 from blind_earth.kinds.interface.comparer import Side, comparer_of
 from blind_earth.kinds.interface.scorer import scorer_of
 from blind_earth.kinds.registry import KINDS, all_tables, answer_kind, tables_of

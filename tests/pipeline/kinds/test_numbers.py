@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from blind_earth.geography.place_files import places_named
 from scipy import stats
 
 from blind_earth import InputError
@@ -11,6 +10,7 @@ from blind_earth.analysis.truths import usual_truth
 from blind_earth.answers.records import Answer, Answers, Status
 from blind_earth.atlas.maps import Map
 from blind_earth.atlas.tags import Tags
+from blind_earth.geography.place_files import places_named
 from blind_earth.grid import Grid, Points
 from blind_earth.scoring.sites import Sites
 from blind_earth.scoring.truth import Truth

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from blind_earth.geography.place_files import places_named
 from pyproj import Geod
 
 from blind_earth.analysis.score import score_map
@@ -11,6 +10,7 @@ from blind_earth.answers.records import Answer, Answers, Status
 from blind_earth.atlas.maps import Map
 from blind_earth.atlas.tags import Tags
 from blind_earth.geography.natural_earth import country_middles
+from blind_earth.geography.place_files import places_named
 from blind_earth.grid import Points
 from blind_earth.places import Places
 from blind_earth.spec.method import Method
