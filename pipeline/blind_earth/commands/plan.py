@@ -35,7 +35,7 @@ def plan(
     check_proj_data()
     with Ledger(Atlas(experiment.out).ledger) as ledger:
         planned = make_plan(experiment, ledger, opener)
-    check_truth(experiment.analysis, experiment.questions)
+    check_truth(experiment.analysis, experiment.questions, [one.grid for one in planned.maps])
     check_affordable(planned)
     names = {name for one in planned.maps for name in one.model.traits.keys}
     keys = read_dotenv([Path.cwd(), *key_folders], names)
