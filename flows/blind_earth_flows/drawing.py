@@ -1,13 +1,12 @@
 """The flows that draw."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from prefect import State
-from prefect.artifacts import create_table_artifact
 from prefect.events import emit_event
 from prefect.states import Completed
 
@@ -16,26 +15,35 @@ from blind_earth.drift.judging import Drift
 from blind_earth.spec.experiment import Experiment, with_home
 from blind_earth.spec.experiment_file import load_experiment
 from blind_earth.spec.spending import dollars
+from blind_earth_flows.secret_blocks import Variable
 from blind_earth_flows.tasks import (
     Caller,
+    Setting,
     atlas_flow,
-    lasting_path,
+    measures_of,
     run_command,
     run_in_place_of,
     scheduled_edition,
+    table_artifact,
 )
 
 DRIFT_EVENT = "blind-earth.map.drifted"
 
 
 @atlas_flow("draw")
-def draw(experiment: Experiment = Experiment()) -> Drawing:
+def draw(
+    experiment: Experiment = Experiment(),
+    publish: str | None = None,
+    secrets: list[Variable] | None = None,
+) -> Drawing:
     """Draw an experiment's maps, asking only what the atlas lacks.
 
     Args:
         experiment: The models, grid, questions and limits.
+        publish: Where to publish the site afterwards: a folder, or s3://BUCKET/FOLDER.
+        secrets: Variables to read from Secret blocks. OPENAI_API_KEY is in openai-api-key.
     """
-    return _draw(experiment, [])
+    return _draw(experiment, [], publish, secrets)
 
 
 @atlas_flow("keep-current")
@@ -46,6 +54,8 @@ def keep_current(
     trust_endpoints: bool = False,
     store: str | None = None,
     wait: bool = False,
+    publish: str | None = None,
+    secrets: list[Variable] | None = None,
 ) -> Drawing:
     """Read an experiment file, draw what the atlas lacks, and refresh analysis and views.
 
@@ -56,10 +66,12 @@ def keep_current(
         trust_endpoints: Let the file choose a key's variable or address, or name a store.
         store: Where a private copy of the atlas lives, such as s3://BUCKET/FOLDER.
         wait: Wait for batches. Otherwise the run ends as Waiting, and the next collects them.
+        publish: Where to publish the site afterwards: a folder, or s3://BUCKET/FOLDER.
+        secrets: Variables to read from Secret blocks. OPENAI_API_KEY is in openai-api-key.
     """
     given = {"out": out, "scheduler": scheduler, "store": store}
     experiment = _load(experiment_file, trust_endpoints, wait, **given)
-    return _draw(experiment, [with_home(experiment_file).parent])
+    return _draw(experiment, [with_home(experiment_file).parent], publish, secrets)
 
 
 @atlas_flow("watch-for-drift")
@@ -71,6 +83,8 @@ def watch_for_drift(
     trust_endpoints: bool = False,
     store: str | None = None,
     wait: bool = False,
+    publish: str | None = None,
+    secrets: list[Variable] | None = None,
 ) -> Drawing:
     """Draw a fresh edition of an experiment, and compare each map with its edition before.
 
@@ -82,13 +96,21 @@ def watch_for_drift(
         trust_endpoints: Let the file choose a key's variable or address, or name a store.
         store: Where a private copy of the atlas lives, such as s3://BUCKET/FOLDER.
         wait: Wait for batches. Otherwise the run ends as Waiting, and the next collects them.
+        publish: Where to publish the site afterwards: a folder, or s3://BUCKET/FOLDER.
+        secrets: Variables to read from Secret blocks. OPENAI_API_KEY is in openai-api-key.
     """
     given = {"out": out, "scheduler": scheduler, "store": store}
     label = edition or scheduled_edition()
     experiment = _load(experiment_file, trust_endpoints, wait, edition=label, **given)
     models = [model.model_copy(update={"edition": None}) for model in experiment.models]
     experiment = experiment.model_copy(update={"models": models})
-    return _draw(experiment, [with_home(experiment_file).parent], resume_edition=not edition)
+    return _draw(
+        experiment,
+        [with_home(experiment_file).parent],
+        publish,
+        secrets,
+        resume_edition=not edition,
+    )
 
 
 def _load(file: str, trust_endpoints: bool, wait: bool, **given: str | None) -> Experiment:
@@ -106,14 +128,16 @@ def attend(caller: Caller, experiment: Experiment, key_folders: Sequence[Path]) 
 def _draw(
     experiment: Experiment,
     key_folders: Sequence[Path],
+    site: str | None = None,
+    secrets: Sequence[str] | None = None,
     resume_edition: bool = False,
     caller: Caller | None = None,
 ) -> Drawing:
-    lasting_path(experiment.out, experiment.store)
+    setting = Setting(experiment.out, experiment.store, site, secrets)
     work = partial(
         draw_experiment, experiment, key_folders=key_folders, resume_edition=resume_edition
     )
-    return run_command(work, _publish, _named_state, caller)
+    return run_command(work, setting, _make_artifacts, _named_state, caller)
 
 
 def _named_state(drawing: Drawing) -> State[Drawing] | None:
@@ -134,10 +158,10 @@ def _emit(drift: Drift) -> None:
     emit_event(DRIFT_EVENT, resource, payload=asdict(drift))
 
 
-def _publish(drawing: Drawing) -> None:
+def _make_artifacts(drawing: Drawing) -> None:
     for drifted in (one for one in drawing.drift if one.has_drifted):
         _emit(drifted)
-    scores: dict[str, Mapping[str, Any]] = {row["name"]: row for row in drawing.scores}
+    scores = {row["name"]: measures_of(row) for row in drawing.scores}
     drifts = {drift.name: drift for drift in drawing.drift}
     rows = []
     for one in drawing.maps:
@@ -146,13 +170,10 @@ def _publish(drawing: Drawing) -> None:
             "cells": f"{one.done:,} of {one.size:,}",
             "asked now": one.asked,
             "cost in all": dollars(one.cost),
+            **scores.get(one.name, {}),
         }
-        if scores:
-            for figure in ("accuracy", "auc", "accuracy_debiased"):
-                value = scores.get(one.name, {}).get(figure)
-                row[figure] = "" if value is None else f"{value:.3f}"
         if drifts:
             drift = drifts.get(one.name)
             row["drift"] = f"{drift.verdict}. {drift.detail}".strip() if drift else ""
         rows.append(row | {"state": one.problem or "complete"})
-    create_table_artifact(rows, key="maps", description="The maps of this run")
+    table_artifact(rows, "maps", "The maps of this run")

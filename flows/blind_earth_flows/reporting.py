@@ -2,20 +2,13 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-from prefect.artifacts import create_table_artifact
 
 from blind_earth.commands import analyse
 from blind_earth.commands.writing import Target
 from blind_earth.scoring.rows import ScoreRow
 from blind_earth.spec.experiment import AnalysisSettings
-from blind_earth_flows.tasks import atlas_flow, lasting_path, run_command
-
-_SHOWN = (
-    *("rank", "name", "coverage", "accuracy", "auc", "brier"),
-    *("title", "accuracy_debiased", "verdict_shape", "verdict_lean"),
-)
+from blind_earth_flows.secret_blocks import Variable
+from blind_earth_flows.tasks import Setting, atlas_flow, measures_of, run_command, table_artifact
 
 
 @atlas_flow("score")
@@ -24,6 +17,8 @@ def score(
     analysis: AnalysisSettings = AnalysisSettings(score=True),
     report: bool = True,
     store: str | None = None,
+    publish: str | None = None,
+    secrets: list[Variable] | None = None,
 ) -> list[ScoreRow]:
     """Score every map of an atlas.
 
@@ -32,27 +27,41 @@ def score(
         analysis: Which truth to score against.
         report: Rebuild pictures, QGIS project and gallery afterwards.
         store: Where a private copy of the atlas lives, such as s3://BUCKET/FOLDER.
+        publish: Where to publish the site afterwards: a folder, or s3://BUCKET/FOLDER.
+        secrets: Variables to read from Secret blocks. OPENAI_API_KEY is in openai-api-key.
     """
-    target = partial(Target, lasting_path(Path(atlas), store), store, report)
-    return run_command(lambda *run: analyse.score([], analysis, target(*run)).rows, _publish)
+    setting = Setting(Path(atlas), store, publish, secrets)
+    target = partial(Target, setting.out, store, report)
+    return run_command(
+        lambda *run: analyse.score([], analysis, target(*run)).rows, setting, _make_artifact
+    )
 
 
 @atlas_flow("report")
-def report(atlas: str = "atlas", store: str | None = None) -> None:
+def report(
+    atlas: str = "atlas",
+    store: str | None = None,
+    publish: str | None = None,
+    secrets: list[Variable] | None = None,
+) -> None:
     """Rebuild an atlas's pictures, QGIS project and gallery.
 
     Args:
         atlas: The atlas folder.
         store: Where a private copy of the atlas lives, such as s3://BUCKET/FOLDER.
+        publish: Where to publish the site afterwards: a folder, or s3://BUCKET/FOLDER.
+        secrets: Variables to read from Secret blocks. OPENAI_API_KEY is in openai-api-key.
     """
-    target = partial(Target, lasting_path(Path(atlas), store), store, True)
-    run_command(lambda *run: analyse.report(target(*run)), lambda _: None)
+    setting = Setting(Path(atlas), store, publish, secrets)
+    target = partial(Target, setting.out, store, True)
+    run_command(lambda *run: analyse.report(target(*run)), setting, lambda _: None)
 
 
-def _publish(rows: list[ScoreRow]) -> None:
-    table = [{key: _rounded(row.get(key)) for key in _SHOWN} for row in rows]
-    create_table_artifact(table, key="scores", description="Scores, weighted by area")
-
-
-def _rounded(value: Any) -> Any:
-    return round(value, 3) if isinstance(value, float) else value
+def _make_artifact(rows: list[ScoreRow]) -> None:
+    table = [
+        {key: row[key] for key in ("rank", "name", "title")}
+        | measures_of(row, more=True)
+        | {key: row.get(key) for key in ("verdict_shape", "verdict_lean")}
+        for row in rows
+    ]
+    table_artifact(table, "scores", "The scores of each map")

@@ -1,5 +1,6 @@
 """What `make serve` starts: a real server and process worker, with the shipped prefect.yaml."""
 
+import json
 import os
 import re
 import shutil
@@ -31,7 +32,7 @@ def served(tmp_path, bucket):
     shutil.copy(ROOT / "prefect.yaml", tmp_path)
     (tmp_path / "sitecustomize.py").write_text(SAVING_OFTEN)
     port = free_port()
-    env = {"BLIND_EARTH_HOME": str(tmp_path / "home"), "MY_KEY": KEY}
+    env = {"BLIND_EARTH_HOME": str(tmp_path / "home")}
     env["PYTHONPATH"] = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
     command = (sys.executable, "-m", "blind_earth_flows.serve", "--port", port)
     with (
@@ -71,7 +72,15 @@ def run(api, deployment, meanwhile=lambda: None, **parameters):
     return state, {"flow_runs": {"id": {"any_": [created["id"]]}}}
 
 
-def test_deployments_in_empty_folders_share_a_store_and_tell_of_drift(
+def save_secret(api, name, value):
+    kind = api.get("/block_types/slug/secret").raise_for_status().json()["id"]
+    of_kind = {"block_schemas": {"block_type_id": {"any_": [kind]}}}
+    schema = api.post("/block_schemas/filter", json=of_kind).json()[0]["id"]
+    block = {"name": name, "block_type_id": kind, "block_schema_id": schema}
+    api.post("/block_documents/", json=block | {"data": {"value": value}}).raise_for_status()
+
+
+def test_deployments_in_empty_folders_share_a_store_publish_and_tell_of_drift(
     served, server, bucket, cli, thread_cluster, tmp_path, monkeypatch
 ):
     serve, api = served
@@ -82,16 +91,20 @@ def test_deployments_in_empty_folders_share_a_store_and_tell_of_drift(
     for one in deployments:
         # Or the test would depend on the time of day.
         api.post(f"/deployments/{one['id']}/pause_deployment").raise_for_status()
+    save_secret(api, "my-key", KEY)
+    pasted = {"parameters": {"secrets": [KEY]}}
+    assert api.post(f"/deployments/{one['id']}/create_flow_run", json=pasted).status_code == 409
     file = tmp_path / "data/experiments/living-atlas.yaml"
     file.parent.mkdir(parents=True)
     file.write_text(
-        "grid: {step: 30}\nreport: false\nworkers: 1\nlimits: {concurrency: 2}\nmodels:\n"
+        "grid: {step: 30}\nreport: false\nworkers: 1\nlimits: {concurrency: 2}\n"
+        "analysis: {score: true}\nmodels:\n"
         f'  - {{id: "compatible:a", name: a, base_url: "{server.url}", api_key_env: MY_KEY,\n'
         "     price: [0, 0]}\n"
     )
 
     def in_new_folder(deployment, out, *meanwhile, **more):
-        places = {"out": str(tmp_path / out), "store": bucket.url}
+        places = {"out": str(tmp_path / out), "store": bucket.url, "secrets": ["MY_KEY"]}
         return run(api, deployment, *meanwhile, trust_endpoints=True, **places, **more)
 
     elsewhere = "--experiment", file, "--store", bucket.url, "--trust-endpoints"
@@ -109,21 +122,27 @@ def test_deployments_in_empty_folders_share_a_store_and_tell_of_drift(
 
     with holding(server, after=39) as wait_until_held:
         assert in_new_folder("keep-current/daily", "killed", kill)[0]["type"] == "CRASHED"
+    # That run's own worker had only the block to get it from. A cluster's have their own.
+    assert server.requests[-1].headers["authorization"] == f"Bearer {KEY}"
     monkeypatch.setenv("MY_KEY", KEY)
     on_ours = {"scheduler": thread_cluster.scheduler_address}
-    state, of_run = in_new_folder("keep-current/daily", "resumed", **on_ours)
+    state, of_run = in_new_folder("keep-current/daily", "resumed", publish="site", **on_ours)
     assert state["type"] == "COMPLETED", state
     assert len(server.requests) <= 72 + 5 + 6, "only what was in flight is asked twice"
     artifacts = {
         one["type"]: one["data"] for one in api.post("/artifacts/filter", json=of_run).json()
     }
     assert artifacts["progress"] == 100
-    assert "72 of 72" in artifacts["table"]
+    (row,) = json.loads(artifacts["table"])
+    assert row["cells"] == "72 of 72" and 0 < row["auc"] < 1
+    assert "<h3>" in (tmp_path / "site/index.html").read_text()
+    assert (tmp_path / "site/maps/a.tif").exists()
 
     def tasks():
         return {task["name"] for task in api.post("/task_runs/filter", json=of_run).json()}
 
-    wait_for(lambda: tasks() == {"plan", "check workers", "preflight a", "draw a"}, 30, 0.5)
+    stages = {"plan", "check workers", "preflight a", "draw a", "score", "publish"}
+    wait_for(lambda: tasks() == stages, 30, 0.5)
 
     asked = len(server.requests)
     assert cli("draw", *elsewhere, "--out", "again").status == 0
@@ -141,8 +160,11 @@ def test_deployments_in_empty_folders_share_a_store_and_tell_of_drift(
     (event,) = wait_for(lambda: api.post("/events/filter", json=wanted).json()["events"], 30, 0.5)
     assert (event["payload"]["name"], event["payload"]["before"]) == (f"a-{day}", "a")
 
+    tables = ("logs", "artifacts", "flow_runs", "task_runs", "deployments", "events")
+    shown = "".join(api.post(f"/{name}/filter", json={}).text for name in tables)
+    assert "The site has 1 map." in shown and "MY_KEY" in shown and KEY not in shown
+
     os.killpg(serve.pid, signal.SIGINT)
     assert serve.wait(60) == 0
     wait_for(lambda: not serve.survivors(), 10)
-    assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
     assert files_holding(KEY, tmp_path) == files_holding(SECRET, tmp_path) == []
