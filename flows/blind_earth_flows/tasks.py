@@ -224,7 +224,8 @@ def run_name(flow_name: str) -> str:
         first, *others = experiment.models
         words.append(first.name or first.model.rstrip("/").rpartition("/")[2])
         words += [f"and {len(others)} more"] * bool(others)
-        words.append(f"at {experiment.step_of(first):g}°")
+        points = experiment.points_for(experiment.questions[0])
+        words.append(f"at {PurePath(points).name if points else f'{experiment.step_of(first):g}°'}")
     elif atlas := given.get("atlas"):
         words.append(PurePath(atlas).name)
     return one_line(" ".join(words))

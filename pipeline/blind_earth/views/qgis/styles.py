@@ -1,47 +1,50 @@
-"""How QGIS colours a raster."""
+"""How QGIS colours a map or a layer."""
 
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
-from blind_earth.atlas.own_files import is_free, write_text
+from blind_earth.places import Places
 from blind_earth.views.colours import SURE, Scale, strength
-from blind_earth.views.contents import Item
-from blind_earth.views.qgis.documents import VERSION, with_checksum
+from blind_earth.views.contents import Contents, Item
+from blind_earth.views.definitions import PLAIN
+from blind_earth.views.qgis.documents import VERSION, write_document
+from blind_earth.views.qgis.dots import add_dots_style
+from blind_earth.views.qgis.legends import stops
 
 
 def write_styles(items: Sequence[Item]) -> None:
-    """NAME.qml for each NAME.tif. A style that the user has saved over stays."""
+    """NAME.qml beside each. Those of one quantity share their scale."""
+    together = Contents(list(items), [], {}, {}, [])
     for item in items:
-        path = item.raster.path.with_suffix(".qml")
-        if is_free(path):
-            style = Element("qgis", version=VERSION)
-            add_style(style, Scale.of(item.raster.tags))
-            write_text(path, with_checksum(style))
+        style = Element("qgis", version=VERSION)
+        add_style(style, item, PLAIN.scale_of(item, together))
+        write_document(item.raster.path.with_suffix(".qml"), style)
 
 
-def add_style(layer: Element, scale: Scale, band: int = 1) -> None:
+def add_style(layer: Element, source: Item, scale: Scale, band: str | None = None) -> None:
     """A project ignores the .qml files, so each of its layers holds this too."""
-    pipe = SubElement(layer, "pipe")
+    if isinstance(source.raster.grid, Places):
+        add_dots_style(layer, source, scale, band)
+        return
+    pipe, number = (
+        SubElement(layer, "pipe"),
+        str(source.raster.bands.index(band) + 1 if band else 1),
+    )
     if scale.classes:
-        renderer = SubElement(pipe, "rasterrenderer", type="paletted", band=str(band))
+        renderer = SubElement(pipe, "rasterrenderer", type="paletted", band=number)
         palette = SubElement(renderer, "colorPalette")
         for swatch in scale.classes:
             _colour(palette, "paletteEntry", swatch.value, swatch.colour, swatch.name)
         return
     low, high = repr(float(scale.low)), repr(float(scale.high))
     ends = {"classificationMin": low, "classificationMax": high}
-    renderer = SubElement(
-        pipe, "rasterrenderer", ends, type="singlebandpseudocolor", band=str(band)
-    )
+    renderer = SubElement(pipe, "rasterrenderer", ends, type="singlebandpseudocolor", band=number)
     ramp = {"colorRampType": "INTERPOLATED", "minimumValue": low, "maximumValue": high}
     shader = SubElement(SubElement(renderer, "rastershader"), "colorrampshader", ramp)
-    values = np.linspace(scale.low, scale.high, len(scale.stops)).tolist()
-    words = {0: scale.words[0], len(values) - 1: scale.words[1]}
-    for index, (value, colour) in enumerate(zip(values, scale.stops, strict=True)):
-        label = f"{scale.number(value)} {words.get(index, '')}".strip()
-        _colour(shader, "item", value, colour, label)
+    for stop in stops(scale):
+        _colour(shader, "item", *stop)
     # The continuous legend would show bare numbers in place of these labels.
     SubElement(shader, "rampLegendSettings", useContinuousLegend="0")
 

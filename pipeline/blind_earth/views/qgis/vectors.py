@@ -5,22 +5,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement
 
-from PIL.ImageColor import getrgb
-
 from blind_earth.atlas.own_files import write_text
 from blind_earth.grid import GLOBE, Grid
 from blind_earth.views.area_names import AreaName
-from blind_earth.views.coast import coast_within, extent, is_region
+from blind_earth.views.coast import Bounds, coast_within, is_region
 from blind_earth.views.colours import COAST, DARK_COAST
+from blind_earth.views.qgis.symbols import add_part, rgba
 
 _PAST = 180.001
 """A projection puts 180° on one edge of the world and anything beyond it on the other, so a line
 that runs on from there would streak across the map."""
 
 
-def write_coastlines(path: Path, grids: Sequence[Grid]) -> None:
+def write_coastlines(path: Path, grids: Sequence[Grid], bounds: Bounds) -> None:
     """The world's, and again beyond 180° where a map goes on there by more than a cell."""
-    bounds, pieces = extent(grids), [GLOBE]
+    pieces = [GLOBE]
     if any(grid.east - grid.step > 180 or (grid.east > 180 and not grid.wraps) for grid in grids):
         pieces.append((_PAST, -90, bounds[2], 90))
     if any(grid.west + grid.step < -180 for grid in grids):
@@ -39,13 +38,7 @@ def add_coastline_style(layer: Element) -> None:
     symbols = SubElement(SubElement(layer, "renderer-v2", type="singleSymbol"), "symbols")
     symbol = SubElement(symbols, "symbol", type="line", name="0")
     for colour, millimetres in ((DARK_COAST, "0.5"), (COAST, "0.22")):
-        line = SubElement(symbol, "layer", {"class": "SimpleLine"})
-        options, rgba = SubElement(line, "Option", type="Map"), (*getrgb(colour), 255)
-        for option, value in (
-            ("line_color", ",".join(map(str, rgba))),
-            ("line_width", millimetres),
-        ):
-            SubElement(options, "Option", type="QString", name=option, value=value)
+        add_part(symbol, "SimpleLine", line_color=rgba(colour), line_width=millimetres)
 
 
 def write_names(path: Path, by_layer: Mapping[str, Sequence[AreaName]]) -> None:
