@@ -1,14 +1,243 @@
-"""Reading one number from a reply, as a person would."""
+"""Reading one number from a reply, as a person would.
 
+Only known words may stand right before and after a number. Any other may be a unit, a bound or a
+sign in another language.
+"""
+
+import math
 import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from blind_earth.answers.positions import without_coordinates
+from blind_earth.answers.statements import LONGEST, is_denied, without_markup
+from blind_earth.answers.units import (
+    ABOVE_THE_SEA,
+    SEA_LEVEL,
+    WORD_END,
+    Unit,
+    are_alike,
+    leading_unit,
+    names_another,
+    unit_of,
+)
+
+_NUMBER = re.compile(
+    r"(?<![A-Za-z\d^])(?<![A-Za-z]\d[.,])(?<!\^-)"
+    r"(?:10\^(?P<power>-?\d+)|(?P<digits>(?:(?<![\w.])\.)?\d+(?:[.,']\d+| \d{3}(?!\d))*)"
+    r"(?:(?:[eE]| ?x ?10\^)(?P<exponent>[+-]?\d+))?)"
+)
+_SPELLINGS = [
+    (re.compile(pattern), point)
+    for pattern, point in (
+        # Half the world writes thousands as 4.200, and 200 300 may be two numbers.
+        (r"[1-9]\d{0,2}\.\d00|\d{3} \d{3}", None),
+        (r"\d+|\d*\.\d+|[1-9]\d{0,2}([,' ])\d{3}(?:\1\d{3})*(?:\.\d+)?", "."),
+        (r"[1-9]\d?(?:,\d\d)+,\d{3}", "."),
+        (r"0,\d+|\d+,\d\d?|[1-9]\d{0,2}(?:[. ]\d{3})+(?:,\d\d?)?", ","),
+    )
+]
+_POWERS = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9}
+_POWERS |= {"trillion": 12, "k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9}
+_SCALE = re.compile(rf"(?i: ?({'|'.join(n for n in _POWERS if len(n) > 1)})s?|(k))\b|([MB])\b")
+_YEAR = r"(?:1[5-9]|20)\d\d"
+_DATES = re.compile(
+    rf"\b(?:in|as of|since|for|year|census(?: of)?|january|july)\W{{1,3}}{_YEAR}(?:-{_YEAR})?"
+    r"(?=$|\W\W|[^\w ](?!\d)| (?:the|it|is|was)\b)"
+    rf"|\({_YEAR}(?:-{_YEAR})?\)|\b{_YEAR} (?=census|estimate|data|population)"
+    rf"|\b{_YEAR}-{_YEAR} (?=average|mean|normal|period|climate)",
+    re.I,
+)
+
+_SIGN = re.compile(
+    r"(?:(?<![\w%°-])(?P<sign>[-+])|\b(?P<word>minus|negative) )?(?P<money>(?:us)?[$€£])?$", re.I
+)
+_ROUGHLY = re.compile(
+    r"(?:(?:~|\b(?:about|approx\w*\.?|a?round|roughly|nearly|almost|close to|some|circa|ca?\."
+    r"|(?:an )?estimated|exactly|just|only|(?:most )?likely|probably|typically)) ?){1,4}$",
+    re.I,
+)
+_LEADS = re.compile(
+    r"(?:^|[\n:=,.;!(\[{\"'|•]|— |'s|\b(?:is|are|was|be|of|at|has|have|had|gets|receives|lies|sits"
+    r"|stands|averag\w+|equals|say|so|or|home to|answer|estimate|guess|elevation|altitude|height"
+    r"|depth|population|temperature|rainfall|precipitation)) ?$",
+    re.I,
+)
+_DEPTH = re.compile(
+    r"\bdepth\b(?: (?:here|there|of|is|would|be|\(?in \w+\)?|\(?m\)?))*[ :=\"']*$", re.I
+)
+_BELOW = re.compile(
+    rf"\)? ?\(?(?:(?:below|under|beneath) (?:{SEA_LEVEL}|zero|the (?:sea|ocean)(?:'s)? surface)"
+    r"|b\.?m?\.?s\.?l\b\.?|underwater\b)\)?",
+    re.I,
+)
+_DEEP = re.compile(r"\)? (?:deep|(?:in |of )?depth)\b(?! (?:in|inside|within)\b)", re.I)
+_ABOVE = re.compile(rf"\)? ?\(?(?:{ABOVE_THE_SEA}|above zero)\)?", re.I)
+_FOLLOWS = re.compile(
+    r" ?(?:$|[\n.,;:!()\[\]}|=~]|[-—] [^\W\d])| (?:or (?:so\b|(?:about |roughly )?[-\d])"
+    r"|(?:in|at|on|as of|is|here|there|high|tall|elevation|altitude|approximately|live|lives|because"
+    r"|according|based|of (?:rain\w*|precipitation|snow\w*|elevation|altitude|the (?:land|area)))\b)",
+    re.I,
+)
+_ASIDE = re.compile(
+    r"[±<>≤≥]|\b(?:than|least|at most|or (?:more|less)|max|min|(?:maxim|minim)um of|upwards?|excess"
+    r"|short of|rang(?:es|ing)|range of|var(?:y|ies|ying)|near(?:est|by)|closest|away|half|twice"
+    r"|(?:north|south|east|west) of\W+\d|hundreds?|thousands?|[mb]illions?)\b",
+    re.I,
+)
+_MAY_LOWER = re.compile(
+    r"\b(?:below|beneath|under\w*|depths?|deep|negative|minus|sub-?zero|(?:sea|ocean) ?(?:floor|bed)"
+    r"|bathymetr\w+|prof[ou]nd\w*|\w*tiefe?)\b|[^\W\d_\x00-\u024f\u1e00-\u1eff]",
+    re.I,
+)
+_SHALLOW = ("mm", "cm", "in")
+"""A depth in these is that of snow or rain, and lies above the ground."""
+
+
+class _Amount(NamedTuple):
+    size: float
+    unit: Unit
+    sign: int
+    """-1 or 1 if it is written, and else 0."""
+    side: int
+    """Likewise, by such words as "below sea level"."""
+
+
+class _UnclearError(Exception):
+    """A person could not be sure what a number stands for."""
 
 
 def unit_key(unit: str) -> str:
     """Equal for two names of one unit."""
-    return unit.strip()
+    return "/".join(filter(None, unit_of(unit))) if unit_of(unit).name else unit.strip()
 
 
+@lru_cache(maxsize=1024)
 def read_number(answer: str, unit: str) -> float | None:
     """None unless the reply gives one number, in this unit or in none."""
-    found = re.fullmatch(r"\s*(-?\d+(?:\.\d+)?)\s*", answer)
-    return float(found[1]) if found else None
+    if len(answer) > LONGEST:
+        return None
+    asked, said = unit_of(unit), without_coordinates(without_markup(answer))
+    if not re.fullmatch("years?|ad|ce", unit, re.I):
+        said = _DATES.sub(";", said)
+    try:
+        amounts, words = _amounts(said, asked)
+    except _UnclearError:
+        return None
+    own = [one for one in amounts if _is_in(one.unit, asked)]
+    if not own or is_denied(said) or _ASIDE.search(words):
+        return None
+    if not any(one.unit.name == asked.name for one in own) and names_another(words, asked):
+        return None
+    # In "4,200 m (13,780 ft) below sea level", the words are for both.
+    sides = {one.side for one in amounts} - {0}
+    if len(sides) > 1 or (-1 in sides and any(one.sign > 0 for one in amounts)):
+        return None
+    is_plain = not (sides or own[0].sign or own[0].size == 0 or asked.name in _SHALLOW)
+    if is_plain and _MAY_LOWER.search(words):
+        return None
+    values = [-one.size if -1 in (one.sign, *sides) else one.size for one in amounts]
+    value = values[amounts.index(own[0])] + 0
+    agree = (
+        other == value if one in own else _converts(value, asked, other, one)
+        for one, other in zip(amounts, values, strict=True)
+    )
+    return value if all(agree) else None
+
+
+def _is_in(unit: Unit, asked: Unit) -> bool:
+    names = {"", asked.name} | {"°"} if asked.quantity == "temperature" else {"", asked.name}
+    if not asked.name:
+        names.add("people")
+    if unit.per == asked.per or not any(unit):
+        return unit.name in names
+    # Rain is in mm and in mm a year alike.
+    return unit.name in names and {unit.per, asked.per} == {"", "year"}
+
+
+def _converts(value: float, asked: Unit, other: float, written: _Amount) -> bool:
+    """A conversion of a length may leave out the minus."""
+    is_unsigned = asked.quantity == "length" and not written.sign
+    return are_alike(abs(value) if is_unsigned and other > 0 else value, asked, other, written.unit)
+
+
+def _amounts(said: str, asked: Unit) -> tuple[list[_Amount], str]:
+    """Each number with what belongs to it, and all the other words."""
+    amounts, words = [], []
+    while found := _NUMBER.search(said):
+        before, after = said[: found.start()], said[found.end() :]
+        if found[0] == "1" and not before.strip() and re.match(r"[.)] \w", after):
+            raise _UnclearError  # It begins a list.
+        power, after = _scale(after, asked)
+        unit, after = _unit(after, asked)
+        signed = _SIGN.search(before[-12:])
+        before = _ROUGHLY.sub("", before.removesuffix(signed[0] if signed else ""))
+        sign = 0
+        if signed and (signed["sign"] or signed["word"]):
+            sign = 1 if signed["sign"] == "+" else -1
+        if signed and signed["money"]:
+            unit = unit._replace(name=leading_unit(signed["money"])[0].name)
+        side, after = _side(before, after, asked)
+        words.append(before)
+        # Without an opening one, a quotation mark is for feet or inches.
+        is_quoted = after[:1] in ("'", '"') and re.search(rf"(?<!\w){after[0]}", " ".join(words))
+        is_alternative = not amounts and re.search(r"\bor $", before, re.I)
+        if is_alternative or not (
+            _LEADS.search(before[-20:]) and (is_quoted or _FOLLOWS.match(after))
+        ):
+            raise _UnclearError
+        amounts.append(_Amount(_size(found, power), unit, sign, side))
+        said = after
+    return amounts, " ; ".join([*words, said])
+
+
+def _size(found: re.Match[str], power: int) -> float:
+    digits = found["digits"] or "1"
+    point = next((point for pattern, point in _SPELLINGS if pattern.fullmatch(digits)), None)
+    if point is None:
+        raise _UnclearError
+    plain = re.sub(rf"[^\d{point}]", "", digits).replace(point, ".")
+    size = float(f"{plain}e{power + int(found['exponent'] or found['power'] or 0)}")
+    if not math.isfinite(size):
+        raise _UnclearError
+    return size
+
+
+def _scale(after: str, asked: Unit) -> tuple[int, str]:
+    """The power of ten of such a word as "million", and what follows it."""
+    if not (found := _SCALE.match(after)):
+        return 0, after
+    name = (found[1] or found[2] or found[3]).lower()
+    is_unit = name == asked.name.lower() or (name, asked.quantity) in (
+        ("k", "temperature"),
+        ("m", "length"),
+    )
+    return (0, after) if is_unit else (_POWERS[name], after[found.end() :])
+
+
+def _unit(after: str, asked: Unit) -> tuple[Unit, str]:
+    text = re.sub(r"^(?: |-(?=[a-z]{3}))", "", after)
+    if asked.name and not asked.quantity:
+        name = re.escape(without_markup(asked.name).removesuffix("s"))
+        if found := re.match(rf"{name}s?{WORD_END}", text, re.I):
+            return asked, text[found.end() :]
+    unit, rest = leading_unit(text)
+    if any(unit):
+        return unit, rest
+    # A question with no unit may count anything.
+    counted = not asked.name and re.match(r" (?![mb]il|plus|less|times|towards)[a-z]{3,}s\b", after)
+    return unit, after[counted.end() if counted else 0 :]
+
+
+def _side(before: str, after: str, asked: Unit) -> tuple[int, str]:
+    """Whether words put it below or above zero, and what follows them."""
+    has_depth = asked.quantity == "length" and asked.name not in _SHALLOW
+    if found := _BELOW.match(after):
+        return -1, after[found.end() :]
+    if found := _ABOVE.match(after):
+        return 1, after[found.end() :]
+    if found := _DEEP.match(after):
+        if not (has_depth or asked.name in _SHALLOW):
+            raise _UnclearError
+        return -has_depth, after[found.end() :]
+    return -bool(has_depth and _DEPTH.search(before[-40:])), after
