@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from blind_earth.grid import Grid
 from blind_earth_flows.cli.flags import AtlasFlags
 from blind_earth_flows.console import say
 
 if TYPE_CHECKING:
-    pass
-
-_SCORES = {"auc": ".3f", "accuracy_debiased": ".1%", "accuracy": ".1%"}
+    from blind_earth.importing.importer import Imported
 
 
 @Parameter(name="*")
@@ -28,11 +27,19 @@ class SourceFlags:
     lon_column: str | None = None
     """The column of longitudes, if its name is unusual."""
     value_column: str | None = None
-    """The column of probabilities or answers. For a GeoTIFF, the band."""
+    """The column of probabilities, numbers or other answers. For a GeoTIFF, the band."""
     labels: str | None = None
     """The answers, if not Land,Water. Of two, probabilities are those of the first."""
     question: str | None = None
-    """Take the labels of a built-in question: continent-or-ocean, continent or country."""
+    """The built-in question that was asked, such as country, elevation or where."""
+    range: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """LOW,HIGH, if the answers are numbers. Any beyond them are nodata."""
+    unit: str | None = None
+    """That of the numbers, such as mm."""
+    log: bool = False
+    """Score and colour the numbers by their logarithms."""
+    points: bool = False
+    """The rows are places, even if they seem to be the cells of a grid."""
     model: str | None = None
     """Whose rows to take, where the column `model` names several."""
     step: float | None = None
@@ -44,10 +51,8 @@ class SourceFlags:
 
 
 def import_(
-    source: str,
-    /,
-    *,
-    name: str,
+    *sources: str,
+    name: str | None = None,
     title: str | None = None,
     group: str | None = None,
     note: str | None = None,
@@ -55,22 +60,35 @@ def import_(
     replace: bool = False,
     flags: AtlasFlags = AtlasFlags(),
 ) -> None:
-    """Turn a table of points, an array or a GeoTIFF into a map.
+    """Turn tables of points, arrays or GeoTIFFs into maps.
 
     Args:
-        source: A file or a URL: CSV, JSON, JSON Lines, Parquet, .npz or a GeoTIFF.
-        name: The map's file name.
+        sources: Files or URLs: CSV, JSON, JSON Lines, Parquet, .npz, GeoTIFFs or files of points.
+        name: The map's file name. If not given: that of its source.
         title: What pictures call the map.
         group: Maps of one group are shown together.
         note: Shown with the map: a good place for its credit and licence.
         replace: Replace a different import of the same name. A drawn map is never replaced.
     """
-    from blind_earth.commands import manage
+    from blind_earth.commands import importing
     from blind_earth.importing.options import Options
 
-    options, texts = (
-        Options.checked(**asdict(reading)),
-        {"title": title, "group": group, "note": note},
+    options, target = Options.checked(**asdict(reading)), flags.target
+    importing.import_(
+        sources,
+        options,
+        target,
+        name=name,
+        title=title,
+        group=group,
+        note=note,
+        replace=replace,
+        show=_show,
     )
-    done = manage.import_(source, name, options, flags.target, replace, **texts)
-    say(f"{done.path}: {done.grid}, {done.answered:,} of {done.grid.size:,} cells answered")
+
+
+def _show(done: Imported, count: str) -> None:
+    answered = (
+        f"{done.answered:,} of {done.grid.size:,} {'cells ' * isinstance(done.grid, Grid)}answered"
+    )
+    say(f"{done.path}: {done.grid}, {answered}" + f" ({count})" * bool(count))

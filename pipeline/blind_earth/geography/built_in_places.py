@@ -2,6 +2,7 @@
 
 import csv
 import re
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 
@@ -18,10 +19,6 @@ _MOST_WITH_ONE_DECIMAL = 10_000
 """So many even points lie about 2° apart."""
 
 
-def is_built_in(text: str) -> bool:
-    return text.strip().lower().startswith((EVEN, TOWNS))
-
-
 @lru_cache(maxsize=4)
 def built_in_places(text: str) -> Places:
     name, _, written = text.strip().lower().partition(":")
@@ -32,6 +29,15 @@ def built_in_places(text: str) -> Places:
             f"The places {text[:40]!r} need a whole number from 1 to {most:,}, as in {name}:500."
         )
     return make(count)
+
+
+def recognised(places: Places) -> Places:
+    """With the source of the built-in places that they equal, so that their maps rank alike."""
+    source = f"{TOWNS if places.names[0] else EVEN}{places.size}"
+    may_be = source.startswith(EVEN) or places.size <= MAX_TOWNS
+    return (
+        replace(places, source=source) if may_be and built_in_places(source) == places else places
+    )
 
 
 def _even(count: int) -> Places:

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from blind_earth.errors import InputError, nearest
-from blind_earth.geography.built_in_places import built_in_places, is_built_in
+from blind_earth.geography.built_in_places import built_in_places
 from blind_earth.geography.point_files import holds_points, open_points
 from blind_earth.grid import Floats, Points, Values
-from blind_earth.places import MAX_PLACES, Places
+from blind_earth.places import MAX_PLACES, Places, is_built_in
 from blind_earth.tabular.cells import column_key, name_text, read_each, text
 from blind_earth.tabular.positions import (
     NAME_COLUMNS,

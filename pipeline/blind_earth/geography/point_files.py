@@ -1,6 +1,7 @@
 """A table or a vector file of points, opened alike: as a table with a row for each point."""
 
 import re
+import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +20,7 @@ from blind_earth.tabular.formats import open_table
 from blind_earth.tabular.table import Table
 
 _TABLES = r"\.(csv|tsv|txt|tab|jsonl?|ndjson|parquet|xlsx?|ods)"
-_VECTORS = r"\.(gpkg|sqlite|shp|zip|geojson[ls]?|fgb|km[lz]|gpx|gml|geoparquet|feather|arrow)"
+_VECTORS = r"\.(gpkg|sqlite|shp|geojson[ls]?|fgb|km[lz]|gpx|gml|geoparquet|feather|arrow)"
 _HEAD = 1 << 14
 
 
@@ -39,7 +40,9 @@ def holds_points(path: Path) -> bool:
 
 def open_points(path: Path, is_header: Callable[[Sequence[str]], bool]) -> Table:
     """A vector file's table has the roles lat and lon already, from its shapes."""
-    if not _is_vector(path):
+    # GeoParquet is quicker to read by its columns of degrees, if it has some.
+    degrees = [name for name in _parquet_schema(path).names if name.lower() not in ("x", "y")]
+    if not _is_vector(path) or is_header(degrees):
         return open_table(path, is_header)
     try:
         frame = _only_layer(read_layers(path, "file", None))
@@ -70,15 +73,23 @@ def _head(path: Path) -> bytes:
     return b""
 
 
+def _parquet_schema(path: Path) -> Any:
+    with suppress(pyarrow.ArrowException, OSError):
+        if _head(path).startswith(b"PAR1"):
+            return pyarrow.parquet.read_schema(path)
+    return pyarrow.schema([])
+
+
 def _is_vector(path: Path) -> bool:
-    head = _head(path)
+    head, names = _head(path), [path.name]
     if head.startswith(b"PAR1"):
-        with suppress(pyarrow.ArrowException, OSError):
-            return b"geo" in (pyarrow.parquet.read_schema(path).metadata or {})
-        return False
+        return b"geo" in (_parquet_schema(path).metadata or {})
+    if head.startswith(b"PK"):
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            names += archive.namelist()
     return bool(
         path.is_dir()
-        or re.fullmatch(_VECTORS, path.suffix.lower())
+        or any(re.fullmatch(_VECTORS, Path(name).suffix.lower()) for name in names)
         or head.startswith(b"SQLite format 3")
         or re.match(r'(?s)\W*\{.*"type"\s*:\s*"Feature(Collection)?"', decode_ascii(head))
     )

@@ -5,7 +5,7 @@ import math
 import re
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,43 +15,63 @@ from numpy.lib import format as npy
 from blind_earth.answers.records import Status
 from blind_earth.atlas.geotiff import is_in_degrees, open_geotiff, tags_of, why_too_large
 from blind_earth.atlas.maps import Map
-from blind_earth.atlas.marks import TAG
+from blind_earth.atlas.tags import TAG
 from blind_earth.errors import InputError
 from blind_earth.geography.grid_fitting import on_axes
 from blind_earth.grid import Bands, Floats, Grid, Values
-from blind_earth.importing.options import PLACE_COLUMNS, Options, as_map
+from blind_earth.importing.options import Options, as_map
 from blind_earth.kinds.interface.importer import Importer
-from blind_earth.kinds.interface.kind import Labels
+from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.system.decoding import decode, decode_ascii
 from blind_earth.system.limits import check_cells, check_text
 from blind_earth.tabular.cells import column_key
+from blind_earth.tabular.positions import POSITION_COLUMNS
 
 _WARP = "Resample it first, as with `gdalwarp -t_srs EPSG:4326 -tr 2 2 IN OUT`."
 _AXES = {
-    "lat": ("lats", "latitudes", *PLACE_COLUMNS["lat"]),
-    "lon": ("lons", "longitudes", *PLACE_COLUMNS["lon"]),
+    "lat": ("lats", "latitudes", *POSITION_COLUMNS["lat"]),
+    "lon": ("lons", "longitudes", *POSITION_COLUMNS["lon"]),
 }
 _USUAL_BANDS = 5
 """The limit on cells is for a map with so many."""
 
 
-def _of_one_array(options: Options, own: Labels | None = None) -> Importer:
+def _of_one_array(options: Options, own: AnswerKind | None = None) -> Importer:
+    options.refuse("an array", "points")
     if not (importer := options.importer(own)).kind.is_one_band:
         raise InputError(
-            f"One array cannot hold a map of {importer.kind.noun}. Give a table, or a GeoTIFF that "
+            f"One array cannot hold a map of {importer.kind.noun}. Give a table, or a map that "
             "Blind Earth wrote."
         )
     return importer
 
 
-def _bands(importer: Importer, values: Values) -> Bands:
+def _bands(importer: Importer, values: Values, further: Bands | None = None) -> Bands:
     """NaN is a cell that was not asked."""
     cols = values.shape[1]
     status = np.where(np.isnan(values), np.uint8(Status.NOT_ASKED), np.uint8(Status.MEASURED))
     bands = importer.from_array(
-        values.ravel(), lambda at: f"Row {at // cols + 1}, column {at % cols + 1}"
+        values.ravel(),
+        lambda at: f"Row {at // cols + 1}, column {at % cols + 1}",
+        {name: one.ravel() for name, one in (further or {}).items()},
     )
+    lost = np.isnan(bands[importer.kind.band_names[0]]).reshape(status.shape)
+    status[lost & (status == Status.MEASURED)] = Status.NEITHER
     return {**bands, "status": status}
+
+
+def _called(held: Iterable[str | None], names: Iterable[str]) -> str | None:
+    """The array with the first of these names that any has."""
+    by_key = {column_key(name): name for name in held if name}
+    return next((by_key[key] for key in map(column_key, names) if key in by_key), None)
+
+
+def _further(importer: Importer, held: Sequence[str | None], value: str | None) -> dict[str, str]:
+    """The arrays that describe the values, by band. They may describe a likelier array instead."""
+    if _called(held, importer.array_names) not in (None, value):
+        return {}
+    found = {names[0]: _called(held, names) for names in importer.further_arrays}
+    return {band: name for band, name in found.items() if name and name != value}
 
 
 def _placed(
@@ -76,34 +96,34 @@ def is_geotiff(path: Path) -> bool:
 
 
 def read_geotiff(path: Path, options: Options) -> tuple[Map, list[str]]:
-    options.refuse("GeoTIFFs", "lat_column", "lon_column", "model", "step", "bbox")
+    options.refuse("GeoTIFFs", "lat_column", "lon_column", "model", "step", "bbox", "points")
     with open_geotiff(path, "It is a damaged GeoTIFF. Write or download it again.") as file:
-        band = _band(file, options.value_column)
+        band = _band(file, options.importer())
         own = tags_of(path, file) if TAG in file.tags() and band == 1 else None
         is_whole = own is not None and set(file.descriptions) == set(own.answer_kind.band_names)
         if own and not (is_whole or own.answer_kind.is_one_band):
             own = None
-        count = file.count if is_whole else 1
+        if own and is_whole:
+            importer, further = options.importer_of_own(own.answer_kind), {}
+        else:
+            importer = _of_one_array(options, own.answer_kind if own else None)
+            further = _further(importer, file.descriptions, file.descriptions[band - 1])
+        count = file.count if is_whole else 1 + len(further)
         check_cells(file.width * file.height * max(count, _USUAL_BANDS) // _USUAL_BANDS)
         if cause := why_too_large(file, count):
             raise InputError(f"It {cause}. {_WARP}")
         lats, lons = _centres(file)
-        labels = own.labels if own else None
         if is_whole:
-            bands = _own_bands(file, importer := options.importer(labels))
+            flat = map(np.ravel, _values(file, file.indexes))
+            bands = importer.kind.from_values("It", dict(zip(file.descriptions, flat, strict=True)))
         else:
-            bands = _bands(importer := _of_one_array(options, labels), _values(file, [band])[0])
+            others = [file.descriptions.index(name) + 1 for name in further.values()]
+            values, *rest = _values(file, [band, *others])
+            bands = _bands(importer, values, dict(zip(further, rest, strict=True)))
         if not file.crs:
             importer.notes.append("It has no CRS, and was read as longitude and latitude.")
         grid, bands = _placed(bands, lats, lons, abs(file.transform.a), importer.notes)
     return as_map(importer, grid, bands, "all bands" if is_whole else f"band {band}", own)
-
-
-def _own_bands(file: Any, importer: Importer) -> Bands:
-    if set(file.descriptions) != set(importer.kind.band_names):
-        raise InputError("It has labels of its own. Leave out --labels and --question.")
-    flat = map(np.ravel, _values(file, file.indexes))
-    return importer.kind.from_values("It", dict(zip(file.descriptions, flat, strict=True)))
 
 
 def _centres(file: Any) -> tuple[Floats, Floats]:
@@ -122,16 +142,18 @@ def _centres(file: Any) -> tuple[Floats, Floats]:
     return lats, lons
 
 
-def _band(file: Any, chosen: str | None) -> int:
+def _band(file: Any, importer: Importer) -> int:
     names = {name: index for index, name in enumerate(file.descriptions, 1) if name}
     choices = {str(index): index for index in range(1, file.count + 1)} | names
-    if chosen is None:
-        if file.count > 1 and "probability" not in names and TAG not in file.tags():
+    if (chosen := importer.value_column) is None:
+        if file.count == 1 or TAG in file.tags():
+            return 1
+        first = importer.kind.band_names[0]
+        if not (chosen := _called(names, [first, *importer.array_names])):
             raise InputError(
-                f"It has {file.count:,} bands, and none is called probability. Choose one with "
+                f"It has {file.count:,} bands, and none is called {first}. Choose one with "
                 f"--value-column: {', '.join(list(choices)[:30])}."
             )
-        return names.get("probability", 1)
     if chosen not in choices:
         raise InputError(f"It has no band {chosen!r}. Use one of: {', '.join(choices)}.")
     return choices[chosen]
@@ -162,22 +184,26 @@ def read_npz(path: Path, options: Options) -> tuple[Map, list[str]]:
         with zipfile.ZipFile(path) as archive:
             held = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
             names = [_find(held, role, usual[role], options) for role in usual]
-            _check_shapes(names, [_shape(archive, name) for name in names])
-            lats, lons, values = (npy.read_array(archive.open(f"{name}.npy")) for name in names)
+            further = _further(importer, held, names[2])
+            for name in (names[2], *further.values()):
+                _check_shapes(each := [*names[:2], name], [_shape(archive, one) for one in each])
+            lats, lons, *arrays = (
+                npy.read_array(archive.open(f"{name}.npy")) for name in (*names, *further.values())
+            )
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
         raise InputError("It is a damaged .npz file. Write or download it again.") from error
     lats, lons = _axis(names[0], lats, 90), _axis(names[1], lons, 360)
-    bands = _bands(importer, values.astype(np.result_type(values, np.float32)))
+    values, *rest = (one.astype(np.result_type(one, np.float32)) for one in arrays)
+    bands = _bands(importer, values, dict(zip(further, rest, strict=True)))
     return as_map(importer, *_placed(bands, lats, lons, options.step, importer.notes), names[2])
 
 
 def _find(held: Sequence[str], role: str, usual: Sequence[str], options: Options) -> str:
     chosen = getattr(options, f"{role}_column")
-    by_key, wanted = {column_key(name): name for name in held}, [chosen] if chosen else usual
-    if found := [by_key[key] for key in map(column_key, wanted) if key in by_key]:
-        return found[0]
+    if found := _called(held, wanted := [chosen] if chosen else usual):
+        return found
     raise InputError(
         f"It has no array {wanted[0]!r}, only {', '.join(repr(name[:40]) for name in held[:30])}. "
         f"Name yours with --{role}-column."
@@ -201,7 +227,7 @@ def _check_shapes(names: Sequence[str], shapes: Sequence[tuple[int, ...]]) -> No
     if not (len(lats) == len(lons) == 1 and values == lats + lons and cells):
         found = ", ".join(f"{name} {shape}" for name, shape in zip(names, shapes, strict=True))
         raise InputError(
-            f"Its shapes do not fit: {found}. Give one latitude for each row of probabilities, "
+            f"Its shapes do not fit: {found}. Give one latitude for each row of values, "
             "and one longitude for each column."
         )
 
@@ -249,7 +275,7 @@ def _json_values(rows: Any) -> Floats:
     except (ValueError, TypeError, OverflowError):
         pass
     raise InputError(
-        "Its `grid` is not rows of numbers that are all as long. Give a probability or null for "
+        "Its `grid` is not rows of numbers that are all as long. Give a number or null for "
         "each cell."
     )
 

@@ -1,9 +1,9 @@
-"""A table of points as a map: its places, statuses and models, and the grid that they lie on."""
+"""A table of points as a map: its places, statuses and models, and any grid that they lie on."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -14,13 +14,23 @@ import pandas as pd
 from blind_earth.answers.records import Status
 from blind_earth.atlas.maps import Map
 from blind_earth.errors import InputError, nearest
-from blind_earth.geography.grid_fitting import NEARLY_ALL, fit_grid, widened
+from blind_earth.geography.built_in_places import recognised
+from blind_earth.geography.grid_fitting import MIN_FILL, NEARLY_ALL, Axis, fit_grid, widened
+from blind_earth.geography.place_files import places_at
+from blind_earth.geography.point_files import open_points
 from blind_earth.grid import GLOBE, Bands, Floats, Grid, Integers, Mask, Values
-from blind_earth.importing.options import PLACE_COLUMNS, Options, as_map
-from blind_earth.kinds.interface.importer import SAMPLES_COLUMNS, Importer, commonest
+from blind_earth.importing.options import Options, as_map
+from blind_earth.kinds.interface.importer import FOR_NUMBERS, SAMPLES_COLUMNS, Importer, commonest
+from blind_earth.places import MAX_PLACES, Places
 from blind_earth.system.limits import check_cells
 from blind_earth.tabular.cells import column_key, read_each, text, word
-from blind_earth.tabular.formats import open_table
+from blind_earth.tabular.positions import (
+    NAME_COLUMNS,
+    POSITION_COLUMNS,
+    has_position,
+    is_header,
+    positions,
+)
 from blind_earth.tabular.table import ROUNDING, Rows, Table
 
 _FINE = ("ok", "success", "succeeded", "done", "complete", "completed", "finished", "valid", "200")
@@ -42,15 +52,39 @@ class _Sites:
     lon: Floats
     bands: Bands
     read_from: str
+    places: Places | None
+    """If they may be places."""
+    are_places: bool
+    """Whether they are so even if they fit a grid."""
 
 
 def read_table(path: Path, options: Options) -> tuple[Map, list[str]]:
     importer = options.importer()
     # The text of a fine grid takes hundreds of megabytes, and is let go of here.
     sites = _read_sites(path, options, importer)
-    grid, rows, cols = fit_grid(
-        sites.lat, sites.lon, lambda at: f"Row {sites.lines[at]}", options.step
-    )
+    if not sites.are_places:
+        try:
+            fitted = fit_grid(
+                sites.lat, sites.lon, lambda at: f"Row {sites.lines[at]}", options.step
+            )
+        except InputError as error:
+            if not sites.places:
+                raise InputError(f"{error} If they are places, add --points.") from None
+            importer.notes.append(
+                "The points form no grid, so this is a map of places. If they are some cells of a "
+                "grid, add its --step and --replace."
+            )
+        else:
+            return _on_grid(sites, *fitted, options, importer)
+    assert sites.places
+    importer.kind.check_size(sites.places.size, str(sites.places))
+    bands = {name: values.astype("f4") for name, values in sites.bands.items()}
+    return as_map(importer, sites.places, bands, sites.read_from)
+
+
+def _on_grid(
+    sites: _Sites, grid: Grid, rows: Integers, cols: Integers, options: Options, importer: Importer
+) -> tuple[Map, list[str]]:
     chosen = _one_row_per_cell(sites, rows * grid.cols + cols, importer)
     grid, down, across = _extent(grid, int(np.count_nonzero(chosen)), options, sites)
     if options.bbox is None and _may_have_stopped_early(grid):
@@ -69,7 +103,7 @@ def read_table(path: Path, options: Options) -> tuple[Map, list[str]]:
 
 
 def _read_sites(path: Path, options: Options, importer: Importer) -> _Sites:
-    table = open_table(path, partial(_is_header, options))
+    table = open_points(path, partial(is_header, lat=options.lat_column, lon=options.lon_column))
     read_from = ", else ".join(_find_columns(table, options, importer))
     rows, points = table.rows(), _Points(table, importer, options.model)
     found = rows.in_chunks(points.read)
@@ -86,15 +120,46 @@ def _read_sites(path: Path, options: Options, importer: Importer) -> _Sites:
             bands[name][usable] = values
     status[usable & np.isnan(bands[importer.kind.band_names[0]])] = Status.NEITHER
     importer.notes += points.notes()
-    return _Sites(lines, found["lat"], found["lon"], {**bands, "status": status}, read_from)
+    lat, lon = found["lat"], found["lon"]
+    places, are_places = _as_places(lat, lon, lines, table, options, importer, path.name)
+    return _Sites(lines, lat, lon, {**bands, "status": status}, read_from, places, are_places)
 
 
-def _is_header(options: Options, cells: Sequence[str]) -> bool:
-    keys = set(map(column_key, cells))
-    return all(
-        keys.intersection(map(column_key, [chosen] if chosen else PLACE_COLUMNS[role]))
-        for role, chosen in (("lat", options.lat_column), ("lon", options.lon_column))
-    )
+def _as_places(
+    lat: Floats,
+    lon: Floats,
+    lines: Integers,
+    table: Table,
+    options: Options,
+    importer: Importer,
+    source: str,
+) -> tuple[Places | None, bool]:
+    """The last two fields of `_Sites`. A grid with a slip in it is not taken for places."""
+    asks_for_places = bool(importer.kind.position_bands)
+    if are_places := bool(options.points or asks_for_places):
+        options.refuse("places", "step", "bbox", meant_for="grids")
+    is_exported = _is_exported(table) and bool(table.called(NAME_COLUMNS["name"]))
+    may_be = options.step is None and options.bbox is None and len(lines) <= MAX_PLACES
+    if not (are_places or (may_be and (is_exported or _are_scattered(lat, lon)))):
+        return None, False
+    named = replace(table, roles=dict(table.roles))
+    # A map keeps countries only if its prompts held them.
+    for role in NAME_COLUMNS if asks_for_places else ["name"]:
+        named.find(role, NAME_COLUMNS[role])
+    places = recognised(places_at(lat, lon, named.rows().only(lines), source))
+    return places, are_places or len(set(places.names) - {""}) >= (1 if is_exported else 2)
+
+
+def _are_scattered(lat: Floats, lon: Floats) -> bool:
+    """A grid's points share their latitudes and longitudes, and fill much of what those span."""
+    down, across = Axis.of(lat), Axis.of(lon)
+    is_alone = (down.counts[down.inverse] == 1) & (across.counts[across.inverse] == 1)
+    spanned = len(down.values) * len(across.values)
+    return bool(len(lat) > 1 and (is_alone.mean() > 0.5 or len(lat) < MIN_FILL * spanned))
+
+
+def _is_exported(table: Table) -> bool:
+    return {"map", "answer_mass", "samples", "status"} <= set(table.header)
 
 
 def _find_columns(table: Table, options: Options, importer: Importer) -> list[str]:
@@ -103,18 +168,21 @@ def _find_columns(table: Table, options: Options, importer: Importer) -> list[st
     for role, name in chosen.items():
         if name:
             table.choose(role, name)
-    for role, names in {**PLACE_COLUMNS, "status": ["status"], "model": ["model"]}.items():
+    models = ["model", *["map"] * _is_exported(table)]
+    for role, names in {**POSITION_COLUMNS, "status": ["status"], "model": models}.items():
         table.find(role, names)
     answers = importer.find_columns(table)
-    lacking = [role for role in PLACE_COLUMNS if role not in table.roles]
+    lacking = [role for role in POSITION_COLUMNS if role not in table.roles]
     if not answers:
         lacking.append("value")
     if lacking:
-        wanted = {"lat": "latitude", "lon": "longitude", "value": "probability or answer"}
+        wanted = {"lat": "latitude", "lon": "longitude", "value": importer.wanted_column}
         raise InputError(
             f"No column is known as the {', nor as the '.join(wanted[role] for role in lacking)}. "
             f"The header has: {', '.join(repr(name[:40]) for name in table.header[:30])}. "
             f"Name yours with {' and '.join(f'--{role}-column' for role in lacking)}."
+            + f" {FOR_NUMBERS}"
+            * (importer.is_assumed and not answers)
         )
     if options.model and "model" not in table.roles:
         raise InputError(f"It has no column `model` to find {options.model!r} in. Drop --model.")
@@ -140,12 +208,7 @@ class _Points:
                 self.models.setdefault(name, cast(int, line))
             if self.model is not None:
                 rows = rows.only(rows.lines[names.to_numpy() == text(self.model)])
-        lat, lon = rows.numbers("lat", "ns"), rows.numbers("lon", "ew")
-        for role, degrees in (("lat", lat), ("lon", lon)):
-            rows.refuse(role, np.isnan(degrees), "is no coordinate. Fill it in, or remove the row.")
-        swapped = "If the columns are swapped, use --lat-column and --lon-column."
-        rows.refuse("lat", np.abs(lat) > 90.0001, f"is no latitude within ±90. {swapped}")
-        rows.refuse("lon", np.abs(lon) > 360.0001, "is no longitude. Give degrees, to ±360.")
+        lat, lon = positions(rows, "use --lat-column and --lon-column")
         return {"line": rows.lines, "lat": lat, "lon": lon, "status": self._statuses(rows)}
 
     def check_models(self) -> None:
@@ -167,7 +230,7 @@ class _Points:
 
     def _is_point(self, rows: Rows) -> Mask:
         """False for empty rows, a repeated header, totals and remarks."""
-        placed = ~(np.isnan(rows.parse("lat", "ns")[0]) & np.isnan(rows.parse("lon", "ew")[0]))
+        placed = has_position(rows)
         if placed.all():
             return placed
         words = {role: read_each(rows.cells[role][~placed], word) for role in rows.names}

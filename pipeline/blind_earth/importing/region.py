@@ -9,8 +9,9 @@ from blind_earth.answers.records import Status
 from blind_earth.atlas.maps import Map
 from blind_earth.errors import InputError
 from blind_earth.geography.regions import Region, region_named
-from blind_earth.grid import GLOBE, Grid
+from blind_earth.grid import GLOBE, Bands, Grid
 from blind_earth.importing.options import Options
+from blind_earth.places import Layout, Places
 from blind_earth.spec.experiment import with_home
 from blind_earth.system.limits import check_cells
 from blind_earth.text import counted
@@ -23,6 +24,9 @@ def within_region(new: Map, options: Options, notes: list[str]) -> Map:
     if not (name := options.region or usual):
         return new
     region, grid = region_named(str(with_home(name))), new.grid
+    if isinstance(grid, Places):
+        return _places_within(new, grid, region, bool(options.region), notes)
+    given = grid
     if options.region and options.bbox is None and (own := _own_grid(region, grid)):
         grid = own
         check_cells(grid.size)
@@ -33,7 +37,7 @@ def within_region(new: Map, options: Options, notes: list[str]) -> Map:
     if not options.region:
         # Only the user's own region drops answers. The source may have had other coasts.
         inside = np.union1d(inside, np.flatnonzero(np.isfinite(new.read())))
-    sources = new.grid.cells(grid.points(inside))
+    sources = given.cells(grid.points(inside))
     cells, sources = inside[sources >= 0], sources[sources >= 0]
     bands = {}
     for band, values in new.flat().items():
@@ -41,6 +45,18 @@ def within_region(new: Map, options: Options, notes: list[str]) -> Map:
         bands[band][cells] = values[sources]
     status = bands["status"]
     status[inside[status[inside] == Status.OUTSIDE]] = Status.NOT_ASKED
+    return _in_region(new, grid, bands, region, notes)
+
+
+def _places_within(
+    new: Map, places: Places, region: Region, drops_answers: bool, notes: list[str]
+) -> Map:
+    kept = region.mask(places) | (np.isfinite(new.read()) & (not drops_answers))
+    bands = {band: values[kept] for band, values in new.flat().items()}
+    return _in_region(new, places[kept], bands, region, notes)
+
+
+def _in_region(new: Map, grid: Layout, bands: Bands, region: Region, notes: list[str]) -> Map:
     given, kept = (int(np.isfinite(one).sum()) for one in (new.read(), bands[new.bands[0]]))
     if given and not kept:
         raise InputError(f"None of its answers lies in {region.name}. Name another with --region.")

@@ -1,4 +1,4 @@
-"""The columns that say where a row lies, and what is called there."""
+"""The columns that say where a row lies, and what its place is called."""
 
 from collections.abc import Sequence
 
@@ -31,15 +31,15 @@ def has_position(rows: Rows) -> Mask:
     return np.asarray(~np.isnan(rows.parse("lat", "ns")[0]) | ~np.isnan(rows.parse("lon", "ew")[0]))
 
 
-def positions(rows: Rows, to_swap: str, roles: Sequence[str] = ("lat", "lon")) -> list[Floats]:
+def positions(rows: Rows, to_swap: str) -> tuple[Floats, Floats]:
     """Each row's latitude and longitude. `to_swap` is the fix for swapped columns."""
-    lat, lon = both = [rows.numbers(*one) for one in zip(roles, ("ns", "ew"), strict=True)]
-    for role, degrees in zip(roles, both, strict=True):
+    lat, lon = rows.numbers("lat", "ns"), rows.numbers("lon", "ew")
+    for role, degrees in (("lat", lat), ("lon", lon)):
         rows.refuse(role, np.isnan(degrees), "is no coordinate. Fill it in, or remove the row.")
     swapped = f"If the columns are swapped, {to_swap}."
-    rows.refuse(roles[0], np.abs(lat) > 90.0001, f"is no latitude within ±90. {swapped}")
-    rows.refuse(roles[1], np.abs(lon) > 360.0001, "is no longitude. Give degrees, to ±360.")
-    return both
+    rows.refuse("lat", np.abs(lat) > 90.0001, f"is no latitude within ±90. {swapped}")
+    rows.refuse("lon", np.abs(lon) > 360.0001, "is no longitude. Give degrees, to ±360.")
+    return lat, lon
 
 
 def names(rows: Rows) -> tuple[Values, Values]:

@@ -9,53 +9,79 @@ from affine import Affine
 import blind_earth
 from blind_earth import InputError, StoppedError
 from blind_earth.answers.records import Answers, Status
-from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.folder import Atlas, suffix_of
 from blind_earth.atlas.history import History
 from blind_earth.atlas.maps import Map
 from blind_earth.atlas.tags import Tags
+from blind_earth.commands.export import export
 from blind_earth.grid import Grid
 from blind_earth.importing.importer import import_map
 from blind_earth.importing.options import Options
 from blind_earth.kinds.registry import KINDS, answer_kind
+from blind_earth.places import Places
 
 GRID = Grid.from_bbox(step=45)
-LABELS = {"binary": ("Hot", "Cold"), "choice": ("Hot", "Mild", "Cold")}
+PLACES = Places(
+    *np.random.default_rng(0).integers(-80e6, 80e6, (2, GRID.size)),
+    np.array(["007", "NA", "=1+1", "", *(f'"{at}", a' for at in range(28))], object),
+    "theirs.csv",
+)
+FIELDS = {
+    "binary": {"labels": ("Hot", "Cold")},
+    "choice": {"labels": ("Hot", "Mild", "Cold")},
+    "number": {"range": (-50, 5000), "unit": "mm"},
+    "position": {"position": True},
+}
+EVERY = [(one.name, sites) for one in KINDS for sites in ("grid", "places")]
+EVERY.remove(("position", "grid"))
 
 
-@pytest.fixture(params=KINDS, ids=lambda kind: kind.name)
+def on(*sites, kinds=tuple(FIELDS)):
+    cases = [one for one in EVERY if one[0] in kinds and one[1] in sites]
+    return pytest.mark.parametrize("drawn", cases, ids="-".join, indirect=True)
+
+
+@pytest.fixture
 def drawn(request, tmp_path):
-    """A map in a file, with a cell that was not asked, one that failed and one without answer."""
-    kind = answer_kind(LABELS[request.param.name])
-    answers = Answers.unasked(GRID.points(np.arange(GRID.size)), kind.width)
+    """A map in a file, with a site that was not asked, one that failed and one without answer."""
+    name, sites = request.param
+    kind, grid = answer_kind(**FIELDS[name]), GRID if sites == "grid" else PLACES
+    answers, random = (
+        Answers.unasked(grid.points(np.arange(32)), kind.width),
+        np.random.default_rng(0),
+    )
     answers.status[:] = [Status.NOT_ASKED, Status.FAILED, Status.NEITHER] + [Status.MEASURED] * 29
-    answers.logprobs[3:] = np.log(np.random.default_rng(0).dirichlet([1] * kind.width, 29))
-    tags = Tags(kind="drawn", title="Theirs", labels=kind.labels)
-    Map.of("theirs", GRID, kind.bands(answers), tags).checked().copy(
-        path := tmp_path / "theirs.tif", tags
+    answers.logprobs[3:] = np.log(random.dirichlet([1] * kind.width, 29))
+    if not kind.labels:
+        answers.values.update(enumerate(map(tuple, random.uniform(-50, 80, (29, 4))), 3))
+    tags = Tags(kind="drawn", title="Theirs", **kind.tags)
+    Map.of("theirs", grid, kind.bands(answers), tags).checked().copy(
+        path := tmp_path / f"theirs{suffix_of(grid)}", tags
     )
     return Map.open(path)
 
 
 @pytest.fixture
 def imported(drawn, tmp_path):
-    def run(source, labels=drawn.tags.labels, **flags):
+    def run(source, fields=FIELDS[drawn.answer_kind.name], **flags):
         if isinstance(source, pd.DataFrame):
             source.to_csv(source := tmp_path / "t.csv", index=False)
         with (atlas := Atlas(tmp_path / "atlas")).lock():
-            done = import_map(source, atlas, "a", Options(labels=labels), **flags)
+            done = import_map(source, atlas, "a", Options(**fields), **flags)
         return Map.open(done.path)
 
     return run
 
 
 def nudged(drawn):
-    """Its table, with other probabilities in the last row, and the same answer."""
+    """Its table, with other values in the last row, and the same label."""
     table, bands = blind_earth.to_table(drawn.path), list(drawn.answer_kind.value_bands)
     last = table.index[-1]
     table.loc[last, bands] = 0.99 * table.loc[last, bands] + 0.01 / drawn.answer_kind.width
     return table
 
 
+@on("grid")
 def test_a_map_comes_back_from_its_geotiff_whichever_way_up(drawn, imported, tmp_path):
     with rasterio.open(drawn.path) as file:
         profile = file.profile | {"transform": Affine(45, 0, -180, 0, 45, -90)}
@@ -64,18 +90,30 @@ def test_a_map_comes_back_from_its_geotiff_whichever_way_up(drawn, imported, tmp
             copy.descriptions = file.descriptions
             copy.update_tags(**file.tags())
     for source in (drawn.path, flipped):
-        back = imported(source, None)
+        back = imported(source, {})
         assert (back.grid, back.bands, back.answer_kind) == (GRID, drawn.bands, drawn.answer_kind)
         np.testing.assert_equal(back.flat(), drawn.flat())
 
 
-def test_a_map_comes_back_from_its_table(drawn, imported):
-    back, kind = imported(blind_earth.to_table(drawn.path)), drawn.answer_kind
-    assert (back.grid, back.bands, back.answer_kind) == (GRID, drawn.bands, kind)
-    for band in {kind.band_names[0], *kind.value_bands, "status"}:
+@on("places")
+def test_a_map_comes_back_from_its_geopackage(drawn, imported):
+    back = imported(drawn.path, {})
+    assert (back.grid, back.bands, back.answer_kind) == (PLACES, drawn.bands, drawn.answer_kind)
+    np.testing.assert_equal(back.flat(), drawn.flat())
+    with pytest.raises(InputError, match="of its own"):
+        imported(drawn.path, {"range": (0, 1)})
+
+
+@on("grid", "places")
+def test_a_map_comes_back_from_its_table(drawn, imported, tmp_path):
+    export(drawn.path, table := tmp_path / "exported.csv")
+    back, kind = imported(table), drawn.answer_kind
+    assert (back.grid, back.bands, back.answer_kind) == (drawn.grid, drawn.bands, kind)
+    for band in {kind.band_names[0], *kind.value_bands, "status", *kind.inferable_bands}:
         np.testing.assert_allclose(back.read(band), drawn.read(band), atol=1e-6)
 
 
+@on("grid")
 def test_one_array_is_a_map_only_of_a_kind_with_one_band(drawn, imported, tmp_path):
     arrays = {drawn.bands[0]: drawn.read(), "lats": GRID.lats, "lons": GRID.lons}
     np.savez(path := tmp_path / "a.npz", **arrays)
@@ -86,12 +124,15 @@ def test_one_array_is_a_map_only_of_a_kind_with_one_band(drawn, imported, tmp_pa
             imported(path)
 
 
+@on("grid")
 def test_a_difference_in_any_band_or_label_needs_replace(drawn, imported):
     table = blind_earth.to_table(drawn.path)
     first = imported(drawn.path).path.read_bytes()
-    for source, labels in [(nudged(drawn), drawn.tags.labels), (table, drawn.tags.labels[::-1])]:
+    own = FIELDS[drawn.answer_kind.name]
+    other = own | ({"labels": own["labels"][::-1]} if "labels" in own else {"unit": "in"})
+    for source, fields in [(nudged(drawn), own), (table, other)]:
         with pytest.raises(InputError, match="--replace"):
-            imported(source, labels)
+            imported(source, fields)
     with rasterio.open(drawn.path, "r+", IGNORE_COG_LAYOUT_BREAK="YES") as file:
         file.write(drawn.read("answer_mass") / 2, drawn.bands.index("answer_mass") + 1)
     with pytest.raises(InputError, match="--replace"):
@@ -100,6 +141,7 @@ def test_a_difference_in_any_band_or_label_needs_replace(drawn, imported):
     np.testing.assert_equal(imported(drawn.path, replace=True).flat(), drawn.flat())
 
 
+@on("grid", "places")
 def test_a_changed_map_is_neither_replaced_nor_noted_as_removed(drawn, imported):
     old = imported(drawn.path)
     with old.path.open("ab") as file:
@@ -109,6 +151,7 @@ def test_a_changed_map_is_neither_replaced_nor_noted_as_removed(drawn, imported)
     assert not History.of(Atlas(old.path.parents[1])).has_removed(old)
 
 
+@on("grid")
 def test_rows_for_one_cell_must_agree_in_every_probability(drawn, imported):
     table = blind_earth.to_table(drawn.path)
     assert imported(pd.concat([table, table[-1:]])).grid == GRID
@@ -116,8 +159,10 @@ def test_rows_for_one_cell_must_agree_in_every_probability(drawn, imported):
         imported(pd.concat([table, nudged(drawn)[-1:]]), replace=True)
 
 
+@on("grid")
 def test_an_answer_needs_a_place_and_a_failed_row_no_answer(drawn, imported):
-    rows = {"lat": [5, 5, ""], "lon": [5, 15, ""], "answer": ["Hot", "7", "Cold"]}
+    answers = ["Hot", "7", "Cold"] if drawn.tags.labels else ["3", "Hot", "4"]
+    rows = {"lat": [5, 5, ""], "lon": [5, 15, ""], "answer": answers}
     table = pd.DataFrame({**rows, "status": ["ok", "error", "ok"]})
     assert imported(table[:2]).read("status").tolist() == [[Status.MEASURED, Status.FAILED]]
     with pytest.raises(InputError, match="Row 4: '' in 'lat' is no coordinate"):

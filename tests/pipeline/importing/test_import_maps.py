@@ -11,8 +11,9 @@ from blind_earth import InputError
 from blind_earth.analysis.writing import score_atlas
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.maps import Map
-from blind_earth.importing.importer import import_map, public_name
+from blind_earth.importing.importer import import_map
 from blind_earth.importing.options import Options
+from blind_earth.importing.sources import public_name
 from blind_earth.kinds.binary.kind import BANDS
 from blind_earth.spec.experiment import AnalysisSettings
 from tests.support.painted import COARSE, noise, paint_map

@@ -12,8 +12,8 @@ from blind_earth import InputError
 from blind_earth.geography.grid_fitting import fit_grid
 from blind_earth.grid import Grid
 from blind_earth.importing.from_table import read_table
-from blind_earth.importing.importer import fetched
 from blind_earth.importing.options import Options
+from blind_earth.importing.sources import fetched
 from blind_earth.tabular.cells import number
 from tests.support.painted import noise
 
@@ -164,8 +164,8 @@ def test_any_layout_by_flags(read):
         (CLEAN + "78.75,191.25,0.123\n", "Row 130 gives 0.123 .* row 2 gave 0.637"),
         ("Title\n\n" + CLEAN + "78.75,-160,0.5\n", "Row 132, at 78.75, -160, is not on the grid"),
         (CLEAN + "67.5,0,0.5\n", "Row 130, .* not on the grid of 22.5°"),
-        ("lat,lon,p_land\n48.86,2.35,1\n51.51,-0.13,1\n-33.87,151.21,0\n", r"Row \d.*scattered"),
-        ("lat,lon,p_land\n49,2,1\n50,0,1\n-34,151,0\n41,-74,1\n", r"Row \d.*scattered"),
+        ("lat,lon,p_land\n5,5,1\n5,15,1\n15,5,0\n15,15.7,0\n", r"Row \d.*scattered.*--points"),
+        ("lat,lon,p_land\n49,2,1\n50,2,1\n-34,151,0\n41,151,1\n", r"Row \d.*scattered"),
         (CLEAN.replace("0.637", "63.7"), "Row 2: '63.7' in 'p_land' is outside 0-1"),
         (CLEAN.replace("0.637", "-inf"), "Row 2: .* outside 0-1"),
         (CLEAN.replace("0.637", "high"), "Row 2: 'high'"),

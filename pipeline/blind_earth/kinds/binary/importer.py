@@ -13,11 +13,13 @@ from blind_earth.grid import Bands, Floats, Mask, Values
 from blind_earth.kinds.binary.kind import LOG_FLOOR, Binary
 from blind_earth.kinds.interface.importer import (
     ANSWER_COLUMNS,
+    FOR_NUMBERS,
     SAMPLES_COLUMNS,
     TIE,
     Agreement,
     Importer,
     commonest,
+    mass_and_samples,
 )
 from blind_earth.kinds.interface.kind import Labels
 from blind_earth.tabular.cells import column_key, read_each, text, word
@@ -89,12 +91,12 @@ class BinaryImporter(Importer):
             self.notes.append(f"{value} and {table.name('p_water')} were scaled to sum to 1.")
         return bands
 
-    def from_array(self, values: Values, place: Callable[[int], str]) -> Bands:
+    def from_array(self, values: Values, place: Callable[[int], str], further: Bands) -> Bands:
         if (outside := is_no_share(values)).any():
             at = int(outside.argmax())
             raise InputError(
                 f"{place(at)} holds {values[at]:g}, which is outside 0-1. Give probabilities as "
-                "fractions, and mark gaps as nodata."
+                f"fractions, and mark gaps as nodata. {FOR_NUMBERS}"
             )
         np.clip(values, 0, 1, out=values)
         return {"probability": values, "log_odds": _log_odds_of(values)}
@@ -150,9 +152,7 @@ class _Reading:
 
     def bands(self, rows: Rows) -> Bands:
         probability, in_words = self._probabilities(rows)
-        mass, samples = rows.shares("mass", slack=0.02), rows.numbers("samples")
-        is_no_count = (samples < 0) | (samples > np.floor(samples))
-        rows.refuse("samples", is_no_count, "is no count. Correct it.")
+        mass, samples = mass_and_samples(rows).values()
         if "p_water" in rows:
             total = probability + rows.shares("p_water")
             scale = ~in_words & (total > 0)
@@ -188,7 +188,7 @@ class _Reading:
                 self.unknown_answers.update(rows.texts(role, others))
                 values[worded] = words[worded]
                 in_words |= worded
-            rows.refuse(role, wanted & is_no_share(values), NO_SHARE)
+            rows.refuse(role, wanted & is_no_share(values), f"{NO_SHARE} {FOR_NUMBERS}")
             if role == "answer":
                 in_words |= wanted & np.isin(values, (0, 1))
             probability[wanted] = np.clip(values[wanted], 0, 1)

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from blind_earth.grid import Bands, Integers, Values
+from blind_earth.grid import Bands, Floats, Integers, Values
 from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.tabular.cells import word
 from blind_earth.tabular.table import Rows, Table
@@ -18,6 +18,9 @@ from blind_earth.text import counted
 
 ANSWER_COLUMNS = ("pred", "answer", "prediction")
 SAMPLES_COLUMNS = ("n_valid", "samples")
+TRUST_COLUMNS = {"mass": ("answer_mass",), "samples": SAMPLES_COLUMNS}
+"""The roles that `mass_and_samples` reads."""
+FOR_NUMBERS = "If the answers are numbers, give --question or --range."
 TIE = 0.005
 """Probabilities that are this close may be equal but for rounding."""
 
@@ -39,6 +42,10 @@ class Importer(ABC):
     """What the user should know about how the source was read."""
     array_names: ClassVar[tuple[str, ...]] = ()
     """What the array of its values may be called, the best first."""
+    further_arrays: ClassVar[tuple[tuple[str, ...], ...]] = ()
+    """The same for each band that may come with it. The first name is the band's."""
+    wanted_column: ClassVar[str] = "probability or answer"
+    """Ends "No column is known as the ..."."""
 
     @abstractmethod
     def find_columns(self, table: Table) -> list[str]:
@@ -48,14 +55,22 @@ class Importer(ABC):
     def from_rows(self, rows: Rows, table: Table) -> Bands:
         """Of the table's rows whose requests succeeded."""
 
-    def from_array(self, values: Values, place: Callable[[int], str]) -> Bands:
+    def from_array(self, values: Values, place: Callable[[int], str], further: Bands) -> Bands:
         """For a kind that `is_one_band`. `place` tells where a value lies in the source."""
         return self.kind.from_values("It", {self.kind.band_names[0]: values})
 
     def is_like_an_answer(self, said: str) -> bool:
         """Whether a row that has this `word` and no place is a mistake, and not a remark."""
-        labels = "|".join(re.escape(word(label)) for label in self.kind.labels)
-        return bool(said and re.match(rf"\W?\d|({labels})\b", said))
+        labels = (rf"{re.escape(word(label))}\b" for label in self.kind.labels)
+        return bool(said and re.match("|".join([r"\W?\d", *labels]), said))
+
+
+def mass_and_samples(rows: Rows) -> dict[str, Floats]:
+    mass, samples = rows.shares("mass", slack=0.02), rows.numbers("samples")
+    rows.refuse(
+        "samples", (samples < 0) | (samples > np.floor(samples)), "is no count. Correct it."
+    )
+    return {"answer_mass": mass, "samples": samples}
 
 
 @dataclass
