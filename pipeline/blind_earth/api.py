@@ -124,7 +124,8 @@ def open_map(path: str | os.PathLike[str]) -> xr.Dataset:
 
     `attrs` holds the name, title and kind. All the tags are JSON in `attrs["tags"]`, also those of
     each band. A map with many labels also has `probabilities`,
-    over `label`, `lat` and `lon`.
+    over `label`, `lat` and `lon`. A map of places is over `place`, with the coordinates `lat`,
+    `lon` and `name`. Write `["mean"]` and `["median"]`, as a Dataset has methods of those names.
 
     The map may also be given by its name in the folder `atlas`, or by its URL.
     """
@@ -147,7 +148,8 @@ def open_atlas(
     with its commonest two labels. All hold the probability of the same label.
 
     With `align`, maps on other grids are kept. As in `compare`, each cell of the coarsest grid
-    then takes a map's nearest answer, within the box that all cover.
+    then takes a map's nearest answer, within the box that all cover. Maps of places are cut to
+    the smallest table, which all must hold.
     """
     from blind_earth.analysis.stack import stack_maps
     from blind_earth.atlas.maps import Map
@@ -169,8 +171,9 @@ def score(
     majority: bool = False,
     natural_earth: bool = False,
     truth_column: str | None = None,
+    truth_classes: str | None = None,
 ) -> pd.Series[Any] | pd.DataFrame:
-    """Score maps against Natural Earth, or against the polygons in the file `truth`.
+    """Score maps against their built-in truth, or the polygons, raster or table in `truth`.
 
     >>> score(open_map("atlas/maps/qwen2.5-7b.tif"))["accuracy"]
     >>> score(open_atlas("atlas"))[["rank", "accuracy", "auc"]]
@@ -178,10 +181,12 @@ def score(
     Parameters
     ----------
     maps
-        A path or a URL, a Dataset from `open_map` or `open_atlas`, a DataArray of probabilities
-        over `lat` and `lon`, or a list of these.
+        A path or a URL, a Dataset from `open_map` or `open_atlas`, a DataArray of answers
+        over `lat` and `lon` or over `place`, or a list of these.
     truth_column
-        The column of `truth` that holds labels, for maps with more than two.
+        The column, band or variable of `truth` that holds the answers.
+    truth_classes
+        What a raster's values mean, as in "1=Desert,2=Forest".
     lakes_as_water, ice_as_land
         Lakes and ice shelves are water, unless you say otherwise.
     majority
@@ -198,7 +203,9 @@ def score(
 
     from blind_earth.commands import analyse
 
-    settings = _truth(truth, lakes_as_water, ice_as_land, majority, natural_earth, truth_column)
+    settings = _truth(
+        truth, lakes_as_water, ice_as_land, majority, natural_earth, truth_column, truth_classes
+    )
     scored = analyse.score([maps], settings)
     is_stack = isinstance(maps, list | tuple) or "map" in getattr(maps, "dims", ())
     if is_stack or scored.maps[0].is_of_an_atlas:
@@ -214,6 +221,7 @@ def compare(
     majority: bool = False,
     natural_earth: bool = False,
     truth_column: str | None = None,
+    truth_classes: str | None = None,
     like: str | os.PathLike[str] | None = None,
 ) -> xr.Dataset:
     """Compare two maps, or find what many share. The arguments are as for `score`.
@@ -233,7 +241,9 @@ def compare(
     """
     from blind_earth.commands import analyse
 
-    settings = _truth(truth, lakes_as_water, ice_as_land, majority, natural_earth, truth_column)
+    settings = _truth(
+        truth, lakes_as_water, ice_as_land, majority, natural_earth, truth_column, truth_classes
+    )
     found, _ = analyse.compare(maps, settings, like)
     _warn(found.notes)
     return found.to_xarray()
@@ -258,6 +268,7 @@ def plot(
     majority: bool = False,
     natural_earth: bool = False,
     truth_column: str | None = None,
+    truth_classes: str | None = None,
 ) -> Figure:
     """Draw maps side by side in the order given, or chart their scores.
 
@@ -279,7 +290,7 @@ def plot(
         equirectangular or equal-earth.
     against
         params or checkpoint: in place of the maps, a chart with a line for each group.
-    truth, lakes_as_water, ice_as_land, majority, natural_earth, truth_column
+    truth, lakes_as_water, ice_as_land, majority, natural_earth, truth_column, truth_classes
         As for `score`.
 
     Returns
@@ -290,7 +301,9 @@ def plot(
 
     figure, notes = export.figure(
         maps,
-        _truth(truth, lakes_as_water, ice_as_land, majority, natural_earth, truth_column),
+        _truth(
+            truth, lakes_as_water, ice_as_land, majority, natural_earth, truth_column, truth_classes
+        ),
         view=view,
         label=label,
         columns=columns,
@@ -312,7 +325,7 @@ def to_table(maps: Maps = "atlas", *, replies: bool = False) -> pd.DataFrame:
 
     >>> to_table("atlas").groupby("map").probability.mean()
 
-    The columns are `map`, `lat`, `lon` and the bands, and `truth` for a map that was scored.
+    The columns are `map`, `lat`, `lon`, `name` for places, the bands, and `truth` if scored.
     `probability_of` names the label that `probability` is of: for land and water, always land.
     `replies` adds what a hosted model sent for the cell, as JSON.
     """
@@ -328,6 +341,7 @@ def _truth(
     majority: bool,
     natural_earth: bool,
     truth_column: str | None,
+    truth_classes: str | None,
 ) -> AnalysisSettings:
     from blind_earth.spec.experiment import AnalysisSettings
 
@@ -338,6 +352,7 @@ def _truth(
         majority=majority,
         natural_earth=natural_earth,
         truth_column=truth_column,
+        truth_classes=truth_classes,
     )
 
 

@@ -1,4 +1,4 @@
-"""The commands that keep an atlas: list, info, import, edit, remove, merge and publish."""
+"""The commands that keep an atlas: list, info, edit, remove, merge and publish."""
 
 from __future__ import annotations
 
@@ -20,12 +20,11 @@ from blind_earth_flows.console import complain, say, say_json, say_table
 
 if TYPE_CHECKING:
     from blind_earth.commands.manage import Loss
-
-_SCORES = {"auc": ".3f", "accuracy_debiased": ".1%", "accuracy": ".1%"}
+    from blind_earth.scoring.rows import Measure
 
 
 def list_(atlas: str = "atlas", /, *, json: bool = False) -> None:
-    """List an atlas's maps, with their cells, scores and cost, and all that it has cost.
+    """List an atlas's maps, with their cells, score and cost, and all that it has cost.
 
     Args:
         atlas: The atlas's folder, or the URL of a published one.
@@ -39,8 +38,9 @@ def list_(atlas: str = "atlas", /, *, json: bool = False) -> None:
     if json:
         say_json(listing.rows)
     elif listing.rows:
-        header = ("Map", "Title", "Group", "Step", "Cells", "AUC", "Debiased", "Accuracy", "Cost")
-        say_table(header, map(_line, listing.rows), [0, 1, 2])
+        header = ("Map", "Title", "Group", "Sites", "Cells", "Score", "Cost")
+        lines = (_line(row, listing.measures.get(row["name"])) for row in listing.rows)
+        say_table(header, lines, [0, 1, 2])
     spent, count = listing.spent, len(listing.rows)
     more = f", and {spent.unpriced:,} requests at an unknown price" if spent.unpriced else ""
     total = f"{count:,} map{'s' * (count != 1)}. The atlas has cost {dollars(spent.cost)}{more}."
@@ -59,19 +59,14 @@ def _about_batch(batch: Batch) -> str:
     return f"Open {batch}: {batch.cells:,} cells, sent on {sent:%Y-%m-%d at %H:%M} UTC{most}."
 
 
-def _line(row: dict[str, Any]) -> list[str]:
+def _line(row: dict[str, Any], measure: Measure | None) -> list[str]:
     cells = f"{row['done']:,}" + f" of {row['cells']:,}" * (row["done"] != row["cells"])
-    scores = ["" if row[key] is None else format(row[key], form) for key, form in _SCORES.items()]
+    score = ""
+    if measure and row["score"] is not None:
+        score = (measure.phrase or f"{measure.heading} {{}}").format(measure.text(row["score"]))
     cost = dollars(row["cost"]) if row["kind"] == "drawn" else row["kind"]
-    return [
-        row["name"],
-        row["title"],
-        row["group"] or "",
-        f"{row['step']:g}°",
-        cells,
-        *scores,
-        cost,
-    ]
+    sites = row["points"] if row["step"] is None else f"{row['step']:g}°"
+    return [row["name"], row["title"], row["group"] or "", sites, cells, score, cost]
 
 
 def info(
@@ -85,7 +80,7 @@ def info(
 
     Args:
         map: A map, or an atlas for all its maps, by path, name or URL.
-        at: LAT,LON: show the cell that holds this place.
+        at: LAT,LON: show the cell there, or the nearest of its places. Or a place's name.
         json: Print JSON.
     """
     from blind_earth.commands import inspection

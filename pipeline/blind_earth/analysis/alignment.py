@@ -1,8 +1,9 @@
-"""Bringing maps to one grid and one order of answers, and saying what that took."""
+"""Bringing maps to the same sites and one order of answers, and saying what that took."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,11 +14,15 @@ from blind_earth.errors import InputError
 from blind_earth.grid import Grid, Integers, Points, Values
 from blind_earth.kinds.interface.comparer import comparer_of
 from blind_earth.kinds.interface.scorer import scorer_of
+from blind_earth.places import Layout, Places
 from blind_earth.scoring.truth import Truth
+from blind_earth.text import counted
+
+_WORDING = ("prompt", "notation", "system", "form", "heading", "examples", "labels", "range")
 
 
 @dataclass(frozen=True, eq=False)
-class Alignment:
+class _Alignment:
     """One grid seen from another. Each cell takes a whole answer: nothing is averaged."""
 
     own: Grid
@@ -27,7 +32,7 @@ class Alignment:
     """The own row and column for each of the grid's, or -1 outside it."""
 
     @classmethod
-    def of(cls, own: Grid, grid: Grid) -> Alignment:
+    def of(cls, own: Grid, grid: Grid) -> _Alignment:
         down = Points.from_degrees(grid.lats, np.full(grid.rows, own.lons[0]))
         across = Points.from_degrees(np.full(grid.cols, own.lats[0]), grid.lons)
         return cls(own, grid, own.cells(down) // own.cols, own.cells(across))
@@ -49,9 +54,39 @@ class Alignment:
         return round(float(np.abs(np.concatenate([down, across])).max()), 6)
 
 
-def on_grid(map_: Map, grid: Grid) -> dict[str, Values]:
-    """Its bands, with a value for each of that grid's cells."""
-    take = Alignment.of(map_.grid, grid).take
+def taker(own: Layout, grid: Layout) -> Callable[[Values], Values]:
+    """Brings arrays, which may be flat or lazy, from their own sites to those of `shared_grid`."""
+    if isinstance(own, Grid) and isinstance(grid, Grid):
+        return _Alignment.of(own, grid).take
+    assert isinstance(own, Places) and isinstance(grid, Places)
+    rows = slice(None) if own == grid else _rows_of(grid, own)
+    return lambda values: values[rows]
+
+
+def _rows_of(wanted: Places, table: Places) -> Integers:
+    """Each one's row in the table, or -1. Names count, unless one side has none."""
+    by_name = bool(wanted.names.any() and table.names.any())
+
+    def keys(places: Places) -> Iterator[object]:
+        seen = Counter[object]()
+        names = places.names.tolist() if by_name else [""] * places.size
+        for key in zip(places.lat.tolist(), places.lon.tolist(), names, strict=True):
+            # A table may hold a place twice.
+            seen[key] += 1
+            yield key, seen[key]
+
+    rows = {key: row for row, key in enumerate(keys(table))}
+    return np.array([rows.get(key, -1) for key in keys(wanted)], np.int64)
+
+
+def sites_key(grid: Layout) -> object:
+    """Equal for the same grid, and for the same places in any order."""
+    return grid.set_digest if isinstance(grid, Places) else grid
+
+
+def on_grid(map_: Map, grid: Layout) -> dict[str, Values]:
+    """Its bands, with a value for each of those sites."""
+    take = taker(map_.grid, grid)
     return {band: take(values).ravel() for band, values in map_.flat().items()}
 
 
@@ -62,10 +97,10 @@ def in_one_order(maps: Sequence[Map], truth: Truth | None = None) -> tuple[list[
     aligned: list[Map] = []
     for one in maps:
         kind = one.answer_kind
-        own = one.checked().aligned_to(
+        new = one.checked().aligned_to(
             scorer_of(kind).order_for(truth) if truth and truth.exists else kind.in_usual_order
         )
-        aligned.append(own.aligned_to(aligned[0].answer_kind) if aligned else own)
+        aligned.append(new.aligned_to(aligned[0].answer_kind) if aligned else new)
     notes = [
         f"{old.name} has the labels {','.join(old.tags.labels)}, so it was read as "
         f"P({new.tags.labels[0]})."
@@ -73,18 +108,38 @@ def in_one_order(maps: Sequence[Map], truth: Truth | None = None) -> tuple[list[
         if new.answer_kind.subject != old.answer_kind.subject
     ]
     if len({one.answer_kind.subject for one in aligned}) > 1:
-        labels = {one.name: ",".join(one.tags.labels) for one in aligned}
-        notes.append(_say_differing("labels", labels))
+        own = {one.name: ",".join(one.tags.labels) or one.answer_kind.subject for one in aligned}
+        notes.append(_say_differing("labels" if maps[0].tags.labels else "answers", own))
     return aligned, notes
 
 
-def shared_grid(maps: Sequence[Map]) -> tuple[Grid, list[str]]:
-    """The coarsest of their grids, cut to what all cover."""
-    return (grid := _common_grid(maps)), _on_moving(maps, grid)
+def shared_grid(maps: Sequence[Map]) -> tuple[Layout, list[str]]:
+    """The coarsest of their grids, cut to what all cover, or the smallest of their tables."""
+    grids = [one.grid for one in maps if isinstance(one.grid, Grid)]
+    if len(grids) == len(maps):
+        return (grid := _common_grid(maps, grids)), _on_moving(maps, grids, grid)
+    tables = {one: one.grid for one in maps if isinstance(one.grid, Places)}
+    if grids:
+        raise _unlike(next(iter(tables)), next(one for one in maps if one not in tables))
+    least = min(tables, key=lambda one: one.grid.size)
+    places, notes = tables[least], []
+    for one, own in tables.items():
+        if own != places and (_rows_of(places, own) < 0).any():
+            raise _unlike(least, one)
+        if own.size > places.size:
+            shared = counted(places.size, "place")
+            notes.append(f"{one.name} has {own}, and counts only at the {shared} of {least.name}.")
+    return places, notes
 
 
-def _on_moving(maps: Sequence[Map], grid: Grid) -> list[str]:
-    grids = [one.grid for one in maps]
+def _unlike(one: Map, other: Map) -> InputError:
+    return InputError(
+        f"{one.name} has {one.grid}, and {other.name} was asked elsewhere: {other.grid}. Choose "
+        f"maps of the same places, as --like {one.name} does, or set their scores side by side."
+    )
+
+
+def _on_moving(maps: Sequence[Map], grids: list[Grid], grid: Grid) -> list[str]:
     usual = max(grids, key=lambda one: (grids.count(one), one.size))
     if len(maps) > 2 and grid.size < usual.size / 2:
         # The shortest name is the plainest map's.
@@ -96,10 +151,10 @@ def _on_moving(maps: Sequence[Map], grid: Grid) -> list[str]:
             f"only the maps on that map's grid are compared: --like {example} takes {count}."
         ]
     notes = []
-    for one in maps:
-        if one.grid != grid:
+    for one, own in zip(maps, grids, strict=True):
+        if own != grid:
             how = "at the very same points"
-            if shift := Alignment.of(one.grid, grid).shift:
+            if shift := _Alignment.of(own, grid).shift:
                 how = f"each cell taking the nearest answer, up to {shift:g}° away"
             notes.append(f"{one.name} was aligned from {one.grid} to {grid}, {how}.")
     return notes
@@ -109,11 +164,7 @@ def unlike_methods(maps: Sequence[Map]) -> list[str]:
     """Warnings that a difference may come from the asking, and not from the models."""
     notes = []
     asked = [question for one in maps if (question := one.tags.question)]
-    fields = [
-        field
-        for field in ("prompt", "notation", "system", "form", "heading", "examples", "labels")
-        if len({getattr(question, field) for question in asked}) > 1
-    ]
+    fields = [one for one in _WORDING if len({getattr(question, one) for question in asked}) > 1]
     if fields:
         notes.append(
             f"The questions differ in their {', '.join(fields)}. "
@@ -133,11 +184,10 @@ def _say_differing(what: str, by_name: dict[str, str]) -> str:
     return f"The {what} differ: {'; '.join(f'{v} in {name}' for v, name in examples.items())}."
 
 
-def _common_grid(maps: Sequence[Map]) -> Grid:
+def _common_grid(maps: Sequence[Map], grids: list[Grid]) -> Grid:
     # Among equally coarse grids, the one that most maps are on already.
-    grids = [one.grid for one in maps]
     grid = max(grids, key=lambda grid: (round(grid.step, 9), grids.count(grid)))
-    views = [Alignment.of(one.grid, grid) for one in maps]
+    views = [_Alignment.of(own, grid) for own in grids]
     rows = np.flatnonzero(np.all([view.rows >= 0 for view in views], axis=0))
     cols = np.flatnonzero(np.all([view.cols >= 0 for view in views], axis=0))
     if not (len(rows) and len(cols)):

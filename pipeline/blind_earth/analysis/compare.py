@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -13,21 +14,24 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from blind_earth.analysis.alignment import (
-    Alignment,
     in_one_order,
     on_grid,
     shared_grid,
+    sites_key,
+    taker,
     unlike_methods,
 )
 from blind_earth.analysis.score import coverage, in_region, inferred
 from blind_earth.analysis.truths import chosen_source, truths_of, usual_truth
-from blind_earth.atlas.maps import Map
+from blind_earth.atlas.folder import without_suffix
+from blind_earth.atlas.maps import Map, layout_facts
 from blind_earth.atlas.titles import distinct_titles
 from blind_earth.errors import InputError, nearest
-from blind_earth.grid import Floats, Grid
+from blind_earth.grid import Floats
 from blind_earth.kinds.interface.comparer import Side, comparer_of
 from blind_earth.kinds.interface.scorer import scorer_of
 from blind_earth.kinds.registry import usual_answer_set
+from blind_earth.places import Layout
 from blind_earth.scoring.layers import Layer
 from blind_earth.scoring.rows import Row, without_nan
 from blind_earth.scoring.sites import Sites
@@ -38,13 +42,8 @@ from blind_earth.spec.experiment import AnalysisSettings
 if TYPE_CHECKING:
     import xarray as xr
 
-_SYMMETRIC = (
-    "cells",
-    "agreement",
-    "rank_correlation",
-    "rank_correlation_unweighted",
-    "mean_absolute_difference",
-)
+_SIGNED = re.compile(r"(?!mean_absolute_).+_difference(_low|_high)?")
+"""The fields of a pair that are the first map's score minus the second's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +52,7 @@ class Comparison:
     titles: list[str]
     answered: list[int]
     """How many of the grid's cells each map has."""
-    grid: Grid
+    grid: Layout
     truth: Truth
     pairs: list[Row]
     layers: list[Layer]
@@ -67,10 +66,10 @@ class Comparison:
 
     def table(self, field: str) -> Floats:
         """A field of the pairs as a square, each row's map against each column's."""
-        size, same = len(self.maps), field in _SYMMETRIC
+        size, same = len(self.maps), not _SIGNED.fullmatch(field)
         # Seen from the other map, a difference changes sign and its interval's ends swap.
         opposite = {"low": "high", "high": "low"}.get(end := field.rpartition("_")[2])
-        turned = field.removesuffix(end) + opposite if opposite else field
+        turned = field.removesuffix(end) + opposite if opposite and not same else field
         square = np.eye(size) * ("difference" not in field)
         if field == "cells":
             square *= self.answered
@@ -81,18 +80,19 @@ class Comparison:
 
     def summary(self) -> Row:
         """What `--json` prints."""
-        grid = {"step": self.grid.step, "bbox": list(self.grid.bounds)}
+        grid = layout_facts(self.grid)
         shared = {"maps": self.names, "grid": grid, "truth": self.truth.description}
         own = self.pairs[0] if len(self.maps) == 2 else self.consensus_scores
         return without_nan({**shared, **own, "pairs": self.pairs, "notes": self.notes})
 
     def to_xarray(self) -> xr.Dataset:
-        from blind_earth.atlas.datasets import on_grid
+        from blind_earth.atlas.datasets import dims_of, on_grid
 
+        dims = dims_of(self.grid)
         rasters = {
-            one.role: (("lat", "lon"), one.values.reshape(self.grid.shape))
+            one.role: (dims, one.values.reshape(self.grid.shape))
             if one.by_label is None
-            else (("label", "lat", "lon"), one.by_label.reshape(-1, *self.grid.shape))
+            else (("label", *dims), one.by_label.reshape(-1, *self.grid.shape))
             for one in self.layers
         }
         dataset = on_grid(rasters, self.grid).assign_coords(map=self.names)
@@ -121,7 +121,7 @@ def compare_maps(
     sites, comparer = Sites.of(grid), comparer_of(maps[0].answer_kind)
 
     def side(one: Map) -> Side:
-        real = Alignment.of(one.grid, grid).take(truth.on(Sites.of(one.grid)))
+        real = taker(one.grid, grid)(truth.on(Sites.of(one.grid)))
         return Side(on_grid(one, grid), real.ravel())
 
     sides = list(map(side, maps))
@@ -134,7 +134,7 @@ def compare_maps(
         layers, scores = [comparer.difference(each[0], each[1], titles)], {}
     else:
         layers = comparer.consensus(each, sites)
-        scores = {"consensus_auc": np.nan} | comparer.consensus_scores(layers[0], truth, sites)
+        scores = comparer.consensus_scores(layers[0], truth, sites)
 
     known = [sites[~np.isnan(bands[one.bands[0]])] for one, bands in zip(maps, each, strict=True)]
     notes = [*on_moving, *on_order]
@@ -152,8 +152,8 @@ def _alike(given: Sequence[Map], like: str | os.PathLike[str] | None) -> list[Ma
     """Those with the grid and the answers of `like`. An atlas gives one question."""
     if like is not None:
         model = _named(given, like)
-        wanted = model.grid, model.answer_kind.answer_set
-        return [one for one in given if (one.grid, one.answer_kind.answer_set) == wanted]
+        wanted = sites_key(model.grid), model.answer_kind.answer_set
+        return [one for one in given if (sites_key(one.grid), one.answer_kind.answer_set) == wanted]
     usual = usual_answer_set(one.answer_kind for one in given)
     return [
         one
@@ -169,7 +169,7 @@ def _named(maps: Sequence[Map], wanted: str | os.PathLike[str]) -> Map:
             one.is_saved and one.path.resolve() == Path(wanted).resolve()
         ):
             return one
-    closest = nearest(Path(wanted).name.removesuffix(".tif"), [one.name for one in maps])
+    closest = nearest(without_suffix(Path(wanted).name), [one.name for one in maps])
     raise InputError(f"{wanted} is none of these maps. {closest}")
 
 

@@ -1,6 +1,7 @@
 """An atlas's maps as one lazy xarray Dataset."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import dask.array
@@ -8,12 +9,13 @@ import numpy as np
 import rioxarray
 import xarray as xr
 
-from blind_earth.analysis.alignment import Alignment, shared_grid
+from blind_earth.analysis.alignment import shared_grid, sites_key, taker
 from blind_earth.atlas.datasets import with_bands
 from blind_earth.atlas.maps import Map
 from blind_earth.errors import InputError
-from blind_earth.grid import Grid
+from blind_earth.grid import Values
 from blind_earth.kinds.registry import usual_answer_set
+from blind_earth.places import Layout, Places
 
 
 def stack_maps(
@@ -43,9 +45,10 @@ def _chosen(rasters: list[Map], path: str, like: str | None, align: bool) -> lis
     if like is None:
         usual = usual_answer_set(one.answer_kind for one in rasters)
         rasters = [one for one in rasters if usual in (None, one.answer_kind.answer_set)]
-    alike: dict[tuple[Grid | None, frozenset[str]], list[Map]] = {}
+    alike: dict[tuple[object, frozenset[str]], list[Map]] = {}
     for one in rasters:
-        alike.setdefault((None if align else one.grid, one.answer_kind.answer_set), []).append(one)
+        sites = type(one.grid) if align else sites_key(one.grid)
+        alike.setdefault((sites, one.answer_kind.answer_set), []).append(one)
     fitting = [maps for maps in alike.values() if like in (None, *(one.name for one in maps))]
     if len(fitting) == 1:
         return fitting[0]
@@ -57,7 +60,18 @@ def _chosen(rasters: list[Map], path: str, like: str | None, align: bool) -> lis
     raise InputError(f"The atlas {path} {cause}. Say which to use: {choices}.{more}")
 
 
-def _lazy_bands(map_: Map, grid: Grid) -> dict[str, Any]:
+def _lazy_bands(map_: Map, grid: Layout) -> dict[str, Any]:
     path, chunks = map_.path.absolute(), {"band": 1, "y": "auto", "x": -1}
-    opened: Any = rioxarray.open_rasterio(path, chunks=chunks, lock=False, parse_coordinates=False)
-    return dict(zip(map_.bands, map(Alignment.of(map_.grid, grid).take, opened.data), strict=True))
+    if isinstance(map_.grid, Places):
+        each = (dask.delayed(_read)(path, band) for band in map_.bands)
+        bands = [dask.array.from_delayed(one, map_.grid.shape, np.float32) for one in each]
+    else:
+        file: Any = rioxarray.open_rasterio(
+            path, chunks=chunks, lock=False, parse_coordinates=False
+        )
+        bands = file.data
+    return dict(zip(map_.bands, map(taker(map_.grid, grid), bands), strict=True))
+
+
+def _read(path: Path, band: str) -> Values:
+    return Map.open(path).read(band)

@@ -30,19 +30,23 @@ NewNames = Mapping[str, str | None]
 """For some maps, by their present names. None stands for a map that is being removed."""
 
 _STUDY_FILES = ("experts.*", "probe.*", "summary.txt", "auc-by-layer.png", "contact-sheet.png")
-_NAMING_FIELDS = (
-    *("before", "maps", "map", "other"),
-    *("accuracy_worst", "accuracy_best", "auc_worst", "auc_best"),
-)
+_NAMING_FIELDS = ("before", "maps", "map", "other")
 
 
 def update_results(
-    atlas: Atlas, names: NewNames | None = None, fresh: Sequence[ScoreRow] = ()
-) -> None:
-    """Call it before the maps of `names` are moved or deleted. `fresh` scores replace others."""
+    atlas: Atlas,
+    names: NewNames | None = None,
+    fresh: Sequence[ScoreRow] = (),
+    earlier: Sequence[ScoreRow] | None = None,
+) -> list[ScoreRow]:
+    """Call it before the maps of `names` are moved or deleted. Returns all the scores.
+
+    `fresh` ones replace `earlier` ones, which are those that the atlas has stored.
+    """
+    earlier = stored_scores(atlas) if earlier is None else earlier
     present, names = maps_by_name(atlas), names or {}
     maps = {new: one for name, one in present.items() if (new := names.get(name, name))}
-    stored = {row["name"]: row for row in [*stored_scores(atlas), *fresh]}
+    stored = {row["name"]: row for row in [*earlier, *fresh]}
     moved: Any = [row | {"name": names[name]} for name, row in stored.items() if names.get(name)]
     scores = scores_now([*stored.values(), *moved], maps)
     if stored:
@@ -64,6 +68,7 @@ def update_results(
             _remove_layer(atlas, layer)
         elif (names or "map_sha256" in layer.tags.details) and own_files.is_own(layer.path):
             _follow_layer(atlas, layer, names, present)
+    return scores
 
 
 def copy_results(source: Atlas, atlas: Atlas, is_own_store: bool = False) -> None:
@@ -148,7 +153,8 @@ def _renamed(row: Row, names: NewNames) -> Row:
 
     # A sweep has a name of its own.
     fields = (*_NAMING_FIELDS, *["name"] * ("maps" not in row))
-    return row | {key: new(row[key]) for key in fields if key in row}
+    naming = (key for key in row if key in fields or key.endswith(("_worst", "_best")))
+    return row | {key: new(row[key]) for key in naming}
 
 
 def _with_digests(fields: Row, of: Sequence[str], maps: Mapping[str, Map]) -> Row:

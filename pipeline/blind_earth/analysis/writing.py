@@ -13,7 +13,7 @@ from blind_earth.analysis.layers import (
     truth_layers,
 )
 from blind_earth.analysis.score import score_map
-from blind_earth.analysis.score_rows import maps_by_name, stored_scores
+from blind_earth.analysis.score_rows import checked_row, maps_by_name, stored_scores
 from blind_earth.analysis.stored_layers import (
     group_name,
     is_made_from,
@@ -31,6 +31,9 @@ from blind_earth.atlas.own_files import found_path
 from blind_earth.atlas.table_files import read_table, write_table
 from blind_earth.scoring.rows import Row, ScoreRow
 from blind_earth.spec.experiment import AnalysisSettings
+
+_MOST_HELD = 25_000_000
+"""Maps with up to so many values in all stay in memory between their scores and their layers."""
 
 
 def write_layers(atlas: Atlas, name: str, layers: Sequence[Map]) -> list[Path]:
@@ -68,10 +71,13 @@ def score_atlas(
     # Grid by grid, so that each truth is rasterised once.
     maps = sorted(map(Map.open, dict.fromkeys(paths)), key=lambda one: repr(one.grid))
     maps = [replace(one, is_of_an_atlas=one.name not in named) for one in maps]
+    if sum(one.grid.size * len(one.bands) for one in maps) <= _MOST_HELD:
+        maps = [one.held() for one in maps]
     pairs = list(zip(maps, truths_of(maps, settings), strict=True))
     # All are scored before any layer is written, so that a damaged map changes nothing.
     fresh = {one.name: score_map(one, truth) for one, truth in pairs}
-    for row in (row for row in stored_scores(atlas) if row["name"] in fresh):
+    earlier = stored_scores(atlas)
+    for row in (row for row in earlier if row["name"] in fresh):
         # Of two copies from one store, the truth that was given later holds.
         is_same = row["truth_id"] == fresh[row["name"]]["truth_id"]
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
@@ -81,9 +87,8 @@ def score_atlas(
         write_layers(atlas, truth_name(truth.key, grid), truth_layers(truth, kind, grid))
     for one, truth in pairs:
         write_layers(atlas, one.name, layers_of(one, truth))
-    update_results(atlas, fresh=list(fresh.values()))
-    rows = stored_scores(atlas)
-    return [row for row in rows if row["name"] in fresh]
+    rows = update_results(atlas, fresh=list(fresh.values()), earlier=earlier)
+    return [checked_row(row) for row in rows if row["name"] in fresh]
 
 
 def write_comparison(atlas: Atlas, found: Comparison) -> list[Path]:

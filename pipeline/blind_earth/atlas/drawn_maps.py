@@ -94,14 +94,16 @@ class MapWriter:
 
     def write(self, tags: Tags, backdrop: Backdrop) -> Summary:
         """`tags` gain what the ledger knows: dates, pins and cost."""
-        before, old = self.before, None if self.has_other_pins else self.before
+        before = self.before
+        # One map never mixes pins or scales, so the fuller of the two stays.
+        is_other = self.has_other_pins or bool(before and before.answer_kind != tags.answer_kind)
+        old = None if is_other else before
         summary = Summary(tags.answer_kind, is_changed=old is None)
 
         def final_tags() -> Tags:
             if not summary.is_changed and (self.only_if_changed or summary.kept):
                 raise _LeftAsItIsError
-            # One map never mixes pins, so the fuller of the two stays.
-            if before and self.has_other_pins and before.tags.answered > answered_in(summary.cells):
+            if before and is_other and before.tags.answered > answered_in(summary.cells):
                 summary.kept = before.tags.answered
                 raise _LeftAsItIsError
             return tags.model_copy(update=self._known(tags, summary))

@@ -74,7 +74,12 @@ class Atlas:
     def find(self, name: str) -> Path:
         """Any name will do, as a user may have renamed the file. There may be no such map."""
         paths = [self.maps / f"{name}{suffix}" for suffix in MAP_SUFFIXES]
-        return next(filter(os.path.lexists, paths), paths[0])
+        if len(there := list(filter(os.path.lexists, paths))) > 1:
+            raise InputError(
+                f"The maps {there[0]} and {there[1].name} share a name, and so would share their "
+                "scores. Rename one of the files, or move it out of the atlas."
+            )
+        return (there or paths)[0]
 
     def map_paths(self) -> list[Path]:
         return map_files(self.maps)
@@ -85,12 +90,12 @@ class Atlas:
 
     def remove_raster(self, path: Path) -> None:
         """With our style and pictures of it."""
-        self._remove_pictures(path)
+        self._remove_views(path)
         own_files.remove(path.with_suffix(".qml"))
         own_files.delete(path)
 
     def move_raster(self, path: Path, target: Path) -> None:
-        self._remove_pictures(path)
+        self._remove_views(path)
         self.move_style(path, target)
         own_files.move(path, target)
 
@@ -100,7 +105,9 @@ class Atlas:
         if style.exists() and (own_files.is_free(new) or new.samefile(style)):
             own_files.move(style, new)
 
-    def _remove_pictures(self, raster: Path) -> None:
+    def _remove_views(self, raster: Path) -> None:
+        """Its pictures, and its QGIS layer file, which names its path."""
+        own_files.remove(raster.with_suffix(".qlr"))
         views = (self.root / "pictures").glob("*/") if raster.parent.name == "maps" else ()
         for folder in (raster.parent, *views):
             own_files.remove(folder / f"{raster.stem}.png")

@@ -6,7 +6,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -64,13 +64,18 @@ class Map:
         """Those of the bands that it has."""
         names = [band for band in bands if band in self.bands]
         rows = range(self.grid.rows) if rows is None else rows
+        return dict(zip(names, self._rows(names, rows), strict=True))
+
+    def _rows(self, names: list[str], rows: range) -> list[Values]:
         if self.load is None:
-            found = read_rows(self.path, self.grid, self.bands, names, rows)
-        else:
-            whole = (self.load(band).reshape(self.grid.shape) for band in names)
-            parts = (one[rows.start : rows.stop] for one in whole)
-            found = [np.asarray(one, np.result_type(one, np.float32)) for one in parts]
-        return dict(zip(names, found, strict=True))
+            return read_rows(self.path, self.grid, self.bands, names, rows)
+        whole = (self.load(band).reshape(self.grid.shape) for band in names)
+        parts = (one[rows.start : rows.stop] for one in whole)
+        return [np.asarray(one, np.result_type(one, np.float32)) for one in parts]
+
+    def held(self) -> Map:
+        """The same, but read and checked only once, and then kept in memory."""
+        return _Held(**{one.name: getattr(self, one.name) for one in fields(self)})
 
     def flat(self) -> dict[str, Values]:
         """All its bands, with a value for each site."""
@@ -141,12 +146,35 @@ class Map:
             return False
 
 
+class _Held(Map):
+    @cached_property
+    def _whole(self) -> dict[str, Values]:
+        found = super()._rows(list(self.bands), range(self.grid.rows))
+        return dict(zip(self.bands, found, strict=True))
+
+    @cached_property
+    def _checked(self) -> Map:
+        return super().checked()
+
+    def _rows(self, names: list[str], rows: range) -> list[Values]:
+        return [self._whole[band][rows.start : rows.stop] for band in names]
+
+    def checked(self) -> Map:
+        return self._checked
+
+
 def layout_id(grid: Layout) -> dict[str, Any]:
     """Equal where the same prompts are asked in the same order."""
     if not isinstance(grid, Places):
         return asdict(grid)
     countries = None if grid.countries is None else digest(grid.countries.tolist())
     return {"places": grid.digest, "countries": countries}
+
+
+def layout_facts(grid: Layout) -> dict[str, Any]:
+    """For JSON. Its keys are those of an experiment's `grid`."""
+    own = {"points": grid.source} if isinstance(grid, Places) else {"step": grid.step}
+    return {**own, "bbox": list(grid.bounds)}
 
 
 def readable(paths: Iterable[Path]) -> list[Map]:

@@ -16,7 +16,7 @@ from blind_earth.atlas.geopackage import read_header
 from blind_earth.atlas.tags import TAG
 
 PICTURE_PLACE = "Blind Earth place"
-WITH_CHECKSUM = (".qml", ".qgz")
+WITH_CHECKSUM = (".qml", ".qlr", ".qgz")
 """Only their marks prove that they are unchanged."""
 _CHECKSUM = "\n<!-- Blind Earth rewrites this file only while it is unchanged: {} -->\n"
 _BESIDE = r"(-new(-\d+)?)?"
@@ -58,6 +58,8 @@ def _has_mark(path: Path) -> bool:
             with Image.open(path, formats=["PNG"]) as picture:
                 return path.absolute().as_posix().endswith(f"/{picture.info[PICTURE_PLACE]}")
         case ".qml":
+            return _ends_with_checksum(_text(path))
+        case ".qlr" if any(path.with_suffix(one).exists() for one in (".tif", ".gpkg")):
             return _ends_with_checksum(_text(path))
         case ".qgz" if re.fullmatch(f"atlas{_BESIDE}", path.stem):
             with zipfile.ZipFile(path) as archive:

@@ -25,7 +25,18 @@ RECORD = ".written"
 MAP_SUFFIXES = (".tif", geopackage.SUFFIX)
 _FOLDERS = ("maps", "analysis", "pictures")
 _PATTERNS = ("*", "maps/*", "analysis/*", "analysis/*/*", "pictures/*", "pictures/*/*")
-_ENDINGS = (*MAP_SUFFIXES, ".png", ".qml", ".qgz", ".html", ".geojson", ".json", ".csv", ".txt")
+_ENDINGS = (
+    *MAP_SUFFIXES,
+    ".png",
+    ".qml",
+    ".qlr",
+    ".qgz",
+    ".html",
+    ".geojson",
+    ".json",
+    ".csv",
+    ".txt",
+)
 
 
 def is_own(path: Path) -> bool:
@@ -89,8 +100,7 @@ def move(source: Path, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     if is_own(source):
         _note(path, source)
-    if not (path.exists() and path.samefile(source)):
-        _remove_logs(path)
+    _remove_logs(path)
     source.replace(path)
     _remove_logs(source)
 

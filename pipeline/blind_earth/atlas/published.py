@@ -10,13 +10,15 @@ from urllib.parse import unquote
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from blind_earth.atlas.own_files import MAP_SUFFIXES
 from blind_earth.errors import InputError, nearest
 from blind_earth.system import urls
 
 INDEX = "files.json"
 """What `publish` has put there, as a web server lists no folder."""
-_MAP = re.compile(r"maps/[^./\\:][^/\\:]*\.tif")
-_TRUTHS = re.compile(r"analysis/(scores\.json|(truth|land-fraction)-[\w.-]+\.tif)")
+_ENDING = "|".join(map(re.escape, MAP_SUFFIXES))
+_MAP = re.compile(rf"maps/[^./\\:][^/\\:]*({_ENDING})")
+_TRUTHS = re.compile(rf"analysis/(scores\.json|(truth|land-fraction)-[\w.-]+({_ENDING}))")
 _MOST_FILES, _INDEX_BYTES = 200_000, 64 << 20
 
 
@@ -44,7 +46,7 @@ def read_index(url: str) -> Index:
     except urls.MissingError:
         raise urls.MissingError(
             f"No atlas is published at {urls.shown(url)}: it has no {INDEX}. Name the folder "
-            "that `blind-earth publish` wrote, or one map's .tif. To look into a store, fetch it "
+            "that `blind-earth publish` wrote, or one map's file. To look into a store, fetch it "
             "with `blind-earth merge`."
         ) from None
     try:
@@ -58,9 +60,9 @@ def read_index(url: str) -> Index:
 
 
 def fetch(url: str) -> Path:
-    """A local copy of one GeoTIFF, or of an atlas's maps with the truths that scored them."""
+    """A local copy of one map, or of an atlas's maps with the truths that scored them."""
     folder, name = new_folder(), unquote(re.split(r"[/\\]", urls.shown(url))[-1])
-    if name.lower().endswith((".tif", ".tiff")):
+    if name.lower().endswith((*MAP_SUFFIXES, ".tiff")):
         urls.download(url, path := folder / Path(name).name)
         return path
     root, atlas = _root(url), folder / "published"
@@ -77,12 +79,12 @@ def map_url(url: str, name: str) -> str:
     if _root(url) == url and Path(urls.shown(url).partition("://")[2].partition("/")[2]).suffix:
         return url
     try:
-        names = [Path(one).stem for one in read_index(url).maps]
+        files = {Path(one).stem: one for one in read_index(url).maps}
     except InputError:
         return url
-    if name not in names and len(names) != 1:
-        raise InputError(f"{urls.shown(url)} has no map {name!r}. {nearest(name, names)}")
-    return urls.below(_root(url), f"maps/{name if name in names else names[0]}.tif")
+    if name not in files and len(files) != 1:
+        raise InputError(f"{urls.shown(url)} has no map {name!r}. {nearest(name, files)}")
+    return urls.below(_root(url), files.get(name) or next(iter(files.values())))
 
 
 def _root(url: str) -> str:

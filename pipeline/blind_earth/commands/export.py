@@ -1,10 +1,9 @@
-"""Maps for use elsewhere: as a table with a row for each cell, or as a figure."""
+"""Maps for use elsewhere: as a table with a row for each site, or as a figure."""
 
 import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +21,7 @@ from blind_earth.commands.lookup import each_once, find_maps, named_apart
 from blind_earth.errors import InputError, StoppedError, nearest
 from blind_earth.grid import Points
 from blind_earth.ledger.ledger import Ledger
+from blind_earth.places import Places
 from blind_earth.progress import logger
 from blind_earth.spec.experiment import AnalysisSettings
 from blind_earth.system.cache import cache_folder
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 Maps = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 _FIGURES = (".png", ".svg", ".pdf")
-_TEXTS = ("map", "probability_of", "label", "true_label", "replies")
 
 
 def table(maps: Maps, replies: bool = False) -> pd.DataFrame:
@@ -94,7 +93,7 @@ def _output(path: Path) -> Iterator[Path]:
 def _as_csv(parts: Iterator[pd.DataFrame], path: Path) -> Iterator[int]:
     with path.open("w", encoding="utf-8", newline="") as file:
         for part in parts:
-            for name in part.columns.intersection(list(_TEXTS)):
+            for name in part.select_dtypes("string").columns:
                 safe = {text: csv_cell(text) for text in part[name].dropna().unique()}
                 part[name] = part[name].map(safe)
             part.rename(columns=csv_cell).to_csv(file, header=not file.tell(), index=False)
@@ -139,16 +138,20 @@ def _parts(rasters: list[Map], replies: bool) -> Iterator[pd.DataFrame]:
     pairs = zip(rasters, truths, strict=True)
     own += [one.answer_kind.truth_columns(none, truth.tags.labels) for one, truth in pairs if truth]
     bands = (band for one in rasters for band in one.bands)
-    names = ["map", "lat", "lon", *dict.fromkeys(chain(bands, *own)), *["replies"] * replies]
-    kinds = {name: "string" if name in _TEXTS else "float32" for name in names}
-    kinds |= {"lat": "float64", "lon": "float64"}
+    kinds = {"map": "string", "lat": "float64", "lon": "float64"}
+    if any(isinstance(one.grid, Places) for one in rasters):
+        kinds["name"] = "string"
+    kinds |= dict.fromkeys(bands, "float32")
+    for name, values in (column for one in own for column in one.items()):
+        kinds[name] = "string" if np.asarray(values).dtype.kind in "OU" else "float32"
+    kinds |= {"replies": "string"} if replies else {}
     for raster, truth in zip(rasters, truths, strict=True):
         atlas = atlases[raster.path] if replies and raster.tags.kind == "drawn" else None
         if replies and raster.tags.kind == "drawn" and not (atlas and atlas.ledger.exists()):
             logger.warning(f"{raster.name} has no replies here, as its ledger is elsewhere.")
         with Ledger(atlas.ledger, verify=False) if atlas else nullcontext() as ledger:
             for part in _parts_of(raster, truth, ledger):
-                yield part.reindex(columns=names).astype(kinds)
+                yield part.reindex(columns=list(kinds)).astype(kinds)
 
 
 def _parts_of(raster: Map, truth: Map | None, ledger: Ledger | None) -> Iterator[pd.DataFrame]:
@@ -161,6 +164,8 @@ def _parts_of(raster: Map, truth: Map | None, ledger: Ledger | None) -> Iterator
             "lat": points.lat / 1e6,
             "lon": points.lon / 1e6,
         }
+        if isinstance(grid, Places):
+            columns["name"] = grid.names[rows.start : rows.stop]
         columns |= kind.columns({band: values.ravel() for band, values in bands.items()})
         if truth:
             columns |= kind.truth_columns(truth.read(rows=rows).ravel(), truth.tags.labels)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from blind_earth.answers.records import Status
@@ -23,10 +24,13 @@ from blind_earth.grid import Points
 from blind_earth.importing import importer
 from blind_earth.importing.importer import Imported
 from blind_earth.importing.options import Options
+from blind_earth.ledger.keys import keys_of
 from blind_earth.ledger.ledger import Ledger
+from blind_earth.places import Places
 from blind_earth.sharing.edits import apply_edit, delete_maps
 from blind_earth.sharing.merging import Merged, merge_source
 from blind_earth.spec.experiment import explain
+from blind_earth.spec.question import Question
 from blind_earth.spec.series import CheckpointNumber, Params
 from blind_earth.spec.settings import Settings
 from blind_earth.spec.spending import Spending
@@ -195,6 +199,13 @@ def _points(raster: Map) -> Iterator[Points]:
 
 
 def _count_shown(raster: Map, points: Points) -> int:
+    """How many of the answers at these points it shows too."""
+    if isinstance(raster.grid, Places):
+        question = raster.tags.question or Question()
+        keys = (
+            keys_of(question, one) for one in (points, raster.grid.points(range(raster.grid.size)))
+        )
+        return int(np.isin(*keys).sum())
     cells = raster.grid.cells(points)
     points, cells = points[cells >= 0], cells[cells >= 0]
     centres = raster.grid.points(cells)

@@ -182,6 +182,8 @@ def _contradicts(theirs: Map, own: Map | None, ledger: Ledger) -> bool:
         return False
     kind, grid, pins = theirs.answer_kind, theirs.grid, theirs.tags.pins
     entry = ledger.find(theirs.tags.fingerprint or "")
+    # The same answers give other means on another scale.
+    own = own if own and own.answer_kind == kind else None
     for rows, bands in theirs.windows():
         known: list[Bands] = [own.read_bands(own.bands, rows)] if own else []
         if entry and not (pins and pins.conflicts(entry.pins)):

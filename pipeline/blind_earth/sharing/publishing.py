@@ -23,6 +23,7 @@ from blind_earth.atlas.own_files import copy_file, write_text
 from blind_earth.atlas.published import Index
 from blind_earth.errors import InputError, StoppedError
 from blind_earth.grid import Grid
+from blind_earth.places import Layout, Places
 from blind_earth.sharing.merging import as_import, twin_of
 from blind_earth.sharing.store import Store
 from blind_earth.spec.experiment import with_home
@@ -36,6 +37,11 @@ from blind_earth.views.report import build_report
 CATALOGUE = "catalog.json"
 _LAST = (CATALOGUE, "index.html")
 """These name the other files, so they are copied when those are there."""
+_MEDIA_TYPES = {
+    ".tif": pystac.MediaType.COG,
+    ".gpkg": pystac.MediaType.GEOPACKAGE,
+    ".png": pystac.MediaType.PNG,
+}
 
 
 class Site:
@@ -85,7 +91,7 @@ class Site:
 
 
 def _copy_public(atlas: Atlas, site: Atlas) -> list[Map]:
-    """Rasters are written anew, so that they hold only the tags that we know."""
+    """Maps are written anew, so that they hold only the tags that we know."""
     for one in readable(atlas.map_paths()):
         with suppress(InputError):
             one.copy(site.maps / one.path.name, one.tags.model_copy(update={"former_names": None}))
@@ -184,15 +190,20 @@ def write_catalogue(atlas: Atlas, maps: Sequence[Map]) -> None:
 
 
 def _item(raster: Map) -> pystac.Item:
-    tags, (outline, bbox) = raster.tags, _outline(raster.grid)
+    tags, grid = raster.tags, raster.grid
+    outline, bbox = _outline(grid)
     properties = {
         "title": tags.title,
         "description": tags.note,
         "blind_earth:model": tags.method and tags.method.model,
         "blind_earth:edition": tags.method and tags.method.edition,
         "blind_earth:group": tags.group,
-        "blind_earth:labels": list(tags.labels),
-        "blind_earth:step": raster.grid.step,
+        "blind_earth:labels": list(tags.labels) or None,
+        "blind_earth:answer": tags.answer,
+        "blind_earth:range": tags.range and list(tags.range),
+        "blind_earth:unit": tags.unit,
+        "blind_earth:step": grid.step if isinstance(grid, Grid) else None,
+        "blind_earth:points": grid.source if isinstance(grid, Places) else None,
     }
     dated = tags.updated or tags.created
     item = pystac.Item(
@@ -202,18 +213,19 @@ def _item(raster: Map) -> pystac.Item:
         datetime.fromisoformat(dated) if dated else datetime.now(UTC),
         {key: value for key, value in properties.items() if value is not None},
     )
-    for key, suffix, media_type in (
-        ("data", "tif", pystac.MediaType.COG),
-        ("overview", "png", pystac.MediaType.PNG),
-    ):
-        href = f"../maps/{quote(raster.name)}.{suffix}"
-        item.add_asset(key, pystac.Asset(href, media_type=media_type, roles=[key]))
+    for key, suffix in (("data", raster.path.suffix), ("overview", ".png")):
+        href = f"../maps/{quote(raster.name)}{suffix}"
+        item.add_asset(key, pystac.Asset(href, media_type=_MEDIA_TYPES[suffix], roles=[key]))
     return item
 
 
-def _outline(grid: Grid) -> tuple[object, list[float]]:
+def _outline(grid: Layout) -> tuple[object, list[float]]:
     """GeoJSON wants longitudes within ±180, so a box across the antimeridian has two parts."""
     west, south, east, north = grid.bounds
+    if isinstance(grid, Places):
+        # Round one place, or places in a row, a box would be no valid polygon.
+        whole = box(*grid.bounds)
+        return whole if whole.area else whole.convex_hull, list(grid.bounds)
     south, north, width = max(south, -90), min(north, 90), east - west
     west = -180 if grid.wraps else (west + 180) % 360 - 180
     if (east := 180 if grid.wraps else west + width) <= 180:

@@ -16,7 +16,7 @@ from blind_earth.atlas.drawn_maps import mend_maps
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.history import HISTORY, History
 from blind_earth.atlas.maps import Map, readable
-from blind_earth.atlas.own_files import is_free
+from blind_earth.atlas.own_files import MAP_SUFFIXES, is_free
 from blind_earth.atlas.replacement import replace_with
 from blind_earth.errors import BlindEarthError, InputError
 from blind_earth.execution.interrupts import deferred_interrupts
@@ -150,7 +150,10 @@ class _Sync:
             included = ledger.copies()
         is_empty = not (atlas.ledger.exists() or atlas.map_paths())
         theirs = {atlas.root / path.relative_to(copy.root) for path in stored_files(copy)}
-        has_room = all(is_free(path) for path in theirs if path.suffix in (".tif", ".json"))
+        needed = {path for path in theirs if path.suffix == ".json"}
+        for path in (path for path in theirs if path.suffix in MAP_SUFFIXES):
+            needed.update(map(path.with_suffix, MAP_SUFFIXES))
+        has_room = all(map(is_free, needed))
         if has_room and (is_empty or self._equal_copy() in included):
             # Only the store has changed, so what was renamed or removed there is so here too.
             history.save(copy)
