@@ -21,7 +21,7 @@ from blind_earth.analysis.alignment import (
     taker,
     unlike_methods,
 )
-from blind_earth.analysis.score import coverage, in_region, inferred
+from blind_earth.analysis.score import coverage, in_region, inferred, without_examples
 from blind_earth.analysis.truths import chosen_source, truths_of, usual_truth
 from blind_earth.atlas.folder import without_suffix
 from blind_earth.atlas.maps import Map, layout_facts
@@ -121,15 +121,16 @@ def compare_maps(
     sites, comparer = Sites.of(grid), comparer_of(maps[0].answer_kind)
 
     def side(one: Map) -> Side:
-        real = taker(one.grid, grid)(truth.on(Sites.of(one.grid)))
-        return Side(on_grid(one, grid), real.ravel())
+        take, counting = taker(one.grid, grid), without_examples(one, one.flat())
+        bands = {band: take(values).ravel() for band, values in counting.items()}
+        return Side(bands, take(truth.on(Sites.of(one.grid))).ravel())
 
-    sides = list(map(side, maps))
-    found = zip(combinations(maps, 2), comparer.pairs(sides, truth, sites), strict=True)
+    rows = comparer.pairs(list(map(side, maps)), truth, sites)
+    found = zip(combinations(maps, 2), rows, strict=True)
     pairs = [without_nan({"map": a.name, "other": b.name, **row}) for (a, b), row in found]
     if not any(pair["cells"] for pair in pairs):
         raise InputError("No cell is answered in two of these maps. Choose maps that overlap.")
-    each, titles = [one.bands for one in sides], distinct_titles(maps)
+    each, titles = [on_grid(one, grid) for one in maps], distinct_titles(maps)
     if len(maps) == 2:
         layers, scores = [comparer.difference(each[0], each[1], titles)], {}
     else:
