@@ -57,7 +57,7 @@ def plan(experiment: GivenExperiment) -> pd.DataFrame:
 
 def import_map(
     source: str | os.PathLike[str],
-    name: str,
+    name: str | None = None,
     *,
     out: str | os.PathLike[str] = "atlas",
     title: str | None = None,
@@ -70,19 +70,24 @@ def import_map(
     value_column: str | None = None,
     labels: Sequence[str] | None = None,
     question: str | None = None,
+    range: Sequence[float] | None = None,
+    unit: str | None = None,
+    log: bool = False,
+    points: bool = False,
     model: str | None = None,
     step: float | None = None,
     bbox: Sequence[float] | None = None,
     region: str | os.PathLike[str] | None = None,
     replace: bool = False,
 ) -> Path:
-    """Turn a table, an array or a GeoTIFF into a map of the atlas `out`, and return its path.
+    """Turn a table, an array or a GIS file into a map of the atlas `out`, and return its path.
 
     >>> open_map(import_map("answers.csv", "theirs", title="Their model"))
 
-    The keywords are the flags of `blind-earth import`. Call `report` to bring the views up to date.
+    The keywords are the flags of `blind-earth import`. Without a name, the map is called after its
+    file. Call `report` to bring the views up to date.
     """
-    from blind_earth.commands import manage
+    from blind_earth.commands.importing import import_
     from blind_earth.commands.writing import Target
     from blind_earth.importing.options import Options
 
@@ -92,6 +97,10 @@ def import_map(
         value_column=value_column,
         labels=labels,
         question=question,
+        range=range,
+        unit=unit,
+        log=log,
+        points=points,
         model=model,
         step=step,
         bbox=bbox,
@@ -100,8 +109,8 @@ def import_map(
         checkpoint=checkpoint,
     )
     target = Target(Path(out), report=False)
-    texts = {"title": title, "group": group, "note": note}
-    return manage.import_(os.fspath(source), name, options, target, replace, **texts).path
+    texts = {"name": name, "title": title, "group": group, "note": note}
+    return import_([os.fspath(source)], options, target, replace=replace, **texts)[0].path
 
 
 def report(

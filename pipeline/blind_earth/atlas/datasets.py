@@ -12,7 +12,7 @@ import rioxarray  # noqa: F401 (it adds `rio` to xarray)
 import xarray as xr
 
 from blind_earth.answers.records import Status
-from blind_earth.atlas.maps import Map
+from blind_earth.atlas.maps import Map, place_columns
 from blind_earth.atlas.tags import Tags
 from blind_earth.errors import InputError
 from blind_earth.geography.grid_fitting import on_axes
@@ -36,8 +36,7 @@ def on_grid(variables: dict[str, Any], grid: Layout) -> xr.Dataset:
             "lat": ("place", grid.lat / MICRO, {"units": "degrees_north"}),
             "lon": ("place", grid.lon / MICRO, {"units": "degrees_east"}),
             # Copies, as other maps share the table.
-            "name": ("place", grid.names.copy()),
-            **({} if grid.countries is None else {"country": ("place", grid.countries.copy())}),
+            **{key: ("place", texts.copy()) for key, texts in place_columns(grid).items()},
         }
         return xr.Dataset(variables, own | {"points": grid.source})
     coords = {

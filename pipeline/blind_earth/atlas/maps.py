@@ -177,6 +177,13 @@ def layout_facts(grid: Layout) -> dict[str, Any]:
     return {**own, "bbox": list(grid.bounds)}
 
 
+def place_columns(grid: Layout) -> dict[str, Values]:
+    """The texts that its sites have, under their names in a table."""
+    if not isinstance(grid, Places):
+        return {}
+    return {"name": grid.names} | ({} if grid.countries is None else {"country": grid.countries})
+
+
 def readable(paths: Iterable[Path]) -> list[Map]:
     """Those that are ours and can be opened."""
     maps = []

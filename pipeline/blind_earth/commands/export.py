@@ -15,13 +15,12 @@ import pyarrow.parquet
 from blind_earth.analysis.stored_layers import layer_path, truth_name
 from blind_earth.atlas.csv_text import csv_cell
 from blind_earth.atlas.folder import Atlas
-from blind_earth.atlas.maps import Map, readable
+from blind_earth.atlas.maps import Map, place_columns, readable
 from blind_earth.atlas.table_files import is_of, read_table
 from blind_earth.commands.lookup import each_once, find_maps, named_apart
 from blind_earth.errors import InputError, StoppedError, nearest
 from blind_earth.grid import Points
 from blind_earth.ledger.ledger import Ledger
-from blind_earth.places import Places
 from blind_earth.progress import logger
 from blind_earth.spec.experiment import AnalysisSettings
 from blind_earth.system.cache import cache_folder
@@ -139,8 +138,7 @@ def _parts(rasters: list[Map], replies: bool) -> Iterator[pd.DataFrame]:
     own += [one.answer_kind.truth_columns(none, truth.tags.labels) for one, truth in pairs if truth]
     bands = (band for one in rasters for band in one.bands)
     kinds = {"map": "string", "lat": "float64", "lon": "float64"}
-    if any(isinstance(one.grid, Places) for one in rasters):
-        kinds["name"] = "string"
+    kinds |= {name: "string" for one in rasters for name in place_columns(one.grid)}
     kinds |= dict.fromkeys(bands, "float32")
     for name, values in (column for one in own for column in one.items()):
         kinds[name] = "string" if np.asarray(values).dtype.kind in "OU" else "float32"
@@ -164,8 +162,7 @@ def _parts_of(raster: Map, truth: Map | None, ledger: Ledger | None) -> Iterator
             "lat": points.lat / 1e6,
             "lon": points.lon / 1e6,
         }
-        if isinstance(grid, Places):
-            columns["name"] = grid.names[rows.start : rows.stop]
+        columns |= {key: one[rows.start : rows.stop] for key, one in place_columns(grid).items()}
         columns |= kind.columns({band: values.ravel() for band, values in bands.items()})
         if truth:
             columns |= kind.truth_columns(truth.read(rows=rows).ravel(), truth.tags.labels)

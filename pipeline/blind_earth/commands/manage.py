@@ -1,4 +1,4 @@
-"""Keeping an atlas: `import`, `edit`, `remove`, `merge` and `publish`."""
+"""Keeping an atlas: `edit`, `remove`, `merge` and `publish`."""
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -21,9 +21,6 @@ from blind_earth.commands.writing import Target, writing
 from blind_earth.errors import InputError
 from blind_earth.execution.interrupts import deferred_interrupts
 from blind_earth.grid import Points
-from blind_earth.importing import importer
-from blind_earth.importing.importer import Imported
-from blind_earth.importing.options import Options
 from blind_earth.ledger.keys import keys_of
 from blind_earth.ledger.ledger import Ledger
 from blind_earth.places import Places
@@ -34,17 +31,6 @@ from blind_earth.spec.question import Question
 from blind_earth.spec.series import CheckpointNumber, Params
 from blind_earth.spec.settings import Settings
 from blind_earth.spec.spending import Spending
-
-
-def import_(
-    source: str, name: str, options: Options, target: Target, replace: bool, **texts: str | None
-) -> Imported:
-    """`texts` are the title, the group and the note."""
-    with writing(target, create=True):
-        done = importer.import_map(source, target.atlas, name, options, replace=replace, **texts)
-        for note in done.notes:
-            target.progress.warn(note)
-    return done
 
 
 def merge(source: str, target: Target) -> Merged:
