@@ -18,6 +18,7 @@ from blind_earth.tabular.cells import column_key, name_text, read_each, text
 from blind_earth.tabular.positions import (
     NAME_COLUMNS,
     POSITION_COLUMNS,
+    TOTAL,
     has_position,
     is_header,
     names,
@@ -28,7 +29,8 @@ from blind_earth.text import one_line
 
 __all__ = ["PlaceFile", "holds_points", "places_at", "places_named", "read_places"]
 
-_REMARK = re.compile(r"((grand |sub)?totals?|sum|mean|average):?|(source|note)s?:.*", re.IGNORECASE)
+_REMARK = re.compile(rf"{TOTAL}|sum|mean|average|(source|note)s?:.*|```", re.IGNORECASE)
+_UNITS = re.compile(r"[(\[]?(°|deg|decimal deg).*", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +112,7 @@ def _read(path: Path, column: str | None) -> PlaceFile:
 
 
 def _only_places(table: Table, notes: list[str]) -> Rows:
-    """Without empty rows, repeated headers and totals. Any other row must be a place."""
+    """Without empty rows, repeated headers, units and totals. Any other row must be a place."""
     rows = table.rows()
     check_count(np.count_nonzero(kept := has_position(rows)))
     if kept.all():
@@ -119,7 +121,8 @@ def _only_places(table: Table, notes: list[str]) -> Rows:
     others = table.read(list(range(len(table.header)))).iloc[np.flatnonzero(~kept)]
     texts = (read_each(cells, text) for _, cells in others.items())
     for at, *cells in zip(np.flatnonzero(~kept), *texts, strict=True):
-        if not any(cells) or column_key(cells[table.roles["lat"]]) == header:
+        lat = cells[table.roles["lat"]]
+        if not "".join(cells).strip("-") or column_key(lat) == header or _UNITS.fullmatch(lat):
             continue
         if not _REMARK.fullmatch(next(filter(None, cells))):
             kept[at] = True

@@ -1,5 +1,6 @@
 """The columns that say where a row lies, and what its place is called."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,7 @@ POSITION_COLUMNS = {
     "lon": ("lon", "longitude", "lng", "long", "x", "decimalLongitude"),
 }
 NAME_COLUMNS = {"name": ("name",), "country": ("country",)}
+TOTAL = r"(grand |sub)?totals?:?"
 
 
 def is_header(cells: Sequence[str], lat: str | None = None, lon: str | None = None) -> bool:
@@ -48,6 +50,9 @@ def names(rows: Rows) -> tuple[Values, Values]:
         read_each(rows.cells[role], name_text) if role in rows else np.full(len(rows), "", object)
         for role in NAME_COLUMNS
     )
+    # A spreadsheet adds up coordinates too, and the sums may lie on the globe.
+    if re.fullmatch(TOTAL, name[-1], re.IGNORECASE):
+        raise InputError(f"Row {rows.lines[-1]} is a total, and no place. Remove it.")
     for line, *both in zip(rows.lines.tolist(), name.tolist(), country.tolist(), strict=True):
         if len((whole := ", ".join(filter(None, both))).encode()) > MAX_PLACE_BYTES:
             raise InputError(
