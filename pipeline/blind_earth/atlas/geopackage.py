@@ -23,6 +23,7 @@ from blind_earth.errors import InputError
 from blind_earth.grid import MICRO, Bands, Points, Values
 from blind_earth.places import MAX_PLACES, Places
 from blind_earth.system.digests import file_digest
+from blind_earth.text import printable
 
 SUFFIX, LAYER = ".gpkg", "places"
 _TABLE_TAG = f"{TAG}_PLACES"
@@ -30,7 +31,7 @@ _OWN_FIELDS = ("fid", "geom", "name")
 _POINT = np.dtype([("kind", "S5"), ("lon", "<f8"), ("lat", "<f8")])
 _WKB_POINT = b"\1\1"
 """Little-endian and flat. NumPy pads it with zeros."""
-_GDAL_TRIGGERS = re.compile("(gpkg|rtree|trigger_(insert|delete)_feature_count)_.+")
+_GDALS_OWN = re.compile("table rtree_.+|trigger (gpkg|rtree|trigger_(insert|delete)_feature)_.+")
 _LONGEST_TEXT = 256 << 20
 _HEADER_COUNTERS = slice(18, 20), slice(24, 28), slice(92, 100)
 """SQLite's journal mode, its counts of changes, and the version that made the last."""
@@ -46,19 +47,22 @@ class _Table(BaseModel):
 
 def read_header(path: Path) -> tuple[Places, Tags, tuple[str, ...]]:
     """With the names of its bands."""
-    return _header(path, path.absolute(), file_digest(path))
-
-
-@lru_cache(maxsize=128)
-def _header(path: Path, *_state: object) -> tuple[Places, Tags, tuple[str, ...]]:
-    """A command opens a map many times, and a digest is quicker than its points."""
     with _reading(path) as file:
-        metadata = _metadata(file)
-        if not metadata.keys() >= {TAG, _TABLE_TAG}:
+        # Before the digest, as another's file may be of any size.
+        if not _metadata_xml(file):
             raise InputError(
                 f"{path} lacks Blind Earth's tags. Make it a map with "
                 f"`blind-earth import {path} --name NAME`."
             )
+    return _header(path, file_digest(path))
+
+
+@lru_cache(maxsize=128)
+def _header(path: Path, _digest: str) -> tuple[Places, Tags, tuple[str, ...]]:
+    """A command opens a map many times, and a digest is quicker than its points."""
+    with _reading(path) as file:
+        items = ElementTree.fromstring(_metadata_xml(file)).iter("MDI")
+        metadata = {one.get("key"): one.text or "" for one in items}
         tags, table = (
             Tags.read(metadata[TAG], path),
             _Table.model_validate_json(metadata[_TABLE_TAG]),
@@ -104,7 +108,7 @@ def encoded(places: Places, bands: Bands, tags: Tags) -> memoryview:
         places.lat / MICRO,
     )
     countries = None if places.countries is None else places.countries.tolist()
-    table = {"source": places.source, "bands": list(bands), "countries": countries}
+    table = {"source": printable(places.source), "bands": list(bands), "countries": countries}
     # Or the file would hold the time of writing. It is never unset, as another thread may write.
     pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": "2000-01-01T00:00:00.000Z"})
     # In memory, because pyogrio would take a path with ! or ; for an address.
@@ -160,6 +164,8 @@ def fields_of(bands: Iterable[str]) -> dict[str, str]:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[sqlite3.Connection]:
+    if not path.is_file():
+        raise InputError(f"{path} is no file. Name a map, such as atlas/maps/NAME.gpkg.")
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as file:
             file.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LONGEST_TEXT)
@@ -183,7 +189,8 @@ def _first_code(file: sqlite3.Connection) -> str | None:
     for kind, name, page in file.execute(
         "SELECT type, name, rootpage FROM sqlite_master"
     ).fetchall():
-        if kind == "view" or not (page or _GDAL_TRIGGERS.fullmatch(name)):
+        # Views, triggers and virtual tables have no page.
+        if kind == "view" or not (page or _GDALS_OWN.fullmatch(f"{kind} {name}")):
             return f"{kind} {name!r}"
     computed = "SELECT name FROM pragma_table_xinfo(?) WHERE hidden"
     for table in (LAYER, "gpkg_metadata", "gpkg_geometry_columns"):
@@ -192,14 +199,13 @@ def _first_code(file: sqlite3.Connection) -> str | None:
     return None
 
 
-def _metadata(file: sqlite3.Connection) -> dict[str, str]:
+def _metadata_xml(file: sqlite3.Connection) -> str:
     if not file.execute("SELECT 1 FROM sqlite_master WHERE name = 'gpkg_metadata'").fetchone():
         # An empty file is a database too.
         file.execute("SELECT 1 FROM gpkg_geometry_columns")
-        return {}
+        return ""
     query = "SELECT metadata FROM gpkg_metadata WHERE instr(metadata, ?) LIMIT 1"
-    found = (ElementTree.fromstring(xml) for (xml,) in file.execute(query, (_TABLE_TAG,)))
-    return {one.attrib["key"]: one.text or "" for root in found for one in root.iter("MDI")}
+    return next((str(xml) for (xml,) in file.execute(query, (_TABLE_TAG,))), "")
 
 
 def _why_no_map(file: sqlite3.Connection, table: _Table) -> str | None:

@@ -8,7 +8,6 @@ import numpy as np
 from blind_earth.atlas import geopackage, geotiff
 from blind_earth.atlas.own_files import writing
 from blind_earth.atlas.tags import Tags
-from blind_earth.errors import InputError
 from blind_earth.grid import Bands, Grid, Values
 from blind_earth.places import Layout
 
@@ -17,12 +16,8 @@ _WINDOW_VALUES = 1_250_000
 
 def read_header(path: Path) -> tuple[Layout, Tags, tuple[str, ...]]:
     """With the names of its bands."""
-    if path.suffix.lower() != geopackage.SUFFIX:
-        return geotiff.read_header(path)
-    try:
-        return geopackage.read_header(path)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Name a map's file.") from None
+    is_of_places = path.suffix.lower() == geopackage.SUFFIX
+    return geopackage.read_header(path) if is_of_places else geotiff.read_header(path)
 
 
 def read_rows(
