@@ -90,7 +90,7 @@ class Grid:
 
     @classmethod
     def from_bbox(cls, bbox: Sequence[float] = GLOBE, step: float = 2) -> Grid:
-        west, south, east, north = _checked_bounds(bbox)
+        west, south, east, north = checked_bounds(bbox)
         if not (math.isfinite(step) and step >= MIN_STEP):
             raise InputError(
                 f"A step of {step:g} is no cell size. Give degrees, at least {MIN_STEP:.5f}: "
@@ -201,12 +201,12 @@ class Grid:
 
 def in_box(points: Points, bbox: Sequence[float]) -> Mask:
     """Its edges belong to it."""
-    west, south, east, north = to_micro(_checked_bounds(bbox)).tolist()
+    west, south, east, north = to_micro(checked_bounds(bbox)).tolist()
     across = (points.lon - west) % (360 * MICRO) <= east - west
     return np.asarray(across & (south <= points.lat) & (points.lat <= north))
 
 
-def _checked_bounds(bbox: Sequence[float]) -> tuple[float, float, float, float]:
+def checked_bounds(bbox: Sequence[float]) -> tuple[float, float, float, float]:
     shown = ",".join(f"{edge:g}" for edge in bbox)
     if len(bbox) != 4 or not all(map(math.isfinite, bbox)):
         raise InputError(f"The box {shown} is not four numbers. Give west,south,east,north.")

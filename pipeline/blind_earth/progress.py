@@ -2,11 +2,17 @@
 
 import logging
 import operator
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ParamSpec, Protocol, TypeVar
 
 logger = logging.getLogger("blind_earth")
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+QUIET_SECONDS = 4.0
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,15 @@ class Progress:
         """A warning that must not pass for a note."""
         self.warn(text)
 
+    def through(self, steps: Iterable[T], total: int, what: str) -> Iterator[T]:
+        """Yield the steps of some work, and tell now and then how far it is, if it takes long."""
+        told = time.monotonic()
+        for done, step in enumerate(steps, 1):
+            yield step
+            if done < total and time.monotonic() - told >= QUIET_SECONDS:
+                self.tell(f"{what}: {done:,} of {total:,}")
+                told = time.monotonic()
+
     def tell_once(self, text: str) -> None:
         if text not in self._warned:
             self._warned.add(text)
@@ -61,10 +76,6 @@ class Progress:
         if text not in self._warned:
             self._warned.add(text)
             self.warn(text)
-
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class RunStage(Protocol):

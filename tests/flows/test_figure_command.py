@@ -70,9 +70,9 @@ def test_the_debiased_view_shows_what_the_plain_one_hides(cli):
     assert "Tuned: Debiased P(Land)" in picture and len(set(picture.splitlines()[6])) == 2
 
 
-def test_a_difference_is_the_second_minus_the_first_and_names_both(cli):
-    figure = blind_earth.plot("parent", "tuned", difference=True)
-    assert [axes.get_label() for axes in figure.axes] == ["Parent", "Tuned", "Difference"]
+def test_a_difference_is_the_first_minus_the_second_and_names_both(cli):
+    figure = blind_earth.plot("tuned", "parent", difference=True)
+    assert [axes.get_label() for axes in figure.axes] == ["Tuned", "Parent", "Difference"]
     assert colours(figure, 2, (-55, -15)) == [getrgb(RAMPS["diverging"][-1])]
     figure.savefig("f.svg")
     assert {"higher in Parent", "higher in Tuned", "Tuned minus Parent"} <= set(svg_texts())
@@ -164,12 +164,23 @@ def test_one_labels_probability_and_a_row_for_each_view(cli, atlas):
     assert cli("figure", "world", "--view", "log-odds", "-o", "f.svg").status == 2
     cli("figure", "world", "--view", "answer,debiased", "--with-truth", "--scores", "-o", "f.svg")
     counts = Counter(svg_texts())
-    assert [counts[text] for text in ("As answered", "Debiased", "Truth", "100.0% right")] == [
-        1,
-        1,
-        2,
-        2,
-    ]
+    assert [counts[text] for text in ("As answered", "Debiased", "Truth")] == [1, 1, 2]
+    assert counts["100.0% right debiased"] == 1
+
+
+def test_several_views_share_a_bar_and_all_give_the_ranking_score(cli):
+    cli("figure", "tuned", "--view", "probability,debiased", "--scores", "-o", "f.svg")
+    texts = svg_texts()
+    assert (texts.count("0 Water"), sum(text.startswith("AUC 1.000") for text in texts)) == (1, 2)
+
+
+def test_a_figure_has_the_width_and_the_box_that_are_asked_for(cli):
+    flags = "--width", "3.5in", "--bbox", "-20,35,40,70"
+    assert cli("figure", "parent", "tuned", *flags, "-o", "f.png").status == 0
+    assert Image.open("f.png").width == 1050
+    figure = blind_earth.plot("parent", bbox=(170, -20, -170, 20))
+    assert figure.axes[0].get_xlim() == (170, 190)
+    assert colours(figure, 0, (175, 5), (185, 5), (175, -5)) == [*map(getrgb, (LAND, WATER, WATER))]
 
 
 def test_ties_at_the_cut_are_named(cli):
@@ -195,6 +206,9 @@ def test_values_that_are_no_probabilities_are_refused():
         ("--against params --view error -o f.png", "Leave those out"),
         ("--difference -o f.png", "two maps, not 3"),
         ("--scores --with-truth -o -", "--with-truth, --scores"),
+        ("--width 3 -o f.png", "3.5in"),
+        ("--width 60 --columns 3 -o f.png", "fewer --columns"),
+        ("--bbox 0,0,x -o f.png", "west,south,east,north"),
         ("--columns 0 -o f.png", "1 to 12"),
         ("-o atlas/maps/parent.tif/f.png", "under a file"),
     ],

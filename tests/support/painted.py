@@ -58,3 +58,18 @@ def lattice(values, stride):
         stride // 2 :: stride, stride // 2 :: stride
     ]
     return kept
+
+
+def paint_values(atlas, name, question, layout, bands, **tags):
+    """A drawn map of numbers or positions, on a grid or at places. It is saved if there is an atlas."""
+    first = next(iter(bands.values()))
+    status = np.where(np.isnan(first), Status.NEITHER, Status.MEASURED)
+    cells = {one.name.lower(): int((status == one).sum()) for one in Status}
+    method = Method(model=f"hf:test/{name}", question=question)
+    fields = {"kind": "drawn", "title": name, "cells": cells, "method": method}
+    bands = {**bands, "answer_mass": np.ones(first.shape), "status": status}
+    painted = Map.of(name, layout, bands, Tags(**fields | question.answer_kind.tags | tags))
+    if atlas is None:
+        return painted
+    painted.copy(path := atlas.map_path(name, layout), painted.tags)
+    return Map.open(path)

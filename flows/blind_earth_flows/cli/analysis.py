@@ -95,7 +95,7 @@ class LookFlags:
     with_truth: bool = False
     """Add a panel of the truth."""
     difference: bool = False
-    """For two maps, a parent and its fine-tune: add the second minus the first."""
+    """For two maps: add the first minus the second, as `compare` does."""
     projection: str | None = None
     """equirectangular, the default, or equal-earth."""
     coastline: bool = False
@@ -103,11 +103,15 @@ class LookFlags:
     graticule: bool = False
     """Draw lines of latitude and longitude."""
     scores: bool = False
-    """Write each map's AUC and accuracy under it."""
+    """Write each map's scores under it."""
     against: str | None = None
     """params or checkpoint. In place of the maps, chart their scores, a line per group."""
     title: str | None = None
     """A heading for the whole figure."""
+    width: str | None = None
+    """Of the whole figure, for print: 89mm, 8.9cm, 3.5in or 252pt."""
+    bbox: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """W,S,E,N: show only this box."""
 
 
 def figure(
@@ -123,8 +127,8 @@ def figure(
     Args:
         maps: Maps or atlases, by path, name or URL. Default: atlas.
         output: The file to write: .png, .svg or .pdf. With -, the maps are shown in the terminal.
-        view: probability, debiased, log-odds, stretched, error, outcomes, land, mass or status.
-            Several, with commas between them, make a row each.
+        view: probability or mean, debiased, spread, log-odds, stretched, error, outcomes, land,
+            mass or status. Several, with commas between them, make a row each.
         label: For maps with many labels: show this one's probability.
     """
     maps = maps or ("atlas",)
@@ -138,13 +142,13 @@ def figure(
         for note in notes:
             complain(f"Warning: {note}")
         say(f"Figure: {output}")
-    elif look:
-        named = ", ".join(f"--{name.replace('_', '-')}" for name in look)
+    elif others := [name for name in look if name != "coastline"]:
+        named = ", ".join(f"--{name.replace('_', '-')}" for name in others)
         raise InputError(f"The terminal cannot show {named}. Give -o a file, such as a.png.")
     else:
         from blind_earth_flows.cli.drawing_text import show_maps
 
-        show_maps(maps, view, label, truth.settings)
+        show_maps(maps, view, label, truth.settings, flags.coastline)
 
 
 def export(

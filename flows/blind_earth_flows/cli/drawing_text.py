@@ -10,10 +10,11 @@ from blind_earth.atlas.maps import Map
 from blind_earth.commands.draw import Drawing, DrawnMap
 from blind_earth.commands.lookup import find_maps, named_apart
 from blind_earth.commands.plan import MapPreview, Preview
+from blind_earth.places import Places
 from blind_earth.spec.experiment import AnalysisSettings
 from blind_earth.spec.spending import dollars
 from blind_earth.text import counted
-from blind_earth.views.contents import Item
+from blind_earth.views.contents import Contents, Item
 from blind_earth.views.definitions import DEBIASED, PLAIN, View
 from blind_earth.views.selection import selected
 from blind_earth.views.terminal import terminal_picture
@@ -21,34 +22,37 @@ from blind_earth_flows.cli.comparison_tables import print_sweeps
 from blind_earth_flows.cli.score_tables import print_scores
 from blind_earth_flows.console import complain, out, say
 
-PICTURE_WIDTH = 72
+
+def show_picture(
+    item: Item, view: View = PLAIN, among: Contents | None = None, coastline: bool = False
+) -> None:
+    out.print(terminal_picture(item, out.width, bool(out.color_system), view, among, coastline))
 
 
-def show_picture(item: Item, view: View = PLAIN) -> None:
-    out.print(terminal_picture(item, min(out.width, PICTURE_WIDTH), bool(out.color_system), view))
-
-
-def show_maps(maps: Sequence[str], view: str, label: str | None, truth: AnalysisSettings) -> None:
+def show_maps(
+    maps: Sequence[str], view: str, label: str | None, truth: AnalysisSettings, coastline: bool
+) -> None:
     selection, views = selected(named_apart(find_maps(maps)), truth, view, label, with_scores=False)
-    contents = selection.contents
-    for one in views:
-        for item in selection.having(one):
-            show_picture(replace(one.source_or_refuse(contents, item), title=item.title), one)
+    shown = [(one, item) for one in views for item in selection.having(one)]
+    for at, (one, item) in enumerate(shown):
+        source = replace(selection.source(one, item), title=item.title)
+        if at:
             say()
+        show_picture(source, one, selection.contents, coastline)
 
 
 def show_drawing(drawing: Drawing, details: bool = False) -> None:
-    debiased = {row["name"] for row in drawing.scores if row["accuracy_debiased"] is not None}
+    scored = {row["name"] for row in drawing.scores}
     for one in drawing.maps:
         if one.path:
-            _show_map(one, one.name in debiased)
+            _show_map(one, one.name in scored)
     if drawing.scores:
         print_scores(
             drawing.scores, {one.name: one.path for one in drawing.maps if one.path}, details
         )
         say()
     if drawing.sweeps:
-        print_sweeps(drawing.sweeps)
+        print_sweeps(drawing)
         say()
     for drift in drawing.drift:
         since = f" since {drift.before}" if drift.before else ""
@@ -57,16 +61,20 @@ def show_drawing(drawing: Drawing, details: bool = False) -> None:
         say(f"{label}: {path}")
 
 
-def _show_map(drawn: DrawnMap, debiased: bool) -> None:
+def _show_map(drawn: DrawnMap, is_scored: bool) -> None:
     item = Item.of(Map.open(drawn.path or ""))
-    show_picture(item)
-    if debiased and (atlas := Atlas.holding(item.raster.path)):
-        layer = Item.of(Map.open(layer_path(atlas, drawn.name, "debiased")))
-        show_picture(replace(layer.as_layer_of(item), title=item.title), DEBIASED)
+    grid, layers = item.raster.grid, []
+    atlas = Atlas.holding(item.raster.path) if is_scored else None
+    if atlas and (path := layer_path(atlas, drawn.name, "debiased", grid)).exists():
+        layers.append(replace(Item.of(Map.open(path)).as_layer_of(item), title=item.title))
+    both = Contents([item], layers, {}, {}, [])
+    show_picture(item, PLAIN, both)
+    for layer in layers:
+        show_picture(layer, DEBIASED, both)
     unusual = {
         s: n for s, n in drawn.cells.items() if n and s not in ("measured", "not_asked", "outside")
     }
-    size = counted(drawn.size, "cell")
+    size = counted(drawn.size, "place" if isinstance(grid, Places) else "cell")
     facts = [f"{drawn.done:,} of {size}", f"{drawn.asked:,} asked in this run"]
     facts += [f"{count:,} {status}" for status, count in unusual.items()]
     if drawn.cost != 0:
@@ -96,7 +104,8 @@ def _show_planned(preview: MapPreview) -> None:
     plan, left = preview.plan, preview.to_ask
     say(plan.name)
     line("Model", plan.method.model)
-    line("Grid", plan.grid)
+    is_places = isinstance(plan.grid, Places)
+    line("Points" if is_places else "Grid", plan.grid)
     if plan.region:
         line("Region", plan.region.name)
     if plan.question.system:
@@ -110,7 +119,9 @@ def _show_planned(preview: MapPreview) -> None:
         return
     held = f"{plan.held:,} in open batches, " * bool(plan.held)
     most = "at most " if plan.adaptive and left else ""
-    line("Cells", f"{plan.size:,} in all, {plan.known:,} known, {held}{most}{left:,} to ask")
+    same = f"{plan.repeats:,} with the prompt of another, " * bool(plan.repeats)
+    counts = f"{plan.size:,} in all, {plan.known - plan.repeats:,} known, {same}{held}"
+    line("Places" if is_places else "Cells", f"{counts}{most}{left:,} to ask")
     options = preview.estimates
     for estimate in options:
         line("Cost", f"{'if ' if len(options) > 1 else ''}{estimate}")

@@ -42,7 +42,8 @@ def area_names(surface: Surface, scale: Scale) -> list[AreaName]:
     from scipy import ndimage
 
     skip = -(-stride_for(grid, _CELLS) // surface.stride)
-    values, pixels = surface.shown[::skip, ::skip], surface.painted(scale)[::skip, ::skip]
+    values = np.where(surface.inside, surface.shown, np.nan)[::skip, ::skip]
+    pixels = surface.painted(scale)[::skip, ::skip]
     step = grid.step * surface.stride * skip
     lats = grid.north - (np.arange(len(values)) + 0.5) * step
     weights = np.cos(np.radians(lats.clip(-75, 75)))[:, None] * ~np.isnan(values)

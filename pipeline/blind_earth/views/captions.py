@@ -2,6 +2,8 @@
 
 import json
 
+import numpy as np
+
 from blind_earth.atlas.maps import Map
 from blind_earth.grid import Grid
 from blind_earth.kinds.registry import tables_of
@@ -9,7 +11,7 @@ from blind_earth.scoring.rows import ScoreRow
 from blind_earth.spec.series import number_text
 from blind_earth.text import one_line, printable
 from blind_earth.views.contents import Item
-from blind_earth.views.surface import Surface
+from blind_earth.views.surface import MOST_LINES, Surface
 
 
 def percent(share: float) -> str:
@@ -33,13 +35,18 @@ def with_step(item: Item) -> str:
     return " · ".join(filter(None, [step, item.subtitle.removesuffix(step).removesuffix(" · ")]))
 
 
-def score_line(row: ScoreRow, only: str | None = None) -> str:
-    measures = [
-        one for one in tables_of(row).measures(row) if one.phrase and row[one.key] is not None
-    ]
-    if only:
-        return "".join(f"{one.text(row[only])} right" for one in measures if one.key == only)
-    return " · ".join(one.phrase.format(one.text(row[one.key])) for one in measures)
+def score_line(row: ScoreRow, debiased: bool | None = None) -> str:
+    """The score that ranks the maps, and the others: all, or only those that are debiased or not."""
+    return " · ".join(
+        one.phrase.format(one.text(row[one.key]))
+        for at, one in enumerate(tables_of(row).measures(row))
+        if one.phrase and row[one.key] is not None
+        if not at or debiased in (None, one.key.endswith("_debiased"))
+    )
+
+
+def weighting(row: ScoreRow) -> str:
+    return "by place" if row["step"] is None else "by area"
 
 
 def cautions(raster: Map, filled: bool = False) -> list[str]:
@@ -73,6 +80,11 @@ def remarks(surface: Surface) -> list[str]:
     """The map's cautions, what a layer of it has to add, and the thinning."""
     stride = surface.stride
     thinned = [f"thinned to 1 cell in {stride}×{stride}"] if stride > 1 else []
+    if (
+        surface.line_ends is not None
+        and (surface.inside & ~np.isnan(surface.values)).sum() > MOST_LINES
+    ):
+        thinned.append(f"lines from {MOST_LINES:,} of the places, drawn by lot")
     own = surface.raster.tags.note if surface.raster.tags.role == "debiased" else None
     return cautions(surface.origin, surface.filled) + ([own] if own else []) + thinned
 

@@ -36,6 +36,12 @@ def frame_around(lon_lat: Floats) -> Bounds:
     return x - across, max(y - down, -90), x + across, min(y + down, 90)
 
 
+def into(frame: Bounds, lon_lat: Floats) -> Floats:
+    """With each longitude on the turn of the globe that is nearest to the frame."""
+    turns = np.round(((frame[0] + frame[2]) / 2 - lon_lat[:, 0]) / 360)
+    return np.column_stack([lon_lat[:, 0] + 360 * turns, lon_lat[:, 1]])
+
+
 def is_region(bounds: Bounds) -> bool:
     return bounds[2] - bounds[0] < _REGION
 

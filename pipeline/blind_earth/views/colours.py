@@ -92,9 +92,7 @@ class Scale:
         """That of a raster's first band, whatever its values."""
         legend, kind = tags.legend, tags.answer_kind
         key = kind.colour_key()
-        if key.classes and (
-            legend.ramp == "probability" or (tags.role == "truth" and kind.position_bands)
-        ):
+        if key.classes and legend.ramp == "probability":
             named = enumerate(zip(key.classes, label_colours(key.classes), strict=True), 1)
             answers = tuple(Swatch(number, *one) for number, one in named)
             if kind.position_bands:
@@ -258,6 +256,15 @@ class Scale:
         mixed = _mixed(shares, np.linspace(0, 1, len(self.stops)), self.stops)
         colours = ["#" + one.tobytes().hex() for one in mixed]
         return list(zip(self.values_at(shares).tolist(), colours, strict=True))
+
+    @property
+    def key(self) -> object:
+        """Scales that share it can share a legend."""
+        if self.classes:
+            # Many labels have one legend, whatever the view and the order of the labels.
+            return frozenset((one.name, one.colour) for one in self.classes), self.is_answers
+        what = self.quantity or self.label.removeprefix("Debiased ")
+        return what, tuple(self.ramp), self.stretched
 
     @property
     def hint(self) -> str:

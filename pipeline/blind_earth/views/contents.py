@@ -19,12 +19,15 @@ from blind_earth.atlas.own_files import found_path, is_own
 from blind_earth.atlas.tags import Tags
 from blind_earth.atlas.titles import captions, title_of
 from blind_earth.errors import InputError
+from blind_earth.grid import Grid
 from blind_earth.scoring.rows import ScoreRow
 from blind_earth.text import one_line, printable
+from blind_earth.views.coast import Bounds
 from blind_earth.views.colours import Scale
 from blind_earth.views.surface import Surface, stride_for
 
 PREVIEW_CELLS, PICTURE_CELLS = 260_000, 1800 * 900
+_MOST_CELLS = 3600 * 1800
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,7 @@ class Item:
     """Whether it is, or shows the drift of, an edition that a later one has followed."""
     origin: Map | None = None
     """For a map's own layer: that map, whose cautions and fill it has."""
+    box: Bounds | None = None
     _previews: dict[str | None, Surface] = field(default_factory=dict)
 
     @classmethod
@@ -60,12 +64,24 @@ class Item:
         return replace(self, origin=item.raster, _previews={})
 
     def surface(self, cells: int, band: str | None = None) -> Surface:
-        stride = stride_for(self.raster.grid, cells)
-        if stride != stride_for(self.raster.grid, PREVIEW_CELLS):
-            return Surface.read(self.raster, stride, band, self.origin)
+        def read() -> Surface:
+            return replace(Surface.read(self.raster, stride, band, self.origin), box=self.box)
+
+        stride = self._stride(cells)
+        if stride != self._stride(PREVIEW_CELLS):
+            return read()
         if band not in self._previews:
-            self._previews[band] = Surface.read(self.raster, stride, band, self.origin)
+            self._previews[band] = read()
         return self._previews[band]
+
+    def _stride(self, cells: int) -> int:
+        grid = self.raster.grid
+        if self.box and isinstance(grid, Grid):
+            # The cells are to lie in the box.
+            west, south, east, north = self.box
+            zoom = grid.size * grid.step**2 / (east - west) / (north - south)
+            cells = round(min(cells * max(zoom, 1), _MOST_CELLS))
+        return stride_for(grid, cells)
 
 
 @dataclass
@@ -82,6 +98,16 @@ class Contents:
         """One of a map's own layers, such as its error."""
         found = self._by_role.get((role, (item.raster.name,)), ())
         return next((one for one in found if one.raster.grid == item.raster.grid), None)
+
+    def truth_of(self, item: Item) -> Item | None:
+        """The layer of the truth that a map was scored against."""
+        raster, truth = item.raster, self.truths.get(item.raster.name)
+        for layer in self._by_role.get(("truth", ()), ()):
+            own = layer.raster
+            is_alike = own.answer_kind.answer_set == raster.answer_kind.answer_set
+            if is_alike and (own.tags.details.get("truth"), own.grid) == (truth, raster.grid):
+                return layer
+        return None
 
     @cached_property
     def _by_role(self) -> dict[object, list[Item]]:

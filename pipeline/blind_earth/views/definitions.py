@@ -34,7 +34,7 @@ class View:
     scale: Callable[[Tags], Scale] = Scale.of
     stretch: Literal["never", "if blank", "always"] = "never"
     pictures: bool = False
-    """Whether each map gets a PNG, and all of them a contact sheet."""
+    """Whether the report draws a contact sheet of it."""
     qgis_group: str | None = None
     button: str | None = None
     """The label of its button in the gallery."""
@@ -59,12 +59,10 @@ class View:
             return None
         return found if found and self.band in (None, *found.raster.bands) else None
 
-    def source_or_refuse(self, contents: Contents, item: Item) -> Item:
+    def shows(self, contents: Contents, item: Item) -> bool:
+        """Whether a map has values in this view. It reads the band."""
         source = self.source(contents, item)
-        if source is None or (self.band and np.isnan(self.read(source)[0].values).all()):
-            noun = self.words(item.raster.answer_kind).noun
-            raise InputError(f"{item.title} has no {noun}. Choose another view, or another map.")
-        return source
+        return bool(source and not (self.band and np.isnan(self.read(source)[0].values).all()))
 
     def read(
         self, source: Item, cells: int = PREVIEW_CELLS, among: Contents | None = None
@@ -94,7 +92,7 @@ class View:
         return scale
 
     def _values(self, source: Item) -> Values:
-        return source.surface(PREVIEW_CELLS, self.band).values
+        return source.surface(PREVIEW_CELLS, self.band).seen
 
 
 PLAIN = View(
@@ -111,9 +109,7 @@ PLAIN = View(
     ),
 )
 # No button, as the gallery can stretch any view.
-STRETCHED = View(
-    "stretched", "stretched", stretch="always", pictures=True, qgis_group="Models, stretched"
-)
+STRETCHED = View("stretched", "stretched", stretch="always", qgis_group="Models, stretched")
 DEBIASED = View(
     "debiased",
     "debiased view",
@@ -145,7 +141,6 @@ LOG_ODDS = View(
     band="log_odds",
     scale=Scale.of_log_odds,
     stretch="always",
-    pictures=True,
     qgis_group="Log-odds",
     button="Log-odds",
 )
@@ -153,7 +148,6 @@ ERROR = View(
     "error",
     "errors",
     role="error",
-    pictures=True,
     qgis_group="Errors",
     button="Error",
     of_positions=Words(
@@ -173,7 +167,6 @@ VIEWS = (
         "outcomes",
         "outcomes",
         role="outcomes",
-        pictures=True,
         qgis_group="Outcomes",
         button="Outcomes",
     ),
@@ -182,7 +175,6 @@ VIEWS = (
         "P(Land)",
         role="land",
         stretch="if blank",
-        pictures=True,
         qgis_group="Land or water",
         button="Land or water",
         note="P(Land) is the probability of all the continents together.",

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,26 +25,32 @@ from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.marks import PICTURE_PLACE
 from blind_earth.atlas.own_files import free_path, is_free, is_own, writing
 from blind_earth.atlas.titles import numbered
+from blind_earth.progress import Progress
+from blind_earth.scoring.rows import ScoreRow
+from blind_earth.scoring.truth import TRUTH_ROLES
 from blind_earth.spec.experiment import AnalysisSettings
 from blind_earth.system.digests import digest
 from blind_earth.text import slug
 from blind_earth.views.captions import origin
+from blind_earth.views.colours import Scale
 from blind_earth.views.contents import PICTURE_CELLS, Contents, Item
-from blind_earth.views.definitions import PLAIN, VIEWS, View
+from blind_earth.views.definitions import PLAIN, STRETCHED, VIEWS, View
 from blind_earth.views.series import AXES, Series, scope_of, series_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SHOWS, _COASTLINE = "Blind Earth digest", "Blind Earth coastline"
-_LAYOUT = 3
+_SHOWS, _COASTLINE, _STRIPS = "Blind Earth digest", "Blind Earth coastline", "Blind Earth strips"
+_LAYOUT = 4
 """Raise it when pictures are to be drawn again although their maps are unchanged."""
 _SHEET_LIMIT = 60
 _MOST_PROCESSES, _PICTURES_PER_PROCESS = 8, 16
 """A process takes as long to start as about so many pictures do to draw."""
 
-_Picture = tuple[list[Item], Callable[[], "Figure"]]
-"""The rasters that it shows, and how to draw it."""
+_Strips = list[tuple[object, Callable[[], "Figure"]]]
+"""A picture's parts from top to bottom: all that each shows, and how to draw it."""
+_Picture = tuple[list[object], Callable[[], _Strips]]
+"""All that it shows, as far as that is known without reading cells, and its parts."""
 
 
 def sheet_path(atlas: Atlas, view: View = PLAIN, page: int = 1) -> Path:
@@ -89,7 +97,7 @@ def save_picture(path: Path, figure: Figure) -> Path:
 
 
 def write_pictures(
-    atlas: Atlas, contents: Contents, coastline: bool
+    atlas: Atlas, contents: Contents, coastline: bool, progress: Progress
 ) -> tuple[list[Path], list[str]]:
     """Draw what is new or changed. Return those paths, and warnings."""
     wanted = _wanted(atlas, contents, coastline)
@@ -98,8 +106,7 @@ def write_pictures(
         wanted.pop(path, None)
 
     jobs: dict[Path, dict[str, str]] = {}
-    for path, (items, _) in wanted.items():
-        shown = [(one.raster.file_sha256, one.title, one.subtitle) for one in items]
+    for path, (shown, _) in wanted.items():
         shows = digest([__version__, _LAYOUT, coastline, shown])
         if _texts(path).get(_SHOWS) != shows:
             jobs[path] = {
@@ -109,35 +116,62 @@ def write_pictures(
             }
     # Those of many maps first, as they take longest.
     paths = sorted(jobs, key=lambda path: -len(wanted[path][0]))
-    warnings = _draw_all([(path.absolute(), wanted[path][1], jobs[path]) for path in paths])
-    for outdated in set(own_pictures(atlas)) - set(wanted):
-        outdated.unlink()
+    work = [(path.absolute(), wanted[path][1], jobs[path]) for path in paths]
+    warnings = _draw_all(work, progress)
+    for outdated in _drawn_here(atlas) - set(wanted):
+        if is_own(outdated):
+            outdated.unlink()
+            if outdated.parent.parent == atlas.root / "pictures":
+                with suppress(OSError):
+                    outdated.parent.rmdir()
     warnings += [f"{path} is not as Blind Earth drew it, so it is kept." for path in kept]
     return list(jobs), warnings
 
 
-def _draw_all(jobs: list[tuple[Path, Callable[[], Figure], dict[str, str]]]) -> list[str]:
-    if not jobs:
-        return []
-    from joblib import Parallel, cpu_count, delayed
+def _draw_all(
+    jobs: list[tuple[Path, Callable[[], _Strips], dict[str, str]]], progress: Progress
+) -> list[str]:
+    done: Iterable[set[str]] = starmap(_draw, jobs)
+    if (processes := min(_MOST_PROCESSES, len(jobs) // _PICTURES_PER_PROCESS)) > 1:
+        from joblib import Parallel, cpu_count, delayed
 
+        # matplotlib draws in one thread only.
+        pool = Parallel(min(cpu_count(), processes), max_nbytes=None, return_as="generator")
+        done = pool(delayed(_draw)(*job) for job in jobs)
+    if not (letters := set[str]().union(*progress.through(done, len(jobs), "Drawing pictures"))):
+        return []
     from blind_earth.views.figures.fonts import font_warning
 
-    # matplotlib draws in one thread only.
-    processes = max(1, min(cpu_count(), _MOST_PROCESSES, len(jobs) // _PICTURES_PER_PROCESS))
-    lacking = Parallel(processes, max_nbytes=None)(delayed(_draw)(*job) for job in jobs)
-    return [font_warning(letters)] if (letters := set().union(*lacking)) else []
+    return [font_warning(letters)]
 
 
-def _draw(path: Path, draw: Callable[[], Figure], texts: dict[str, str]) -> set[str]:
+def _draw(path: Path, strips: Callable[[], _Strips], texts: dict[str, str]) -> set[str]:
     """Returns the letters that no font has."""
     from blind_earth.views.figures.fonts import missing_letters
     from blind_earth.views.figures.style import render
 
-    lacking = missing_letters(figure := draw())
+    parts, keys, lacking = [], [], set[str]()
+    earlier = _strips_in(path)
+    for facts, draw in strips():
+        key = facts and digest([__version__, _LAYOUT, texts[_COASTLINE], facts])[:16]
+        if (pixels := earlier.get(key)) is None:
+            lacking |= missing_letters(figure := draw())
+            pixels = render(figure)[..., :3]
+        parts.append(pixels)
+        keys.append((key, len(pixels)))
     # A picture that lacks letters is tried again, in case a font was installed since.
-    _save(path, render(figure), texts | ({_SHOWS: ""} if lacking else {}))
+    more = {_SHOWS: ""} if lacking else {_STRIPS: json.dumps(keys)} if len(keys) > 1 else {}
+    _save(path, np.concatenate(parts), texts | more)
     return lacking
+
+
+def _strips_in(path: Path) -> dict[object, NDArray[np.uint8]]:
+    """Those of a picture that we drew, by their digests."""
+    if not (listed := _texts(path).get(_STRIPS)):
+        return {}
+    keys, heights = zip(*json.loads(listed), strict=True)
+    with Image.open(path, formats=["PNG"]) as picture:
+        return dict(zip(keys, np.split(np.asarray(picture), np.cumsum(heights)), strict=False))
 
 
 def _save(path: Path, pixels: NDArray[np.uint8], texts: dict[str, str]) -> None:
@@ -148,55 +182,83 @@ def _save(path: Path, pixels: NDArray[np.uint8], texts: dict[str, str]) -> None:
     for key, text in texts.items():
         info.add_text(key, text)
     with writing(path) as scratch:
-        picture = Image.fromarray(pixels).convert("RGB")
+        picture = Image.fromarray(pixels[..., :3])
         # Cells are runs of one colour, so this is both the quickest and the smallest.
         picture.save(scratch, "PNG", pnginfo=info, dpi=(DPI, DPI), compress_type=zlib.Z_RLE)
 
 
+def sheet_views(contents: Contents) -> list[View]:
+    """The first is the one to open: the stretched view, if all maps would look blank."""
+    blank = all(
+        not (scale := Scale.of(one.raster.tags)).quantity
+        and scale.stretch_if_blank(one.preview.values)
+        for one in contents.maps
+    )
+    return [STRETCHED] * blank + [view for view in VIEWS if view.pictures]
+
+
 def _wanted(atlas: Atlas, contents: Contents, coastline: bool) -> dict[Path, _Picture]:
+    """The rest is left to `figure`."""
+    layers = [one for one in contents.shared_layers if one.raster.tags.role not in TRUTH_ROLES]
     wanted: dict[Path, _Picture] = {
-        item.raster.path.with_suffix(".png"): (
-            [item],
-            partial(_picture, item, item, PLAIN, coastline),
-        )
-        for item in [*contents.maps, *contents.shared_layers]
+        item.raster.path.with_suffix(".png"): (_facts([item]), partial(_picture, item, coastline))
+        for item in [*contents.maps, *layers]
     }
-    for view in filter(lambda view: view.pictures, VIEWS):
-        pairs = [(one, source) for one in contents.maps if (source := view.source(contents, one))]
-        for item, source in pairs if view is not PLAIN else ():
-            path = atlas.root / "pictures" / view.name / f"{item.raster.name}.png"
-            wanted[path] = [item, source], partial(_picture, item, source, view, coastline)
-        pairs = [(item, source) for item, source in pairs if not item.is_earlier]
+    for view in sheet_views(contents):
+        latest = (one for one in contents.maps if not one.is_earlier)
+        pairs = [(one, source) for one in latest if (source := view.source(contents, one))]
         for page, start in enumerate(range(0, len(pairs), _SHEET_LIMIT), 1):
             shown = pairs[start : start + _SHEET_LIMIT]
             truth, path = _truth(contents, [one for one, _ in shown]), sheet_path(atlas, view, page)
-            items = [*chain.from_iterable(shown), *truth]
-            wanted[path] = items, partial(_sheet, shown, truth, view, coastline)
+            # A scale that is shared depends on maps of other pages too.
+            asked = {
+                one.raster.answer_kind for one, _ in shown if Scale.of(one.raster.tags).quantity
+            }
+            peers = [one for one in contents.maps if asked and one.raster.answer_kind in asked]
+            facts = _facts([*chain.from_iterable(shown), *truth, *peers])
+            wanted[path] = facts, partial(_sheet, shown, truth, view, contents, coastline)
     for path, lines in series_charts(atlas, contents).items():
         items = [item for line in lines for item in line.maps]
-        wanted[path] = items, partial(_chart, lines, contents)
+        scores = [contents.scores.get(one.raster.name, {}).get("truth_id") for one in items]
+        wanted[path] = [*_facts(items), scores], partial(_chart, lines, _rows_of(items, contents))
     return wanted
 
 
-def _picture(item: Item, source: Item, view: View, coastline: bool) -> Figure:
+def _facts(items: list[Item]) -> list[object]:
+    return [(one.raster.file_sha256, one.title, one.subtitle) for one in items]
+
+
+def _picture(item: Item, coastline: bool) -> _Strips:
     from blind_earth.views.figures.maps import MapStyle
     from blind_earth.views.figures.sheets import Panel, draw_picture
 
-    panel = Panel(*view.read(source, PICTURE_CELLS), item.title, subtitle=origin(item))
-    return draw_picture(panel, MapStyle(coastline), [view.note])
+    panel = Panel(*PLAIN.read(item, PICTURE_CELLS), item.title, subtitle=origin(item))
+    notes = [] if item.raster.tags.role else [PLAIN.words(item.raster.answer_kind).note]
+    return [(None, partial(draw_picture, panel, MapStyle(coastline), notes))]
 
 
-def _sheet(maps: list[tuple[Item, Item]], truth: list[Item], view: View, coastline: bool) -> Figure:
+def _sheet(
+    maps: list[tuple[Item, Item]], truth: list[Item], view: View, among: Contents, coastline: bool
+) -> _Strips:
     from blind_earth.views.figures.maps import MapStyle
-    from blind_earth.views.figures.sheets import Panel, draw_sheet
+    from blind_earth.views.figures.sheets import Panel, contact_strips
 
     grouped = any(item.group for item, _ in maps)
     panels = [
-        Panel(*view.read(source), item.title, item.group or "Other maps" * grouped, item.subtitle)
-        for item, source in maps
+        Panel(
+            *view.read(source, among=among),
+            one.title,
+            one.group or "Other maps" * grouped,
+            one.subtitle,
+        )
+        for one, source in maps
     ]
-    panels += [Panel(*PLAIN.read(one), one.title, "Truth" * grouped, one.subtitle) for one in truth]
-    return draw_sheet(panels, MapStyle(coastline), notes=[view.note])
+    panels += [
+        Panel(*PLAIN.read(one, among=among), one.title, "Truth" * grouped, one.subtitle)
+        for one in truth
+    ]
+    notes = dict.fromkeys(view.words(item.raster.answer_kind).note for item, _ in maps)
+    return contact_strips(panels, MapStyle(coastline), list(notes))
 
 
 def _can_be_charted(contents: Contents, item: Item) -> bool:
@@ -212,15 +274,18 @@ def _can_be_charted(contents: Contents, item: Item) -> bool:
     )
 
 
-def _chart(lines: list[Series], contents: Contents) -> Figure:
+def _rows_of(items: list[Item], contents: Contents) -> dict[str, ScoreRow]:
+    rows = (contents.scores.get(one.raster.name) for one in items)
+    return {row["name"]: row for row in rows if row and row["verdict_shape"]}
+
+
+def _chart(lines: list[Series], scores: dict[str, ScoreRow]) -> _Strips:
     from blind_earth.views.figures.charts import draw_chart
 
-    maps = [item.raster for line in lines for item in line.maps]
-    scores = {}
-    for given, truth in zip(maps, truths_of(maps, AnalysisSettings()), strict=True):
-        row = contents.scores.get(given.name)
-        scores[given.name] = row if row and row["verdict_shape"] else score_map(given, truth)
-    return draw_chart(lines, scores, lines[0].group)
+    maps = [item.raster for line in lines for item in line.maps if item.raster.name not in scores]
+    pairs = zip(maps, truths_of(maps, AnalysisSettings()), strict=True)
+    scores = scores | {one.name: score_map(one, truth) for one, truth in pairs}
+    return [(None, partial(draw_chart, lines, scores, lines[0].group))]
 
 
 def _truth(contents: Contents, maps: list[Item]) -> list[Item]:
@@ -243,9 +308,13 @@ def _truth(contents: Contents, maps: list[Item]) -> list[Item]:
 
 def own_pictures(atlas: Atlas) -> list[Path]:
     """Those that the report drew. One that a user made, copied or renamed is not among them."""
+    return sorted(filter(is_own, _drawn_here(atlas)))
+
+
+def _drawn_here(atlas: Atlas) -> set[Path]:
     folders = atlas.maps, atlas.analysis, atlas.root / "pictures"
     paths = (path for folder in folders for path in folder.glob("**/*.png"))
-    return [path for path in paths if PICTURE_PLACE in _texts(path) and is_own(path)]
+    return {path for path in paths if PICTURE_PLACE in _texts(path)}
 
 
 def _place(atlas: Atlas, path: Path) -> str:

@@ -7,8 +7,9 @@ from functools import cache
 import numpy as np
 
 from blind_earth.errors import InputError, nearest
-from blind_earth.grid import GLOBE, Floats, Grid
+from blind_earth.grid import GLOBE, Floats
 from blind_earth.views.coast import Bounds
+from blind_earth.views.surface import Surface
 
 _LATITUDES = np.linspace(-90, 90, 721)
 
@@ -20,12 +21,13 @@ class Projection:
     parallels: Callable[[], tuple[Floats, Floats]] | None = None
     """At each of `_LATITUDES`: y, and the length of a degree of longitude. Unset: degrees."""
 
-    def frame(self, grid: Grid) -> Bounds:
+    def frame(self, surface: Surface) -> Bounds:
         """The longitudes and latitudes to show."""
-        west, south, east, north = grid.bounds
+        west, south, east, north = surface.bounds
         if not self.parallels:
-            return grid.bounds
-        return GLOBE if grid.is_global else (west, max(south, -90), east, min(north, 90))
+            return surface.bounds
+        is_whole = surface.raster.grid.is_global and not surface.box
+        return GLOBE if is_whole else (west, max(south, -90), east, min(north, 90))
 
     def forward(self, lon_lat: Floats, frame: Bounds) -> Floats:
         """Rows of x and y. The frame's middle meridian is straight."""
@@ -36,7 +38,8 @@ class Projection:
 
     def inverse(self, x: Floats, y: Floats, frame: Bounds) -> tuple[Floats, Floats]:
         """The latitude of each y, and the longitude of each x in each of those rows."""
-        assert self.parallels
+        if not self.parallels:
+            return y, x[None]
         heights, degrees = self.parallels()
         degree = np.interp(y, heights, degrees)[:, None]
         return np.interp(y, heights, _LATITUDES), (frame[0] + frame[2]) / 2 + x / degree

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from blind_earth.analysis.updating import update_results
 from blind_earth.atlas.folder import Atlas
+from blind_earth.progress import Progress
 from blind_earth.spec.series import AXIS_NOUNS
-from blind_earth.views.colours import Scale
 from blind_earth.views.contents import read_contents
-from blind_earth.views.definitions import PLAIN, STRETCHED
 from blind_earth.views.gallery.page import write_gallery
 from blind_earth.views.pictures import (
     charts,
     had_coastline,
     series_charts,
     sheet_path,
+    sheet_views,
     write_pictures,
 )
 from blind_earth.views.qgis.project import write_project
@@ -39,7 +39,9 @@ class Report:
         return {"Gallery": self.gallery, "QGIS project": self.project, **sheet}
 
 
-def build_report(atlas: Atlas, *, coastline: bool | None = None) -> Report:
+def build_report(
+    atlas: Atlas, *, coastline: bool | None = None, progress: Progress | None = None
+) -> Report:
     """Bring every view up to date with the atlas's maps, which are only read. Hold its lock.
 
     `coastline` says whether the pictures have one. Unset keeps the last choice: at first, no.
@@ -48,7 +50,7 @@ def build_report(atlas: Atlas, *, coastline: bool | None = None) -> Report:
     contents = read_contents(atlas)
     if coastline is None:
         coastline = had_coastline(atlas)
-    drawn, warnings = write_pictures(atlas, contents, coastline)
+    drawn, warnings = write_pictures(atlas, contents, coastline, progress or Progress())
     shown = {
         path: f"{lines[0].group}, by {AXIS_NOUNS[lines[0].against]}"
         for path, lines in series_charts(atlas, contents).items()
@@ -67,8 +69,5 @@ def build_report(atlas: Atlas, *, coastline: bool | None = None) -> Report:
         )
         if path != usual
     ]
-    blank = all(
-        Scale.of(one.raster.tags).stretch_if_blank(one.preview.values) for one in contents.maps
-    )
-    sheet = sheet_path(atlas, STRETCHED if blank else PLAIN) if contents.maps else None
+    sheet = sheet_path(atlas, sheet_views(contents)[0]) if contents.maps else None
     return Report(gallery, project, sheet, tuple(drawn), (*contents.warnings, *warnings))

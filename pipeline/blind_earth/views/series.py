@@ -79,4 +79,5 @@ def scope_of(contents: Contents, item: Item) -> tuple[str, ...]:
     truth = contents.truths.get(item.raster.name) or f"{LAND_TRUTH}, {LAKES_AS_WATER}"
     row = contents.scores.get(item.raster.name)
     subject = row["subject"] if row else item.raster.answer_kind.in_usual_order.subject
-    return truth, region_of(item.raster.grid, item.raster.tags), subject
+    where = region_of(item.raster.grid, item.raster.tags)
+    return truth, where["region_id"] or where["region"], subject

@@ -15,7 +15,7 @@ from blind_earth.answers.records import Status
 from blind_earth.atlas.maps import Map
 from blind_earth.grid import MICRO, Floats, Grid, Integers
 from blind_earth.places import Layout, Places
-from blind_earth.views.coast import Bounds, frame_around
+from blind_earth.views.coast import Bounds, frame_around, into
 from blind_earth.views.colours import OUTSIDE, Scale
 
 Values = NDArray[np.float32]
@@ -25,6 +25,8 @@ _BLOCK_ROWS = 512
 _FILL_DISTANCE = 4
 """How far an answer is spread, in mean distances between answers. That covers any coarse lattice,
 but does not smear the last row of an interrupted run over the rest of the globe."""
+MOST_LINES = 3000
+"""More lines from places would hide each other and the map."""
 _FEW_VALUES = 1_000_000
 _WHOLE = WeakKeyDictionary[Map, dict[str, Values]]()
 """The bands of small maps, for which opening the file takes longer than reading all of it."""
@@ -42,6 +44,8 @@ class Surface:
     origin: Map
     """The map that says how the cells were answered. For a map, that is itself."""
     band: str | None = None
+    box: Bounds | None = None
+    """The part to show, if the user has chosen one."""
 
     @classmethod
     def read(
@@ -59,16 +63,20 @@ class Surface:
     def is_places(self) -> bool:
         return isinstance(self.raster.grid, Places)
 
+    @property
+    def is_moved(self) -> bool:
+        """Whether its places are drawn at the positions that were answered."""
+        return self._answers is not None and self.raster.tags.legend.ramp == "probability"
+
     @cached_property
     def positions(self) -> Floats:
         """For places: the longitude and the latitude of each one's dot, or NaN if it has none."""
-        is_moved = self._answers is not None and self.raster.tags.legend.ramp == "probability"
-        return self._answers if is_moved else self._own
+        return self._answers if self._answers is not None and self.is_moved else self._own
 
     @cached_property
     def line_ends(self) -> Floats | None:
         """Where a line from each dot ends, if any does. The short way may pass ±180°."""
-        if self._answers is None or self.raster.tags.legend.ramp == "probability":
+        if self._answers is None or self.is_moved:
             return None
         ends = self._answers.copy()
         ends[:, 0] = self._own[:, 0] + _wrapped(ends[:, 0] - self._own[:, 0])
@@ -77,10 +85,28 @@ class Surface:
     @cached_property
     def bounds(self) -> Bounds:
         """What to show. Around places it leaves a margin, and east may pass 180°."""
-        if not self.is_places:
-            return self.raster.grid.bounds
+        if self.box or not self.is_places:
+            return self.box or self.raster.grid.bounds
         more = [] if self._answers is None else [self._answers]
         return frame_around(np.concatenate([self._own, *more]))
+
+    @cached_property
+    def inside(self) -> NDArray[np.bool_]:
+        """The sites that can be seen: dots that lie in the box, and cells that reach into it."""
+        grid, (west, south, east, north) = self.raster.grid, self.bounds
+        if isinstance(grid, Places):
+            lon, lat = into(self.bounds, self.positions).T
+            return np.asarray((west <= lon) & (lon <= east) & (south <= lat) & (lat <= north))
+        rows, cols = (picks(length, self.stride) for length in grid.shape)
+        reach = grid.step * self.stride
+        down = np.abs(grid.lats[rows] - (south + north) / 2) < (north - south + reach) / 2
+        across = np.abs(_wrapped(grid.lons[cols] - (west + east) / 2)) < (east - west + reach) / 2
+        return np.outer(down, across)
+
+    @property
+    def seen(self) -> Values:
+        """The values that a scale is to suit."""
+        return self.values[self.inside] if self.box else self.values
 
     @cached_property
     def _own(self) -> Floats:
@@ -111,8 +137,7 @@ class Surface:
     @property
     def has_gaps(self) -> bool:
         """Whether any site is drawn without a value."""
-        is_drawn = ~np.isnan(self.positions[:, 0]) if self.is_places else ~self.outside
-        return bool((np.isnan(self.shown) & is_drawn).any())
+        return bool((np.isnan(self.shown) & self.inside & ~self.outside).any())
 
     def painted(self, scale: Scale) -> NDArray[np.uint8]:
         pixels = scale.paint(self.shown, self.sureness)

@@ -12,47 +12,60 @@ from rich.style import Style
 from rich.text import Text
 
 from blind_earth.grid import Grid
-from blind_earth.text import one_line
+from blind_earth.text import counted, one_line
 from blind_earth.views.area_names import AreaName, area_names
 from blind_earth.views.captions import cautions
-from blind_earth.views.colours import Scale
-from blind_earth.views.contents import Item
+from blind_earth.views.coast import coast_within, is_region
+from blind_earth.views.colours import COAST, Scale
+from blind_earth.views.contents import Contents, Item
 from blind_earth.views.definitions import PLAIN, View
-from blind_earth.views.surface import Values
+from blind_earth.views.place_pixels import as_pixels, pixels_of
+from blind_earth.views.surface import Surface, Values
 
 SHADES = ".:-=+*%#"
 """From low to high. A space is a cell without a value."""
 _SYMBOLS = "#%*+=@&~-.:,$ox"
 """For many labels, in turn. The continents come first, and the oceans get the light ones."""
-_WIDEST, _MOST_KEYS = 90, 12
+_HALVES = ' "o#'
+"""For a character that has no place, one in its upper half, in its lower, and in both."""
+_WIDEST, _WIDEST_OF_PLACES, _MOST_KEYS = 72, 110, 12
+_GROUND = (128, 128, 128, 255)
 
 Characters = list[list[tuple[str, Style]]]
 
 
-def terminal_picture(item: Item, width: int, colour: bool, view: View = PLAIN) -> Text:
+def terminal_picture(
+    item: Item,
+    width: int,
+    colour: bool,
+    view: View = PLAIN,
+    among: Contents | None = None,
+    coastline: bool = False,
+) -> Text:
     """A view in at most `width` columns, and a caption. One that looks blank is stretched.
 
     `item` holds the view's values, and gives the title.
     """
-    surface, scale = view.read(item)
-    raster, values = item.raster, surface.shown
-    scale = scale.stretch_if_blank(values) or scale
-
-    # A character is twice as high as wide: two pixels in colour, one without.
-    grid, widest = raster.grid, max(2, min(width, _WIDEST))
-    zoom = min(widest / grid.cols, widest / 2 / grid.rows)
-    zoom = math.floor(zoom) if zoom >= 1 else zoom
-    cols, lines = max(1, round(grid.cols * zoom)), math.ceil(grid.rows * zoom / 2)
-    rows = 2 * lines if colour else lines
-    if colour:
-        pixels = scale.paint(values, surface.sureness)
-        characters = _blocks(_resized(pixels, rows, cols))
+    surface, scale = view.read(item, among=among)
+    grid, values = item.raster.grid, surface.shown
+    scale = scale if scale.quantity else scale.stretch_if_blank(values) or scale
+    if isinstance(grid, Grid):
+        characters = _cells(surface, grid, scale, max(2, min(width, _WIDEST)), colour)
     else:
-        characters = _shades(_resized(values, rows, cols), scale)
-    _write_names(characters, area_names(surface, scale), grid)
+        characters = _places(surface, scale, max(2, min(width, _WIDEST_OF_PLACES)), colour)
+    if coastline:
+        _trace_coast(characters, surface, colour)
+    if surface.is_moved:
+        # Nothing lies near the poles, and a terminal has few lines.
+        used = [at for at, line in enumerate(characters) if any(one != " " for one, _ in line)]
+        characters = characters[used[0] : used[-1] + 1] if used else []
     picture = Text().join(Text.assemble(*line, "\n") for line in characters)
 
     picture.append(item.title, "bold" if colour else None)
+    if surface.is_moved and not item.raster.tags.role:
+        placed, places = int((~np.isnan(values)).sum()), counted(grid.size, "place")
+        picture.append(f": where it puts {f'{placed:,} of ' * (placed < grid.size)}{places}")
+        return picture.append(", coloured by true continent" * colour)
     picture.append(f": {one_line(scale.label)}")
     if np.isnan(values).all():
         picture.append(", no values")
@@ -65,15 +78,69 @@ def terminal_picture(item: Item, width: int, colour: bool, view: View = PLAIN) -
             key = _key(np.full(1, swatch.value, np.float32), scale, colour)
             picture.append(" ").append(key).append(f" {one_line(swatch.name)}")
     else:
-        ramp = np.linspace(scale.low, scale.high, len(SHADES), dtype=np.float32)
-        picture.append(f" {scale.number(scale.low)} ")
-        picture.append(_key(ramp, scale, colour)).append(f" {scale.number(scale.high)}")
+        ramp = scale.values_at(np.linspace(0, 1, len(SHADES))).astype(np.float32)
+        low, high = scale.end_numbers
+        picture.append(f" {low} ").append(_key(ramp, scale, colour)).append(f" {high}")
+        picture.append(f", land from {SHADES[len(SHADES) // 2]}" * (scale.is_relief and not colour))
     if scale.is_answers and len(scale.classes) > len(_SYMBOLS):
         picture.append("; these are the largest, and others look alike")
     picture.append(", stretched" * scale.stretched)
     return picture.append(
         "".join(f"; {words}" for words in cautions(surface.origin, surface.filled))
     )
+
+
+def _cells(surface: Surface, grid: Grid, scale: Scale, widest: int, colour: bool) -> Characters:
+    # A character is twice as high as wide: two pixels in colour, one without.
+    zoom = min(widest / grid.cols, widest / 2 / grid.rows)
+    zoom = math.floor(zoom) if zoom >= 1 else zoom
+    cols, lines = max(1, round(grid.cols * zoom)), math.ceil(grid.rows * zoom / 2)
+    if colour:
+        pixels = scale.paint(surface.shown, surface.sureness)
+        characters = _blocks(_resized(pixels, 2 * lines, cols))
+    else:
+        characters = _shades(_resized(surface.shown, lines, cols), scale)
+    _write_names(characters, area_names(surface, scale), grid)
+    return characters
+
+
+def _places(surface: Surface, scale: Scale, widest: int, colour: bool) -> Characters:
+    west, south, east, north = surface.bounds
+    zoom = min(widest / (east - west), widest / 2 / (north - south))
+    cols, lines = max(1, round((east - west) * zoom)), math.ceil((north - south) * zoom / 2)
+    has_halves = colour or surface.is_moved
+    values = as_pixels(surface, (lines * (1 + has_halves), cols), bool(scale.classes))
+    if colour:
+        pixels = scale.paint(values)
+        if not surface.is_moved:
+            # The darkest or the lightest colour would be lost on the terminal's own ground.
+            pixels[np.isnan(values)] = _GROUND
+        return _blocks(pixels)
+    if not surface.is_moved:
+        return _shades(values, scale)
+    top, bottom = ~np.isnan(values[::2]), ~np.isnan(values[1::2])
+    return _plain(np.array(list(_HALVES))[top + 2 * bottom])
+
+
+def _trace_coast(characters: Characters, surface: Surface, colour: bool) -> None:
+    """It lies over cells, and under the dots of a map of positions."""
+    bounds, shape = surface.bounds, (len(characters), len(characters[0]))
+    step = (bounds[2] - bounds[0]) / shape[1] / 2
+    for line in coast_within(bounds, is_region(bounds)):
+        along = np.append(0, np.hypot(*np.diff(line, axis=0).T).cumsum())
+        points = np.column_stack(
+            [np.interp(np.arange(0, along[-1], step), along, one) for one in line.T]
+        )
+        for row, col in set(zip(*pixels_of(points, bounds, shape), strict=True)):
+            text, under = characters[row][col]
+            # A name is left whole.
+            if text in (" " if surface.is_moved else set(f" ▀▄{SHADES}{_SYMBOLS}")):
+                pen = Style(color=COAST if colour else None, bgcolor=under.color)
+                characters[row][col] = "·", pen
+
+
+def _plain(characters: NDArray[Any]) -> Characters:
+    return [[(character, Style.null()) for character in line] for line in characters.tolist()]
 
 
 def _key(values: Values, scale: Scale, colour: bool) -> Text:
@@ -97,9 +164,11 @@ def _shades(values: Values, scale: Scale) -> Characters:
     else:
         lightness = scale.paint(values)[..., :3].mean(axis=-1) / 255
         shares = np.nan_to_num(lightness if scale.classes else scale.shares(values))
+        if scale.is_relief:
+            ends = (min(scale.low, -1), 0, max(scale.high, 1))
+            shares = np.interp(np.nan_to_num(values), ends, (0, 0.5, 1))
         symbols, levels = SHADES, np.minimum(shares * len(SHADES), len(SHADES) - 1).astype(int)
-    characters = np.where(np.isnan(values), " ", np.array(list(symbols))[levels])
-    return [[(character, Style.null()) for character in line] for line in characters.tolist()]
+    return _plain(np.where(np.isnan(values), " ", np.array(list(symbols))[levels]))
 
 
 def _blocks(pixels: NDArray[np.uint8]) -> Characters:

@@ -29,10 +29,9 @@ def test_one_entry_adds_a_view_to_the_pictures_qgis_and_the_gallery(atlas, monke
     paint_map(atlas, "one", north_east())
     build_report(atlas)
 
-    for name in ("odds/one.png", "contact-sheet-odds.png"):
-        pixels = np.asarray(Image.open(atlas.root / "pictures" / name))
-        red, green = ((pixels == colour).all(-1).sum() for colour in ((255, 0, 0), (0, 255, 0)))
-        assert round(red / green) == 3
+    pixels = np.asarray(Image.open(atlas.root / "pictures/contact-sheet-odds.png"))
+    red, green = ((pixels == colour).all(-1).sum() for colour in ((255, 0, 0), (0, 255, 0)))
+    assert round(red / green) == 3
     project = ElementTree.fromstring(zipfile.ZipFile(atlas.project).read("atlas.qgs"))
     key = project.find(".//layer-tree-group[@name='Odds']/layer-tree-layer").get("id")
     assert project.find(f".//maplayer[id='{key}']/pipe/rasterrenderer").get("band") == "2"

@@ -8,15 +8,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from PIL.ImageColor import getrgb
 
 from blind_earth.analysis.writing import score_atlas
+from blind_earth.atlas.marks import PICTURE_PLACE
 from blind_earth.errors import StoppedError
 from blind_earth.grid import Grid
 from blind_earth.spec.experiment import AnalysisSettings
 from blind_earth.spec.question import Question
-from blind_earth.views.colours import INVENTED, RAMPS
+from blind_earth.views import pictures
 from blind_earth.views.contents import read_contents
+from blind_earth.views.figures import sheets, style
 from blind_earth.views.report import build_report
 from tests.support.painted import noise, north_east, paint_layer, paint_map
 from tests.support.truths import box_file
@@ -45,10 +46,6 @@ def test_only_what_changed_is_written(atlas):
         "maps/new.png",
         "maps/new.qml",
         "pictures/contact-sheet.png",
-        "pictures/contact-sheet-stretched.png",
-        "pictures/contact-sheet-log-odds.png",
-        "pictures/stretched/new.png",
-        "pictures/log-odds/new.png",
     }
 
 
@@ -167,16 +164,40 @@ def test_ranks_start_from_one_after_a_map_is_deleted(atlas):
     assert (row["name"], row["rank"]) == ("worst", 1)
 
 
-def test_errors_outcomes_and_the_debiased_map_have_pictures(atlas):
+def test_scoring_adds_one_sheet_and_the_pictures_of_an_earlier_release_go(atlas):
     paint_map(atlas, "dry", 0.9 + north_east() / 10)
+    for name in ("error/dry.png", "outcomes/dry.png"):
+        place = {PICTURE_PLACE: f"pictures/{name}"}
+        pictures._save(atlas.root / "pictures" / name, np.zeros((1, 1, 3), np.uint8), place)
+    with (atlas.root / "pictures/outcomes/dry.png").open("ab") as edited:
+        edited.write(b"mine")
     score_atlas(atlas, AnalysisSettings())
-    build_report(atlas)
-    for view, colour in {"error": RAMPS["diverging"][-1], "outcomes": INVENTED}.items():
-        for name in (f"{view}/dry.png", f"contact-sheet-{view}.png"):
-            pixels = np.asarray(Image.open(atlas.root / "pictures" / name), int)
-            assert (abs(pixels - getrgb(colour)).max(-1) < 2).sum() > 50_000
-    sides = np.asarray(Image.open(atlas.root / "pictures/debiased/dry.png"), int)[400, [100, 1400]]
-    assert sides[0].sum() < 450 < sides[1].sum()
+    assert build_report(atlas).sheet.name == "contact-sheet-stretched.png"
+    assert {name for name in dates(atlas) if name.endswith(".png")} == {
+        "maps/dry.png",
+        "pictures/outcomes/dry.png",
+        *(f"pictures/contact-sheet{view}.png" for view in ("", "-stretched", "-debiased")),
+    }
+    assert not (atlas.root / "pictures/error").exists()
+
+
+def test_a_sheet_keeps_the_rows_that_have_not_changed(atlas, monkeypatch):
+    def sheet(*seeds):
+        for seed in seeds:
+            paint_map(atlas, f"m{seed}", noise(seed=seed), group="AB"[seed // 2], position=seed)
+        wanted = pictures._wanted(atlas, read_contents(atlas), False)
+        path = pictures.sheet_path(atlas)
+        pictures._draw(path, wanted[path][1], {pictures._COASTLINE: "False"})
+        return np.asarray(Image.open(path))
+
+    drawn, render = [], style.render
+    monkeypatch.setattr(style, "render", lambda one: drawn.append(len(one.axes)) or render(one))
+    monkeypatch.setattr(sheets, "_columns", lambda _: 2)
+    sheet(0, 1, 2)
+    grown = sheet(3)
+    assert drawn == [2, 1, 0, 2]
+    pictures.sheet_path(atlas).unlink()
+    assert np.array_equal(grown, sheet())
 
 
 def test_scores_of_format_version_1_are_shown_with_a_hint(atlas):

@@ -8,13 +8,21 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import (
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullLocator,
+    PercentFormatter,
+    StrMethodFormatter,
+)
 from matplotlib.transforms import ScaledTranslation
 
 from blind_earth.analysis.ranking import region_text
 from blind_earth.kinds.registry import tables_of
 from blind_earth.scoring.rows import ScoreRow
 from blind_earth.spec.series import Against, number_text
+from blind_earth.views.captions import weighting
 from blind_earth.views.colours import DISTINCT
 from blind_earth.views.figures.fonts import font_for, wrap
 from blind_earth.views.figures.style import DPI, INK, MUTED, RULE, StyledFigure, style
@@ -29,17 +37,30 @@ _LEGEND_COLUMNS = 4
 
 
 @style()
-def draw_chart(series: Sequence[Series], scores: Mapping[str, ScoreRow], title: str = "") -> Figure:
-    """All the maps must share a truth and a region."""
+def draw_chart(
+    series: Sequence[Series],
+    scores: Mapping[str, ScoreRow],
+    title: str = "",
+    width: int | None = None,
+) -> Figure:
+    """All the maps must share a truth and a region. `width` is in pixels."""
     rows: list[list[Any]] = [[scores[item.raster.name] for item in one.maps] for one in series]
     # The baselines of the finest grid, as they differ a little from grid to grid.
-    finest = min((row for line in rows for row in line), key=lambda row: row["step"])
-    legend_rows = -(-(len(series) + len(_DASHES)) // _LEGEND_COLUMNS)
-    height = _HEIGHT + 1.6 * _TEXT * legend_rows + 2 * _TITLE * bool(title)
-    figure = StyledFigure((_WIDTH / DPI, height / DPI), dpi=DPI, layout="constrained")
-    panels = figure.subplots(1, 2)
-    tables = tables_of(finest)
-    baselines = tables.baselines(finest)
+    finest = min((row for line in rows for row in line), key=lambda row: row["step"] or 360)
+    tables, width = tables_of(finest), width or _WIDTH
+    baselines, columns = tables.baselines(finest), max(1, round(_LEGEND_COLUMNS * width / _WIDTH))
+    scope = f"{finest['truth']}, over {region_text(finest['region'])}"
+    if finest["step"] and len({row["step"] for line in rows for row in line}) > 1:
+        scope += f". The baselines are those of the {finest['step']:g}° grid"
+    note = f"{weighting(finest).capitalize()}, with 95% intervals. Truth: {scope}."
+    foot = wrap(note, width - 80, _TEXT, 6)
+    legend_rows = -(-(len(series) + len(baselines)) // columns) + max(len(foot) - 2, 0)
+    # In a journal's column, one lies under the other.
+    is_narrow = width < 0.6 * _WIDTH
+    height = _HEIGHT * (1.4 if is_narrow else width / _WIDTH)
+    height += 1.6 * _TEXT * legend_rows + 2 * _TITLE * bool(title)
+    figure = StyledFigure(((width + 0.01) / DPI, height / DPI), dpi=DPI, layout="constrained")
+    panels, levels = figure.subplots(*(2, 1) if is_narrow else (1, 2)), {}
     for axes, shown in zip(panels, tables.measures(finest), strict=False):
         measure, name = shown.key, shown.title
         looks = zip(cycle(DISTINCT), cycle(_MARKERS))
@@ -47,36 +68,39 @@ def draw_chart(series: Sequence[Series], scores: Mapping[str, ScoreRow], title: 
             _line(axes, one, own, measure, shift, *look)
             for one, own, shift, look in zip(series, rows, _shifts(series), looks, strict=False)
         ]
-        for baseline, dashes in zip(baselines.values(), _DASHES, strict=True):
-            level = baseline[measure] or 0
-            handles.append(axes.axhline(level, color=MUTED, ls=dashes, lw=0.7, zorder=1))
+        for (rival, baseline), dashes in zip(baselines.items(), cycle(_DASHES)):
+            if (level := baseline[measure]) is not None:
+                is_least = rival == list(baselines)[-1] and tables.least_in_charts
+                line = axes.axhline(level, color=MUTED, ls=dashes, lw=0.7, zorder=1)
+                levels[is_least or rival] = line
         axes.set_title(name, loc="left", font=font_for(name, _TEXT + 3, bold=True), color=INK)
         _dress(axes, series[0].against, sorted({n for one in series for n in one.numbers}))
+        if shown.lower_is_better:
+            axes.set_ylim(bottom=0, top=axes.get_ylim()[1] * 1.03)
+            axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+        else:
+            # The others are shares and correlations.
+            axes.set_ylim(top=min(axes.get_ylim()[1], 1.005))
         if shown.form.endswith("%"):
             axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
             axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
 
-    names = [one.title for one in series] + list(baselines)
-    names[-1] = tables.least_in_charts or names[-1]
-    wrapped = [wrap(name, _WIDTH / _LEGEND_COLUMNS - 4 * _TEXT, _TEXT, 2) for name in names]
-    scope = f"{finest['truth']}, over {region_text(finest['region'])}"
-    if len({row["step"] for line in rows for row in line}) > 1:
-        scope += f". The baselines are those of the {finest['step']:g}° grid"
-    note = wrap(f"By area, with 95% intervals. Truth: {scope}.", _WIDTH - 80, _TEXT, 2)
+    names, handles = [*(one.title for one in series), *levels], [*handles, *levels.values()]
+    wrapped = [wrap(name, width / columns - 4 * _TEXT, _TEXT, 2) for name in names]
     # Named afterwards, as matplotlib 3.9 skips labels that begin with an underscore.
     legend = figure.legend(
         handles,
         [""] * len(handles),
         loc="outside lower center",
-        ncols=_LEGEND_COLUMNS,
+        ncols=columns,
         frameon=False,
         prop=font_for("", _TEXT),
     )
     for text, lines in zip(legend.get_texts(), wrapped, strict=True):
         text.set(text="\n".join(lines), font=font_for("".join(lines), _TEXT), color=INK)
-    legend.set_title("\n".join(note), font_for("".join(note), _TEXT))
+    legend.set_title("\n".join(foot), font_for(note, _TEXT))
     legend.get_title().set_color(MUTED)
-    if heading := wrap(title, _WIDTH - 80, _TITLE, bold=True):
+    if heading := wrap(title, width - 80, _TITLE, bold=True):
         figure.suptitle(heading[0], font=font_for(title, _TITLE, bold=True), color=INK)
     return figure
 
@@ -133,7 +157,6 @@ def _dress(axes: Axes, against: Against, numbers: list[float]) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=numbers[-1] >= 5, min_n_ticks=1))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda at, _: number_text(against, at)))
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.set_ylim(top=min(axes.get_ylim()[1], 1.005))
     axes.set_xlabel(_AXIS_TITLES[against], font=font_for("", _TEXT), color=INK)
     axes.tick_params(color=RULE, labelcolor=INK, labelsize=font_for("", _TEXT).get_size())
     axes.spines[["top", "right"]].set_visible(False)

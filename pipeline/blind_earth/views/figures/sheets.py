@@ -1,9 +1,10 @@
-"""Figures of one raster with its title and legend, or of many on a sheet."""
+"""Figures of one map with its title and legend, or of many on a sheet."""
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import groupby
 
 import numpy as np
@@ -14,6 +15,7 @@ from matplotlib.offsetbox import AnchoredOffsetbox, OffsetBox
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import Bbox
 
+from blind_earth.errors import InputError
 from blind_earth.views.captions import remarks
 from blind_earth.views.colours import Scale
 from blind_earth.views.figures.boxes import area, beside, column, lines, stack
@@ -32,6 +34,8 @@ from blind_earth.views.figures.style import (
 from blind_earth.views.surface import Surface
 
 _MARGIN, _GAP, _SHEET_COLUMNS = 40, 28, 5
+_MANY, _NARROWEST, _COMFORTABLE = 20, 280, 480
+"""The panels past which those of a contact sheet are small, and a panel's widths in pixels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +51,11 @@ class Panel:
 
 @style()
 def draw_picture(panel: Panel, look: MapStyle = MapStyle(), notes: Sequence[str] = ()) -> Figure:
-    """One raster, large."""
-    rows, cols = panel.surface.shown.shape
+    """One map, large."""
+    rows, cols = (0, 0) if panel.surface.is_places else panel.surface.shown.shape
     height = max(1000, rows)
     width = max(look.size(panel.surface, max(1440, cols), height)[0], 900)
-    return _Layout(StyledFigure(dpi=DPI), width, height, 34, 21, look).draw([[panel]], "", notes)
+    return _Layout([[panel]], width, height, 34, 21, look).draw("", notes)
 
 
 @style()
@@ -61,10 +65,46 @@ def draw_sheet(
     columns: int | None = None,
     notes: Sequence[str] = (),
     title: str = "",
+    width: int | None = None,
 ) -> Figure:
-    """Many rasters in the given order, under the headings of their groups."""
+    """Many maps in the given order, under the headings of their groups. `width` is in pixels."""
+    if width is None:
+        return _usual(_rows(panels, columns), look).draw(title, notes)
+    margin = 8
+    room = width - 2 * margin + _GAP
+    rows = _rows(panels, columns, max(1, room // (_COMFORTABLE + _GAP)))
+    count = max(map(len, rows))
+    if (each := room // count - _GAP) < _NARROWEST:
+        raise InputError(
+            f"{count} columns do not fit a width of {width / DPI * 25.4:.0f} mm. "
+            "Give fewer --columns, or a larger --width."
+        )
+    # Text is of 7 and 6 points at any width.
+    look = replace(look, whole_pixels=False)
+    layout = _Layout(rows, each, _height(rows, each, look), 29, 25, look, margin)
+    return layout.draw(title, notes, width)
+
+
+def contact_strips(
+    panels: Sequence[Panel], look: MapStyle, notes: Sequence[str]
+) -> list[tuple[object, Callable[[], Figure]]]:
+    """A sheet as figures to be stacked, a row each, so that unchanged rows need not be drawn.
+
+    Each comes with all that it depends on.
+    """
+    layout = _usual(_rows(panels, None), look)
+    if len(panels) > _MANY:
+        height = _height(layout.rows, 360, look)
+        layout = replace(layout, width=360, height=height, title_size=21, text_size=17)
+    strips = range(len(layout.rows) + 1)
+    return [(layout.facts(at, notes), partial(layout.strip, at, notes)) for at in strips]
+
+
+def _rows(
+    panels: Sequence[Panel], columns: int | None, most: int | None = None
+) -> list[list[Panel]]:
     groups = [list(members) for _, members in groupby(panels, lambda panel: panel.group)]
-    columns = min(columns or _columns([len(group) for group in groups]), len(panels))
+    columns = columns or min(_columns([len(group) for group in groups]), most or len(panels))
     rows: list[list[Panel]] = []
     for group in groups:
         # A group shares a row only if all of it fits, so that a ladder is never broken for that.
@@ -72,14 +112,21 @@ def draw_sheet(
             rows[-1] += group
         else:
             rows += [group[start : start + columns] for start in range(0, len(group), columns)]
+    return rows
+
+
+def _usual(rows: list[list[Panel]], look: MapStyle) -> "_Layout":
+    columns = max(map(len, rows))
     width = {1: 1440, 2: 1080, 3: 720}.get(columns, 540)
-    shapes = [panel.surface.shown.shape for panel in panels]
-    # Rows are as high as most of the maps need, so that one tall box leaves no hole.
-    slope = np.clip(np.median([height / length for height, length in shapes]), 0.5, 1)
     # Up to four columns fill a page's width, and their text is then of 6.5 and 8 points.
     sizes = (33, 27) if columns <= 4 else (28, 22)
-    layout = _Layout(StyledFigure(dpi=DPI), width, math.ceil(width * slope), *sizes, look)
-    return layout.draw(rows, title, notes)
+    return _Layout(rows, width, _height(rows, width, look), *sizes, look)
+
+
+def _height(rows: list[list[Panel]], width: int, look: MapStyle) -> int:
+    """As high as most of the maps need, so that one tall box leaves no hole."""
+    shapes = [look.shape(panel.surface) for row in rows for panel in row]
+    return math.ceil(width * np.clip(np.median([down / across for across, down in shapes]), 0.5, 1))
 
 
 def _columns(sizes: list[int]) -> int:
@@ -92,55 +139,102 @@ def _columns(sizes: list[int]) -> int:
 
 @dataclass(frozen=True)
 class _Layout:
-    figure: Figure
+    rows: list[list[Panel]]
     width: int
     height: int
     """The most that one map may take."""
     title_size: int
     text_size: int
     look: MapStyle
+    margin: int = _MARGIN
 
-    def draw(self, rows: list[list[Panel]], title: str, notes: Sequence[str]) -> Figure:
-        panels = [panel for row in rows for panel in row]
-        # A legend that serves one panel lies under it. The others, and long ones, lie at the foot.
-        shared = [
-            scale
-            for scale, count in Counter(one.scale for one in panels if one.has_legend).items()
-            if not scale.stretched and (count > 1 or len(scale.classes) > 6 or scale.is_answers)
+    def draw(self, title: str, notes: Sequence[str], width: int | None = None) -> Figure:
+        figure, size = StyledFigure(dpi=DPI), round(self.title_size * 1.25)
+        head = lines(title, self._whole, size, INK, 2, bold=True)
+        rows = stack([self._row(figure, at) for at in range(len(self.rows))], _GAP)
+        content = stack([*head, rows, *self._foot(notes)], 22)
+        return self._page(figure, content, self.margin, self.margin, width)
+
+    @style()
+    def strip(self, at: int, notes: Sequence[str]) -> Figure:
+        """A row, or the foot after the last."""
+        figure = StyledFigure(dpi=DPI)
+        if at == len(self.rows):
+            return self._page(figure, stack(self._foot(notes), 22), _GAP, self.margin)
+        return self._page(figure, self._row(figure, at), _GAP if at else self.margin, 2)
+
+    def facts(self, at: int, notes: Sequence[str]) -> object:
+        """All that a strip shows."""
+        sizes = self.width, self.height, self.title_size, self._whole
+        if at == len(self.rows):
+            return sizes, list(map(repr, self._shared.values())), self._gaps, list(notes)
+        shown = [
+            (
+                *(one.surface.raster.file_sha256, one.surface.origin.file_sha256, repr(one.scale)),
+                *(one.title, one.group, one.subtitle, self._has_own_legend(one)),
+            )
+            for one in self.rows[at]
         ]
-        with_legend = [one for one in panels if one.has_legend and one.scale not in shared]
-        # Many labels have one legend, whatever the view and the order of the labels.
-        keys = {
-            frozenset(one.name for one in scale.classes) if scale.is_answers else scale: scale
-            for scale in shared
-        }
-        shared = list(keys.values())
-        if with_legend and len(rows) == 1 and not any(scale.is_answers for scale in shared):
-            # The row is as high as a legend already, so each map gets one.
-            with_legend, shared = [one for one in panels if one.has_legend], []
-        blocks, above = [], ""
-        for row in rows:
-            groups = [list(members) for _, members in groupby(row, lambda panel: panel.group)]
-            headings = beside([self._heading(group, above) for group in groups], _GAP)
-            titles = beside([self._title(panel) for panel in row], _GAP, "bottom")
-            maps = beside([self._body(panel, panel in with_legend) for panel in row], _GAP)
-            blocks.append(stack([headings, titles, maps], 10))
-            above = row[-1].group
-        width, size = self._span(max(map(len, rows))), self.text_size
-        head = lines(title, width, round(self.title_size * 1.25), INK, 2, bold=True)
-        foot = [legend(scale, width, size) for scale in shared]
-        if any(panel.surface.has_gaps for panel in panels):
-            foot.append(no_value(width, size))
-        if note := lines(" ".join(filter(None, notes)), width, size, MUTED, 8):
+        return sizes, shown, self._above(at), not at
+
+    @cached_property
+    def _panels(self) -> list[Panel]:
+        return [panel for row in self.rows for panel in row]
+
+    @cached_property
+    def _shared(self) -> dict[object, Scale]:
+        """A legend that serves one panel lies under it. The others, and long ones, lie at the foot."""
+        scales = [one.scale for one in self._panels if one.has_legend and not one.scale.stretched]
+        counts, shared = Counter(one.key for one in scales), dict[object, Scale]()
+        for one in scales:
+            if counts[one.key] > 1 or len(one.classes) > 6 or one.is_answers:
+                shared.setdefault(one.key, one)
+        return shared
+
+    def _has_own_legend(self, panel: Panel) -> bool:
+        return panel.has_legend and panel.scale.key not in self._shared
+
+    @property
+    def _gaps(self) -> tuple[bool, bool]:
+        """Whether any cell lacks a value, and any place."""
+        found = {one.surface.is_places for one in self._panels if one.surface.has_gaps}
+        return False in found, True in found
+
+    def _above(self, at: int) -> str:
+        return self.rows[at - 1][-1].group if at else ""
+
+    def _row(self, figure: Figure, at: int) -> OffsetBox:
+        row = self.rows[at]
+        groups = [list(members) for _, members in groupby(row, lambda panel: panel.group)]
+        headings = beside([self._heading(group, self._above(at)) for group in groups], _GAP)
+        titles = beside([self._title(panel) for panel in row], _GAP, "bottom")
+        return stack([headings, titles, beside([self._body(figure, one) for one in row], _GAP)], 10)
+
+    def _foot(self, notes: Sequence[str]) -> list[OffsetBox]:
+        width, size = self._whole, self.text_size
+        foot = [legend(scale, width, size) for scale in self._shared.values()]
+        if any(self._gaps):
+            foot.append(no_value(width, size, *self._gaps))
+        if note := lines(" ".join(dict.fromkeys(filter(None, notes))), width, size, MUTED, 12):
             foot.append(stack(note, 6))
-        content = stack([*head, stack(blocks, _GAP), *foot], 22)
+        return foot
+
+    def _page(
+        self, figure: Figure, content: OffsetBox, top: int, bottom: int, width: int | None = None
+    ) -> Figure:
+        whole = stack([area(self._whole, top), content, area(self._whole, bottom)])
         # Drawn first, as the axes follow its boxes.
-        page = AnchoredOffsetbox("center", child=content, pad=0, frameon=False, zorder=-1)
-        page.set_bbox_to_anchor(self.figure.bbox)
-        height = math.ceil(self.figure.add_artist(page).get_window_extent().height)
+        page = AnchoredOffsetbox("center", child=whole, pad=0, frameon=False, zorder=-1)
+        page.set_bbox_to_anchor(figure.bbox)
+        height = math.ceil(figure.add_artist(page).get_window_extent().height)
         # A little more, as the canvas rounds its size down.
-        self.figure.set_size_inches(*((np.array([width, height]) + 2 * _MARGIN + 0.01) / DPI))
-        return self.figure
+        size = np.array([width or self._whole + 2 * self.margin, height]) + 0.01
+        figure.set_size_inches(*size / DPI)
+        return figure
+
+    @property
+    def _whole(self) -> int:
+        return self._span(max(map(len, self.rows)))
 
     def _span(self, panels: int) -> int:
         return panels * (self.width + _GAP) - _GAP
@@ -158,19 +252,19 @@ class _Layout:
         subtitle = lines(panel.subtitle, self.width, self.text_size, MUTED, 4)
         return column(title + subtitle, self.width, 6)
 
-    def _body(self, panel: Panel, with_legend: bool) -> OffsetBox:
+    def _body(self, figure: Figure, panel: Panel) -> OffsetBox:
         width, size = self.width, self.text_size
-        stretched = panel.scale.stretch_if_blank(panel.surface.values)
+        stretched = panel.scale.stretch_if_blank(panel.surface.seen)
         narrow = [f"nearly all values lie from {stretched.span}"] if stretched else []
         notes = "; ".join(narrow + remarks(panel.surface))
-        parts = [self._map(panel)]
-        if with_legend:
+        parts = [self._map(figure, panel)]
+        if self._has_own_legend(panel):
             parts.append(legend(panel.scale, width, size))
         below = lines(panel.scores, width, size, INK, 3)
         below += lines(notes[:1].upper() + notes[1:], width, size, CAUTION, 4)
         return column([*parts, *[stack(below, 6)] * bool(below)], width, 12)
 
-    def _map(self, panel: Panel) -> OffsetBox:
+    def _map(self, figure: Figure, panel: Panel) -> OffsetBox:
         size = self.look.size(panel.surface, self.width, self.height)
         box = area(*size)
 
@@ -178,9 +272,9 @@ class _Layout:
             """Where the packers put the box, on whole pixels."""
             place = box.get_window_extent(renderer)
             whole = Bbox.from_bounds(*np.rint(place.p0), *np.round(place.size, 6))
-            return whole.transformed(self.figure.transFigure.inverted())
+            return whole.transformed(figure.transFigure.inverted())
 
-        axes = self.figure.add_axes((0, 0, 1, 1), axes_locator=locate, label=panel.title)
+        axes = figure.add_axes((0, 0, 1, 1), axes_locator=locate, label=panel.title)
         axes.set_axis_off()
         self.look.draw(axes, panel.surface, panel.scale, size)
         self.look.write_names(
