@@ -9,6 +9,7 @@ import io
 import json
 import re
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import lru_cache
@@ -33,6 +34,7 @@ _WKB_POINT = b"\1\1"
 """Little-endian and flat. NumPy pads it with zeros."""
 _GDALS_OWN = re.compile("table rtree_.+|trigger (gpkg|rtree|trigger_(insert|delete)_feature)_.+")
 _LONGEST_TEXT = 256 << 20
+_WRITING = threading.Lock()
 _HEADER_COUNTERS = slice(18, 20), slice(24, 28), slice(92, 100)
 """SQLite's journal mode, its counts of changes, and the version that made the last."""
 
@@ -63,10 +65,8 @@ def _header(path: Path, _digest: str) -> tuple[Places, Tags, tuple[str, ...]]:
     with _reading(path) as file:
         items = ElementTree.fromstring(_metadata_xml(file)).iter("MDI")
         metadata = {one.get("key"): one.text or "" for one in items}
-        tags, table = (
-            Tags.read(metadata[TAG], path),
-            _Table.model_validate_json(metadata[_TABLE_TAG]),
-        )
+        tags = Tags.read(metadata[TAG], path)
+        table = _Table.model_validate_json(metadata[_TABLE_TAG])
         if cause := _why_no_map(file, table):
             raise InputError(
                 f"{path} {cause}. Keep it out of the atlas, and use the original. Drawing that "
@@ -87,9 +87,8 @@ def read_rows(path: Path, bands: Sequence[str], wanted: Sequence[str], rows: ran
         return []
     fields = fields_of(bands)
     # Without the table's name, SQLite takes a field that is missing for a text.
-    columns = ", ".join(
-        f'{LAYER}."{fields[band].replace(chr(34), chr(34) * 2)}"' for band in wanted
-    )
+    quoted = (fields[band].replace('"', '""') for band in wanted)
+    columns = ", ".join(f'{LAYER}."{field}"' for field in quoted)
     with _reading(path) as file:
         query = f"SELECT {columns} FROM {LAYER} ORDER BY fid LIMIT ? OFFSET ?"
         found = file.execute(query, (len(rows), rows.start))
@@ -102,31 +101,41 @@ def encoded(places: Places, bands: Bands, tags: Tags) -> memoryview:
     import pyogrio
 
     points = np.empty(places.size, _POINT)
-    points["kind"], points["lon"], points["lat"] = (
-        _WKB_POINT,
-        places.lon / MICRO,
-        places.lat / MICRO,
-    )
+    points["kind"] = _WKB_POINT
+    points["lon"], points["lat"] = places.lon / MICRO, places.lat / MICRO
     countries = None if places.countries is None else places.countries.tolist()
     table = {"source": printable(places.source), "bands": list(bands), "countries": countries}
-    # Or the file would hold the time of writing. It is never unset, as another thread may write.
-    pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": "2000-01-01T00:00:00.000Z"})
     # In memory, because pyogrio would take a path with ! or ; for an address.
-    pyogrio.raw.write(
-        file := io.BytesIO(),
-        points.view(f"V{_POINT.itemsize}").astype(object),
-        [places.names, *bands.values()],
-        ["name", *fields_of(bands).values()],
-        layer=LAYER,
-        driver="GPKG",
-        geometry_type="Point",
-        crs="EPSG:4326",
-        layer_metadata={TAG: tags.text(), _TABLE_TAG: json.dumps(table)},
-        # Older programs warn of later versions.
-        dataset_options={"VERSION": "1.2"},
-        layer_options={"SPATIAL_INDEX": "NO"},
-    )
+    with _without_the_time():
+        pyogrio.raw.write(
+            file := io.BytesIO(),
+            points.view(f"V{_POINT.itemsize}").astype(object),
+            [places.names, *bands.values()],
+            ["name", *fields_of(bands).values()],
+            layer=LAYER,
+            driver="GPKG",
+            geometry_type="Point",
+            crs="EPSG:4326",
+            layer_metadata={TAG: tags.text(), _TABLE_TAG: json.dumps(table)},
+            # Older programs warn of later versions.
+            dataset_options={"VERSION": "1.2"},
+            layer_options={"SPATIAL_INDEX": "NO"},
+        )
     return file.getbuffer()
+
+
+@contextmanager
+def _without_the_time() -> Iterator[None]:
+    """GDAL would note when it wrote a file. Its setting holds for the whole process."""
+    import pyogrio
+
+    with _WRITING:
+        before = pyogrio.get_gdal_config_option(name := "OGR_CURRENT_DATE")
+        pyogrio.set_gdal_config_options({name: "2000-01-01T00:00:00.000Z"})
+        try:
+            yield
+        finally:
+            pyogrio.set_gdal_config_options({name: before})
 
 
 def content_digest(path: Path) -> str:

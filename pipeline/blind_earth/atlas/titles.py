@@ -12,6 +12,7 @@ from blind_earth.atlas.maps import Map
 from blind_earth.atlas.tags import Tags
 from blind_earth.geography.natural_earth import LAND_TRUTH, NATURAL_EARTH
 from blind_earth.geography.notation import box_text
+from blind_earth.geography.relief import ETOPO5
 from blind_earth.grid import GLOBE
 from blind_earth.places import Layout, Places
 from blind_earth.scoring.truth import LAKES_AS_WATER
@@ -69,7 +70,7 @@ def traits_of(maps: Sequence[Map], truths: Mapping[str, str] | None = None) -> l
         {
             **_of_question(one.tags, question, prompts, systems),
             **_of_sites(one.grid, one.tags.region),
-            "truth": _of_truth((truths or {}).get(one.name)),
+            "truth": _of_truth((truths or {}).get(one.name)) * (not one.answer_kind.position_bands),
             **_of_method(one.tags),
             "name": _own_name(one),
         }
@@ -154,7 +155,7 @@ def _of_truth(truth: str | None) -> str:
     source, *options = (truth or "no truth").split(", ")
     if source == LAND_TRUTH and LAKES_AS_WATER not in options:
         options.insert(0, "lakes as land")
-    is_usual = source.startswith(NATURAL_EARTH) or source == "no truth"
+    is_usual = source.startswith((NATURAL_EARTH, ETOPO5)) or source == "no truth"
     other = [source] * (not is_usual) + [one for one in options if one != LAKES_AS_WATER]
     return f"truth: {', '.join(other)}" if other else ""
 
