@@ -25,13 +25,15 @@ def add_dots_style(layer: Element, source: Item, scale: Scale, band: str | None)
     position = raster.answer_kind.position_bands
     if not band and position and fields.keys() >= set(position):
         lat, lon = (fields[name] for name in position)
-        answer = f"make_point({lon} - 360 * (({lon} > 180) - ({lon} < -180)), {lat})"
         if source.preview.line_ends is None:
             # No field holds the true continent, so the style has a digit for each place.
             digits = np.nan_to_num(source.preview.values).astype(np.uint8) + ord("0")
-            value, dots.moved_to = f"substr('{digits.tobytes().decode()}', $id, 1)", answer
+            value = f"substr('{digits.tobytes().decode()}', $id, 1)"
+            dots.moved_to = f"make_point({lon} - 360 * (({lon} > 180) - ({lon} < -180)), {lat})"
         else:
-            dots.line_to = answer
+            # The short way, even if that passes 180°.
+            dots.line_to = f"make_point({lon} + 360 * round((x($geometry) - {lon}) / 360), {lat})"
+            dots.millimetres *= 0.6
     if not band and scale.is_answers:
         dots.sureness = fields.get("answer_probability")
 
@@ -61,7 +63,7 @@ class _Dots:
             add_part(line, "SimpleLine", line_color=rgba(colour), line_width="0.2")
         if self.moved_to:
             symbol = _generated(symbol, self.moved_to, "Marker")
-        dot = {"name": "circle", "size": str(self.millimetres), "outline_width": "0.1"}
+        dot = {"name": "circle", "size": f"{self.millimetres:.1f}", "outline_width": "0.1"}
         add_part(symbol, "SimpleMarker", color=rgba(colour), outline_color=rgba(DARK_COAST), **dot)
         if self.sureness:
             veil = add_part(symbol, "SimpleMarker", color="0,0,0,0", outline_style="no", **dot)
@@ -95,4 +97,4 @@ def _quoted(field: str) -> str:
 
 
 def _millimetres(places: int) -> float:
-    return round(float(np.clip(80 / np.sqrt(places), 0.7, 3)), 1)
+    return float(np.clip(80 / np.sqrt(places), 0.7, 3))

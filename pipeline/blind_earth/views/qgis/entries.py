@@ -7,19 +7,22 @@ from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
+from blind_earth._version import __version__
 from blind_earth.atlas.geopackage import LAYER
 from blind_earth.atlas.tags import Tags
 from blind_earth.places import Places
 from blind_earth.system.digests import digest
-from blind_earth.views.area_names import AreaName, area_names
+from blind_earth.views.area_names import area_names
 from blind_earth.views.captions import cautions, facts
 from blind_earth.views.colours import Scale
 from blind_earth.views.contents import PREVIEW_CELLS, Contents, Item
 from blind_earth.views.definitions import PLAIN, VIEWS, View, label_views
 from blind_earth.views.qgis.documents import add_crs, add_texts
 from blind_earth.views.qgis.styles import add_style, add_veil_style
-from blind_earth.views.qgis.vectors import add_names_style
+from blind_earth.views.qgis.vectors import AreaPoint, add_names_style
 
+_LAYOUT = 1
+"""Raise it when entries are to be made again although their maps are unchanged."""
 _MOST_LABELS = 12
 _ON = {"checked": "Qt::Checked", "expanded": "0"}
 _RASTER, _POINTS = {"type": "raster"}, {"type": "vector", "geometry": "Point"}
@@ -38,30 +41,47 @@ _MISTAKES = View("mistakes", "mistakes", "outcomes", scale=_wrong_outcomes, qgis
 class Entry:
     """A map or a layer of the analysis, with the QGIS layers that show it."""
 
+    node: Element
+    """Within that of a map, the node of each view has the attribute `theme`."""
+    layers: list[Element]
+    area_names: list[AreaPoint]
+
+
+@dataclass
+class EntryMaker:
     item: Item
     contents: Contents
     root: Path
     names_file: str
     layers: list[Element] = field(default_factory=list)
-    views: dict[str, Element] = field(default_factory=dict)
-    """The node of each view, by the name of its theme."""
-    area_names: dict[str, list[AreaName]] = field(default_factory=dict)
+    area_names: list[AreaPoint] = field(default_factory=list)
 
-    def of_map(self) -> Element:
+    def of_map(self) -> Entry:
         """A closed group, which shows one view at a time."""
         group = exclusive_group(self._name(PLAIN))
         for view in (*VIEWS, _MISTAKES):
             if view.qgis_group and (source := self._source(view)):
                 node = self._mistakes(source) if view is _MISTAKES else self._node(source, view)
-                self.views[view.qgis_group] = add_node(group, node)
+                add_node(group, node).set("theme", view.qgis_group)
         if labels := self._labels():
             nested = add_node(group, exclusive_group(f"{self.item.title}: labels"))
             for view in labels:
                 add_node(nested, self._node(self.item, view))
-        return group
+        return Entry(group, self.layers, self.area_names)
 
-    def of_layer(self) -> Element:
-        return self._node(self.item, PLAIN)
+    def of_layer(self) -> Entry:
+        return Entry(self._node(self.item, PLAIN), self.layers, self.area_names)
+
+    def digest(self) -> str:
+        """Of all that a map's entry follows from. Cells are read only to fit a shared scale."""
+        item = self.item
+        parts: list[object] = [__version__, _LAYOUT, item.title, item.subtitle, self.names_file]
+        for view in VIEWS:
+            if source := view.source(self.contents, item):
+                is_shared = view.scale(source.raster.tags).quantity
+                scale = is_shared and repr(view.scale_of(source, self.contents))
+                parts.append([view.name, self._path(source), source.raster.file_sha256, scale])
+        return digest(parts)
 
     def _source(self, view: View) -> Item | None:
         source = view.source(self.contents, self.item)
@@ -127,7 +147,7 @@ class Entry:
         """The names of the large areas, and what makes unsure cells paler."""
         key, surface, made = self._key(source, view), source.preview, []
         if names := area_names(surface, scale):
-            self.area_names[key] = names
+            self.area_names += [(key, one.text, one.lon, one.lat) for one in names]
             path = f"./{self.names_file}|subset=\"layer\" = '{key}'"
             made.append(new_layer(f"names_{key}", f"{name}: names", path, _POINTS))
             add_names_style(made[-1][1])

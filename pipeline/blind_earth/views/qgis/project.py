@@ -1,30 +1,24 @@
-"""atlas.qgz, and each of its maps as a layer file for the user's own projects.
-
-A project that the user has saved is never added to: QGIS takes no lock, and whichever of us saved
-last would undo the other's work.
-"""
+"""atlas.qgz: an entry for each map, and a map theme for each view."""
 
 import zipfile
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement
 
 from blind_earth.atlas.folder import Atlas
-from blind_earth.atlas.own_files import free_path, remove, writing
+from blind_earth.atlas.own_files import free_path, writing
 from blind_earth.grid import GLOBE, Grid
 from blind_earth.views.coast import Bounds
 from blind_earth.views.contents import Contents, Item, by_group
-from blind_earth.views.definitions import PLAIN
 from blind_earth.views.qgis.documents import (
     VERSION,
     add_crs,
     add_texts,
     with_checksum,
-    write_document,
 )
-from blind_earth.views.qgis.entries import Entry, add_node, exclusive_group, new_layer
+from blind_earth.views.qgis.entries import EntryMaker, add_node, exclusive_group, new_layer
+from blind_earth.views.qgis.layer_files import write_layer_files
 from blind_earth.views.qgis.vectors import add_coastline_style, write_coastlines, write_names
 
 
@@ -33,17 +27,15 @@ def write_project(atlas: Atlas, contents: Contents) -> Path:
     coastlines, names, path = map(
         free_path, (atlas.root / "coastlines.geojson", atlas.root / "names.geojson", atlas.project)
     )
-    entry = partial(Entry, contents=contents, root=atlas.root, names_file=names.name)
-    layers, maps = (
-        {item: entry(item) for item in items} for items in (contents.shared_layers, contents.maps)
-    )
-    nodes = {item: one.of_map() for item, one in maps.items()}
-    _write_layer_files(atlas, maps, nodes)
-    nodes |= {item: one.of_layer() for item, one in layers.items()}
-    entries, shown = [*layers.values(), *maps.values()], contents.maps or contents.layers
+    maker = partial(EntryMaker, contents=contents, root=atlas.root, names_file=names.name)
+    maps = write_layer_files(atlas, list(map(maker, contents.maps)))
+    entries = [*(maker(item).of_layer() for item in contents.shared_layers), *maps]
+    items = *contents.shared_layers, *contents.maps
+    nodes = {item: entry.node for item, entry in zip(items, entries, strict=True)}
+    shown = contents.maps or contents.layers
     grids = [item.raster.grid for item in shown if isinstance(item.raster.grid, Grid)]
     write_coastlines(coastlines, grids, bounds := _extent(shown))
-    write_names(names, {key: found for one in entries for key, found in one.area_names.items()})
+    write_names(names, (point for one in entries for point in one.area_names))
 
     root, line = _empty_project(bounds), {"type": "vector", "geometry": "Line"}
     node, coast = new_layer(
@@ -52,27 +44,13 @@ def write_project(atlas: Atlas, contents: Contents) -> Path:
     add_coastline_style(coast)
     root.append(tree := _tree(node, contents, nodes))
     SubElement(root, "projectlayers").extend([coast, *(x for one in entries for x in one.layers)])
-    SubElement(root, "visibility-presets").extend(_themes(tree, maps, nodes))
+    SubElement(root, "visibility-presets").extend(_themes(tree, [one.node for one in maps]))
     # The member's default date is fixed, so an unchanged project gives the same bytes.
     member = zipfile.ZipInfo("atlas.qgs")
     member.external_attr = 0o644 << 16
     with writing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(member, with_checksum(root), zipfile.ZIP_DEFLATED)
     return path
-
-
-def _write_layer_files(atlas: Atlas, maps: dict[Item, Entry], nodes: dict[Item, Element]) -> None:
-    paths = {item: item.raster.path.with_suffix(".qlr") for item in maps}
-    for stale in set(atlas.maps.glob("*.qlr")) - set(paths.values()):
-        remove(stale)
-    for item, path in paths.items():
-        root = Element("qlr")
-        SubElement(root, "layer-tree-group").append(deepcopy(nodes[item]))
-        SubElement(root, "maplayers").extend(map(deepcopy, maps[item].layers))
-        for source in root.iter("datasource"):
-            # From ./ to ../, as the file lies one folder down.
-            source.text = f".{source.text}"
-        write_document(path, root)
 
 
 def _extent(items: Sequence[Item]) -> Bounds:
@@ -118,24 +96,22 @@ def _tree(coast: Element, contents: Contents, nodes: dict[Item, Element]) -> Ele
     return tree
 
 
-def _themes(
-    tree: Element, maps: dict[Item, Entry], nodes: dict[Item, Element]
-) -> Iterator[Element]:
+def _themes(tree: Element, maps: Sequence[Element]) -> Iterator[Element]:
     """One for each view. It chooses that in every map that has it, and shows the first of them."""
     parents = {child: parent for parent in tree.iter() for child in parent}
 
     def groups_to(node: Element) -> list[Element]:
         return [] if node is tree else [*groups_to(parents[node]), node]
 
-    for name in dict.fromkeys(name for entry in maps.values() for name in entry.views):
+    views = {one: {view.get("theme", ""): view for view in one} for one in maps}
+    for name in dict.fromkeys(name for own in views.values() for name in own if name):
         theme = Element("visibility-preset", {"has-checked-group-info": "1"}, name=name)
-        first = next(item for item, entry in maps.items() if name in entry.views)
-        way = groups_to(nodes[first])
+        way = groups_to(next(one for one in maps if name in views[one]))
         on = [tree[0], *way]
         # Each of the user's other groups keeps its first map, for when it is ticked.
-        on += [one[0] for one in way[0] if one not in way and one not in nodes.values()]
-        for entry in maps.values():
-            on += entry.views.get(name, entry.views[PLAIN.qgis_group or ""]).iter()
+        on += [one[0] for one in way[0] if one not in way and one not in views]
+        for one in maps:
+            on += views[one].get(name, one[0]).iter()
         checked = SubElement(theme, "checked-group-nodes")
         for node in on:
             if key := node.get("id"):

@@ -1,16 +1,18 @@
 """The project's layers of lines and points: the coastlines, and the names of large areas."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement
 
 from blind_earth.atlas.own_files import write_text
 from blind_earth.grid import GLOBE, Grid
-from blind_earth.views.area_names import AreaName
 from blind_earth.views.coast import Bounds, coast_within, is_region
 from blind_earth.views.colours import COAST, DARK_COAST
 from blind_earth.views.qgis.symbols import add_part, rgba
+
+AreaPoint = tuple[str, str, float, float]
+"""The id of a layer, and the name, longitude and latitude of one of its areas."""
 
 _PAST = 180.001
 """A projection puts 180° on one edge of the world and anything beyond it on the other, so a line
@@ -41,16 +43,15 @@ def add_coastline_style(layer: Element) -> None:
         add_part(symbol, "SimpleLine", line_color=rgba(colour), line_width=millimetres)
 
 
-def write_names(path: Path, by_layer: Mapping[str, Sequence[AreaName]]) -> None:
+def write_names(path: Path, points: Iterable[AreaPoint]) -> None:
     """One file of points for all layers, each of which takes its own by the field `layer`."""
     features = [
         {
             "type": "Feature",
-            "properties": {"layer": layer, "name": name.text},
-            "geometry": {"type": "Point", "coordinates": [name.lon, name.lat]},
+            "properties": {"layer": layer, "name": name},
+            "geometry": {"type": "Point", "coordinates": [lon, lat]},
         }
-        for layer, names in by_layer.items()
-        for name in names
+        for layer, name, lon, lat in points
     ]
     if features:
         write_text(path, json.dumps({"type": "FeatureCollection", "features": features}))
