@@ -11,20 +11,22 @@ from jinja2 import Environment, StrictUndefined
 
 from blind_earth._version import __version__
 from blind_earth.atlas.folder import Atlas
-from blind_earth.atlas.own_files import write_beside
+from blind_earth.atlas.own_files import found_path, is_own, write_beside
 from blind_earth.errors import InputError
+from blind_earth.grid import Grid
 from blind_earth.scoring.rows import ScoreRow
 from blind_earth.spec.series import AXIS_NOUNS, number_text
 from blind_earth.text import printable
 from blind_earth.views.captions import facts, score_line, with_step
 from blind_earth.views.contents import Contents, Item, by_group, edition_of, edition_series
-from blind_earth.views.definitions import VIEWS
+from blind_earth.views.definitions import PLAIN, VIEWS
 from blind_earth.views.gallery.payload import Payload
-from blind_earth.views.gallery.tables import score_tables
+from blind_earth.views.gallery.tables import hints, score_tables
 from blind_earth.views.series import ladders
 from blind_earth.views.surface import stride_for
 
-_SCRIPTS = ("cells.js", "readout.js", "viewer.js", "gestures.js", "address.js", "page.js")
+_SCRIPTS = ("cells", "dots", "readout", "viewer", "gestures", "finder", "address", "page")
+_PAYLOAD = '<script id="payload" type="application/json">'
 _PAGE_CELLS = 950_000
 """For all rasters together. A cell of a scored map takes up to 14 bytes."""
 _CELLS_EACH = (260_000, 65_000, 16_500)
@@ -35,7 +37,8 @@ def write_gallery(
     atlas: Atlas, contents: Contents, charts: Mapping[Path, str]
 ) -> tuple[Path, list[str]]:
     """Returns the path of the page, and warnings. `charts` are pictures, with their titles."""
-    payload = Payload(contents, _cells_each(contents.maps + contents.shared_layers))
+    cells = _cells_each(contents.maps + contents.shared_layers)
+    payload = Payload(contents, cells, _earlier_payload(atlas))
     warnings = []
 
     def sections(items: list[Item], others: str) -> list[dict[str, Any]]:
@@ -56,7 +59,9 @@ def write_gallery(
     layers = sections(contents.shared_layers, "Analysis")
     earlier = {one.raster.name for one in contents.maps if one.is_earlier}
     latest = {name: row for name, row in contents.scores.items() if name not in earlier}
-    script = "\n".join(map(_asset, _SCRIPTS))
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    labels = sorted({k for one in contents.maps for k in one.raster.answer_kind.label_bands})
+    firsts = {PLAIN.words(one.raster.answer_kind).button for one in contents.maps}
     jinja = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -65,18 +70,28 @@ def write_gallery(
         layers=layers,
         count=sum(item["isMap"] and item["id"] not in earlier for item in payload.items),
         views=[view for view in VIEWS if any(view.name in item["views"] for item in payload.items)],
+        first_view=firsts.pop() if len(firsts) == 1 and not labels else "As answered",
+        has_places=any("dots" in item for item in payload.items),
+        hints=hints(latest.values()),
         tables=score_tables(latest, payload.items),
         ranks_hidden_maps=len(latest) < len(contents.scores),
-        labels=sorted({k for one in contents.maps for k in one.raster.answer_kind.label_bands}),
+        labels=labels,
         sliders=_sliders(contents, payload),
         charts=[_chart(path, title) for path, title in charts.items()],
-        payload=payload.as_json(),
         style=_asset("style.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=__version__,
     )
-    return write_beside(atlas.gallery, printable(page)), warnings
+    # It goes in last, as it is nearly all of the page and is safe as it is.
+    page = printable(page).replace(_PAYLOAD, _PAYLOAD + payload.as_json(labels), 1)
+    return write_beside(atlas.gallery, page), warnings
+
+
+def _earlier_payload(atlas: Atlas) -> str:
+    path = found_path(atlas.gallery)
+    page = path.read_text(encoding="utf-8", errors="replace") if is_own(path) else ""
+    return page.partition(_PAYLOAD)[2].partition("</script>")[0]
 
 
 def _asset(name: str) -> str:
@@ -84,7 +99,8 @@ def _asset(name: str) -> str:
 
 
 def _cells_each(items: list[Item]) -> int:
-    """As fine as the page can afford."""
+    """As fine as the page can afford. Places are never thinned, as each can be looked for."""
+    items = [item for item in items if isinstance(item.raster.grid, Grid)]
     grids = [item.raster.grid for item in items]
     # Most of a label's cells are 0, so eight labels take about the room of one map.
     grids += [item.raster.grid for item in items for _ in range(len(item.raster.bands) // 8)]

@@ -1,156 +1,231 @@
-"""The cells, scales and prompts that the gallery's script draws from, as JSON."""
+"""The values, scales and prompts that the gallery's script draws from, as JSON."""
 
-import base64
 import json
 import math
-import zlib
+import re
 from dataclasses import asdict, replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from blind_earth._version import __version__
+from blind_earth.analysis.stored_layers import truth_name
 from blind_earth.answers.records import Status
-from blind_earth.geography.notation import NOTATIONS
 from blind_earth.grid import GLOBE
-from blind_earth.spec.question import PLACEHOLDER, Question
+from blind_earth.system.digests import digest, file_digest
 from blind_earth.views.area_names import area_names
 from blind_earth.views.captions import remarks
-from blind_earth.views.coast import Bounds, coast_within, is_region
-from blind_earth.views.colours import MOST_SWATCHES, OUTSIDE, Scale, strength
+from blind_earth.views.colours import GROUND, MOST_SWATCHES, OUTSIDE, Scale, strength
 from blind_earth.views.contents import Contents, Item
-from blind_earth.views.definitions import PLAIN, VIEWS, label_views
+from blind_earth.views.definitions import PLAIN, VIEWS, View, label_views
+from blind_earth.views.gallery.pool import LARGEST_WHOLE, NO_WHOLE, Pool
+from blind_earth.views.gallery.sites import SiteWriter
 from blind_earth.views.surface import Surface, Values, picks, read_thinned
 
 _MOST_DECIMALS = 12
+_QUANTILES = {"q10": "10% quantile", "median": "Median", "q90": "90% quantile"}
+"""Bands that are read out, and have no view."""
+_WITH_UNIT = re.compile(r"(.+?) \((.+)\)", re.DOTALL)
 
 
 class Payload:
-    """Bulky values go into a pool once, however many maps share them, and are named by place."""
+    """`earlier` is the JSON of the page before, which spares reading the maps that are as they were."""
 
-    def __init__(self, contents: Contents, cells: int) -> None:
+    def __init__(self, contents: Contents, cells: int, earlier: str = "") -> None:
         self._contents, self._cells = contents, cells
         # A cell is read out in this order: the map's own bands, then its layers.
         self._views = sorted((one for one in VIEWS if one.button), key=lambda one: bool(one.role))
-        self._pool: dict[str, int] = {}
+        known = json.loads(earlier) if earlier.startswith(f'{{"code":"{_code()}"') else {}
+        self._known = {one["key"]: one for one in known.get("items", ())}
+        self._pool = Pool(known.get("pool", {}))
+        self._sites = SiteWriter(self._pool)
+        self._coast = known.get("coast") or self._sites.coast(GLOBE, False)
+        self._truths = {
+            one.raster.name: one for one in contents.layers if one.raster.tags.role == "truth"
+        }
         self.items: list[dict[str, Any]] = []
 
     def add(self, item: Item) -> dict[str, Any]:
-        surface, scale = PLAIN.read(item, self._cells)
-        raster, grid, stride = item.raster, item.raster.grid, surface.stride
-        is_map = item in self._contents.maps
-        views = {PLAIN.name: self._view(surface, scale, exact=True)}
-        for view in self._views[1:]:
-            source = view.source(self._contents, item)
-            if source and (is_map or not view.role):
-                other, scale = view.read(source, self._cells)
-                if view.role or not np.isnan(other.values).all():
-                    views[view.name] = self._view(other, scale)
-        if is_map and raster.answer_kind.label_bands:
-            views |= self._label_views(surface)
-        status = read_thinned(raster, "status", stride) if "status" in raster.bands else None
-        question = raster.tags.question
-        data = {
+        raster, is_map = item.raster, item in self._contents.maps
+        sources = {
+            view: source
+            for view in self._views
+            if (is_map or not view.role) and (source := view.source(self._contents, item))
+        }
+        truth = self._truth_of(item) if is_map else None
+        files = dict.fromkeys(one.raster for one in filter(None, [*sources.values(), truth]))
+        made_from = [(one.file_sha256, one.tags.legend.model_dump_json()) for one in files]
+        key = digest([made_from, [view.name for view in sources], is_map, self._cells])
+        data = self._known.get(key) or self._read(item, sources, truth, is_map)
+        # What depends on the other maps is never taken from the page before.
+        shared = {
+            view.name: data["views"][view.name]
+            | {"fixed": _scale(view.scale_of(source, self._contents))}
+            for view, source in sources.items()
+            if view.name in data["views"] and view.scale(source.raster.tags).quantity
+        }
+        data = data | {
+            "key": key,
             "id": raster.name if is_map else "/".join(raster.path.parts[-2:]),
             "title": item.title,
-            "isMap": is_map,
-            "isDrawn": raster.tags.kind == "drawn",
-            "bounds": grid.bounds,
-            "step": grid.step * stride,
-            "stride": stride,
-            "rows": surface.values.shape[0],
-            "cols": surface.values.shape[1],
-            "places": self._places(surface, "hemisphere"),
-            "views": views,
-            "status": None if status is None else self._cells_at(status),
-            "prompt": question and self._prompt(surface, question),
-            "coast": self._coast(grid.bounds, True) if is_region(grid.bounds) else None,
+            "views": data["views"] | shared,
         }
         self.items.append(data)
         return data
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "items": self.items,
-            "views": [(view.name, {"noun": view.noun, "note": view.note}) for view in self._views],
-            "coast": self._coast(GLOBE, False),
-            "outside": {"status": Status.OUTSIDE, "colour": OUTSIDE},
-            "mostSwatches": MOST_SWATCHES,
-            "statuses": [status.meaning for status in Status],
-            "pool": [json.loads(value) for value in self._pool],
+    def as_json(self, labels: list[str]) -> str:
+        """Safe inside a script element. `labels` are those that have views."""
+        text = _json(
+            {
+                "code": _code(),
+                "items": self.items,
+                "views": [
+                    (one.name, {"noun": one.noun, "button": one.button}) for one in self._views
+                ],
+                "labels": labels,
+                "coast": self._coast,
+                "outside": {"status": Status.OUTSIDE, "colour": OUTSIDE},
+                "noWhole": NO_WHOLE,
+                "ground": GROUND,
+                "mostSwatches": MOST_SWATCHES,
+                "statuses": [status.meaning for status in Status],
+            }
+        ).replace("<", r"\u003c")
+        return f'{text[:-1]},"pool":{_json(self._pool.named_in(text))}}}'
+
+    def _truth_of(self, item: Item) -> Item | None:
+        row = self._contents.scores.get(item.raster.name)
+        if not row or item.raster.answer_kind.position_bands:
+            return None
+        return self._truths.get(f"truth-{truth_name(row['truth_id'], item.raster.grid)}")
+
+    def _read(
+        self, item: Item, sources: dict[View, Item], truth: Item | None, is_map: bool
+    ) -> dict[str, Any]:
+        raster, views = item.raster, {}
+        first, first_scale = PLAIN.read(item, self._cells)
+        for view, source in sources.items():
+            surface, scale = view.read(source, self._cells)
+            if not (view.band and np.isnan(surface.values).all()):
+                own = views[view.name] = self._view(
+                    surface, scale, None if view is PLAIN else first
+                )
+                words = view.words(raster.answer_kind)
+                own["note"] = words.note * is_map
+                # A legend names what is measured, which is alike in several views.
+                if is_map and scale.quantity and not (scale.log and view is PLAIN):
+                    own["heading"] = words.button
+        bands = {
+            band: read_thinned(raster, band, first.stride)
+            for band in (*_QUANTILES, "status")
+            if band in raster.bands
+        }
+        figures = {
+            band: self._figure(bands[band], first_scale, first) | {"heading": heading}
+            for band, heading in _QUANTILES.items()
+            if band in bands and not np.isnan(bands[band]).all()
+        }
+        if truth:
+            true, scale = PLAIN.read(truth, self._cells)
+            figures["truth"] = self._figure(true.values, scale) | {"heading": "Truth"}
+        return self._sites.of(first) | {
+            "isMap": is_map,
+            "isDrawn": raster.tags.kind == "drawn",
+            "views": views | (self._label_views(first) if is_map else {}),
+            "figures": figures,
+            "status": self._pool.floats(bands["status"]) if "status" in bands else None,
         }
 
     def _label_views(self, surface: Surface) -> dict[str, Any]:
         """Read together, as the bands share their compressed blocks."""
         raster, found = surface.raster, {}
         views = label_views(raster.answer_kind).values()
-        bands = raster.read_bands(view.name for view in views)
+        bands = raster.read_bands(view.name for view in views) if views else {}
         cells = np.ix_(*(picks(length, surface.stride) for length in raster.grid.shape))
         for view in views:
             values = bands.pop(view.name)[cells]
             own = replace(surface, values=values, shown=values, band=view.band)
-            found[view.name] = self._view(own, view.scale(raster.tags))
+            found[view.name] = self._view(own, view.scale(raster.tags), surface)
         return found
 
-    def _pooled(self, value: Any) -> int:
-        return self._pool.setdefault(json.dumps(value), len(self._pool))
-
-    def _cells_at(self, values: NDArray[Any]) -> int:
-        """Float32, byte by byte so that it compresses."""
-        planes = np.ascontiguousarray(values, "<f4").view(np.uint8).reshape(-1, 4).T.tobytes()
-        return self._pooled(base64.b64encode(zlib.compress(planes, 4)).decode())
-
-    def _view(self, surface: Surface, scale: Scale, exact: bool = False) -> dict[str, Any]:
-        """Unless exact, the cells are whole numbers of their last decimal, which take less room."""
-        values, sureness = surface.values, surface.sureness
-        stretched = scale.stretch(values)
-        # At least three decimals, and enough for 200 colours of the stretched ramp.
-        needed = math.ceil(math.log10(200 / ((stretched.high - stretched.low) or 1)))
-        decimals = 0 if exact or scale.classes else min(max(3, needed), _MOST_DECIMALS)
-
-        def pack(cells: Values) -> int:
-            return self._cells_at(np.rint(cells * np.float64(10**decimals)) if decimals else cells)
-
+    def _figure(self, values: Values, scale: Scale, first: Surface | None = None) -> dict[str, Any]:
+        """What it takes to read values out. Beside a map's `first` view, they may be rounded."""
+        decimals = _decimals(values, scale) if first else None
+        named = None if scale.classes else _WITH_UNIT.fullmatch(scale.label)
+        heading, unit = named.groups() if named and scale.quantity else (scale.label, "")
         return {
-            "cells": pack(values),
-            "shown": pack(surface.shown) if surface.filled else None,
+            "cells": self._packed(values, decimals, first),
+            "decimals": decimals,
+            "heading": heading,
+            "unit": unit,
+            "classes": {one.value: one.name for one in scale.classes},
+        }
+
+    def _packed(self, values: Values, decimals: int | None, first: Surface | None) -> str:
+        """Whole numbers of the last decimal take less room."""
+        if decimals is None or not first:
+            return self._pool.floats(values)
+        return self._pool.wholes(np.rint(values * np.float64(10**decimals)), first.values)
+
+    def _view(self, surface: Surface, scale: Scale, first: Surface | None) -> dict[str, Any]:
+        """What it takes to draw them too."""
+        values, sureness = surface.values, surface.sureness
+        figure, stretched = self._figure(values, scale, first), scale.stretch(values)
+        ends = surface.line_ends if surface.is_places else None
+        return figure | {
+            "shown": self._packed(surface.shown, figure["decimals"], first)
+            if surface.filled
+            else None,
+            "at": self._sites.dots(surface.positions) if surface.is_places else None,
+            "to": None if ends is None else self._sites.dots(ends),
             "remarks": remarks(surface),
             "strength": None
             if sureness is None
-            else self._cells_at(np.rint(100 * strength(sureness))),
+            else self._pool.floats(np.rint(100 * strength(sureness))),
             "names": [asdict(name) for name in area_names(surface, scale)],
-            "decimals": decimals,
             "fixed": _scale(scale),
             "stretched": None if stretched is scale else _scale(stretched),
-            "looksBlank": scale.stretch_if_blank(values) is not None,
+            "looksBlank": not scale.quantity and scale.stretch_if_blank(values) is not None,
         }
 
-    def _places(self, surface: Surface, notation: str) -> int:
-        """Each row's latitude and each column's longitude as text: the script writes none."""
-        grid, write = surface.raster.grid, NOTATIONS[notation].write
-        rows, cols = (picks(length, surface.stride) for length in grid.shape)
-        lats = [write(lat, 0)["lat"] for lat in grid.lats[rows].tolist()]
-        lons = [write(0, lon)["lon"] for lon in grid.lons[cols].tolist()]
-        return self._pooled({"lat": lats, "lon": lons})
 
-    def _prompt(self, surface: Surface, question: Question) -> dict[str, Any]:
-        """Text at the even places of `parts`, and 'lat' or 'lon' at the odd ones."""
-        pair = "{lon}, {lat}" if NOTATIONS[question.notation].longitude_first else "{lat}, {lon}"
-        parts = PLACEHOLDER.split(question.template.replace("{coordinates}", pair))
-        before, _, after = question.text(0, 0).rpartition(question.asked_at(0, 0))
-        parts[0], parts[-1] = before + parts[0], parts[-1] + after
-        return {
-            "parts": parts,
-            "system": None if question.form == "completion" else question.system,
-            "places": self._places(surface, question.notation),
-        }
-
-    def _coast(self, bounds: Bounds, fine: bool) -> int:
-        """Longitude and latitude in turn, with NaN after each line."""
-        lifted = np.full((1, 2), np.nan)
-        lines = [part for line in coast_within(bounds, fine) for part in (line, lifted)]
-        return self._cells_at(np.concatenate([lifted, *lines]))
+def _decimals(values: Values, scale: Scale) -> int | None:
+    """Enough for 1,000 steps of the scale and 200 of the stretched one. None keeps them exact."""
+    if scale.classes or scale.log:
+        return None
+    steps = zip((1000, 200), (scale, scale.stretch(values)), strict=True)
+    finest = max(count / ((one.high - one.low) or 1) for count, one in steps)
+    decimals = min(max(0, math.ceil(math.log10(finest))), _MOST_DECIMALS)
+    largest = float(np.nanmax(np.abs(values), initial=0))
+    return decimals if largest * 10**decimals < LARGEST_WHOLE else None
 
 
 def _scale(scale: Scale) -> dict[str, Any]:
-    return {**asdict(scale), "ends": scale.ends, "span": scale.span, "hint": scale.hint}
+    def share(value: float) -> float:
+        return round(float(scale.shares(np.array(value))), 4)
+
+    ramp = [] if scale.classes else scale.ramp
+    return {
+        "label": scale.label,
+        "classes": [asdict(one) for one in scale.classes],
+        "ramp": [(value, colour, share(value)) for value, colour in ramp],
+        "ticks": [(share(value), scale.number(value)) for value in scale.ticks],
+        "stretched": scale.stretched,
+        "coast": scale.coast,
+        "ends": scale.ends,
+        "span": scale.span,
+        "hint": scale.hint,
+    }
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+@cache
+def _code() -> str:
+    """Of what makes a payload. The version alone stays the same from one commit to the next."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return digest([__version__, *map(file_digest, sources)])

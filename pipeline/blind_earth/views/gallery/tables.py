@@ -1,6 +1,6 @@
 """The gallery's tables of scores: one for each set of maps that can be ranked together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from blind_earth.analysis.ranking import MIN_CELLS, contests, region_text
@@ -12,6 +12,20 @@ from blind_earth.scoring.rows import (
 )
 from blind_earth.scoring.truth import NO_TRUTH
 from blind_earth.text import one_line
+
+_HINTS = {
+    "auc": "AUC and debiased accuracy judge a map's shape, however it leans. Accuracy takes its "
+    "answers as they are. A lower Brier score is better.",
+    "rank_correlation": "Rank correlation and the debiased mean error (MAE) judge the shape of a map "
+    "of numbers. A model that knows how unsure it is has 80% of the truth between q10 and q90.",
+    "distance_km_median": "Positions are judged by their great-circle distance from the truth.",
+}
+
+
+def hints(rows: Iterable[ScoreRow]) -> list[str]:
+    """How to read the measures that these rows are ranked by."""
+    ranking = {tables_of(row).measures(row)[0].key for row in rows}
+    return [text for key, text in _HINTS.items() if key in ranking]
 
 
 def score_tables(scores: Mapping[str, ScoreRow], items: Sequence[Mapping[str, Any]]) -> list[Any]:
@@ -31,32 +45,33 @@ def _table(rows: list[ScoreRow], links: Mapping[str, Mapping[str, Any]]) -> dict
     more += [Measure("inferred_share", "Inferred", ".1%")] * any(row["inferred"] for row in rows)
     # Baselines differ a little with the cells, so they are those of the most complete map.
     fullest = max(rows, key=lambda row: (not row["unranked"], row["answered"]))
-    grid = f", on the {fullest['step']:g}° grid" * (len({row["step"] for row in rows}) > 1)
+    step = fullest["step"]
+    sites = f"on the {step:g}° grid" if step else f"at {fullest['points']}"
+    region = region_text(first["region"])
     return {
         "caption": one_line(
-            f"{label} against {first['truth']}, over {region_text(first['region'])}"
-            + f" at {first['step']:g}°" * (first["cells"] < MIN_CELLS)
+            f"{label} against {first['truth']}, over {region}"
+            + (f" at {step:g}°" if step and first["cells"] < MIN_CELLS else "")
         ),
-        "main": [one.heading for one in main],
-        "more": [one.heading for one in more],
+        "main": main,
+        "more": more,
+        "has_lean": any(row["verdict_lean"] for row in rows),
         "rows": [
             {
                 **links[row["name"]],
                 "rank": row["rank"],
                 "confusions": [
                     one_line(f"{one['truth']} called {one['answer']} ({one['share']:.1%})")
-                    for one in (row["confusions"] or [])[:3]
+                    for one in (row.get("confusions") or [])[:3]
                 ],
                 "main": _figures(row, main),
-                "verdicts": [
-                    row["verdict_shape"] or "score it again for this",
-                    row["verdict_lean"] or "",
-                ],
+                "shape": row["verdict_shape"] or "score it again for this",
+                "lean": row["verdict_lean"] or "",
                 "more": _figures({**row, "inferred_share": row["inferred"] / row["cells"]}, more),
             }
             for row in rows
         ],
-        "baseline_note": f"a baseline{grid}",
+        "baseline_note": "a baseline" + f", {sites}" * (len({row["step"] for row in rows}) > 1),
         "baselines": {
             one_line(name): [one.text(values.get(one.key)) for one in main]
             for name, values in tables.baselines(fullest).items()

@@ -1,5 +1,6 @@
-"""The gallery, driven in real Chromium from the disk."""
+"""The gallery, driven from the disk in real Chromium, or in Firefox if GALLERY_BROWSER=firefox."""
 
+import os
 import shutil
 
 import numpy as np
@@ -10,10 +11,11 @@ from playwright.sync_api import sync_playwright
 from blind_earth.analysis.writing import score_atlas
 from blind_earth.answers.records import Status
 from blind_earth.atlas.folder import Atlas
+from blind_earth.geography import natural_earth
 from blind_earth.spec.experiment import AnalysisSettings
+from blind_earth.spec.method import Method
 from blind_earth.spec.question import Question
-from blind_earth.views.report import build_report
-from tests.support.gallery import FIJI, FINE, QUESTIONS
+from tests.support.gallery import FIJI, FINE, QUESTIONS, paint_numbers_and_places, write_page
 from tests.support.geographer import WORLD, knowing, paint_answers
 from tests.support.painted import (
     COARSE,
@@ -33,6 +35,20 @@ QUIET = [
     "--disable-sync",
     "--no-first-run",
 ]
+QUIET_FIREFOX = {
+    "app.normandy.enabled": False,
+    "app.update.disabledForTesting": True,
+    "browser.region.update.enabled": False,
+    "browser.safebrowsing.update.enabled": False,
+    "datareporting.healthreport.uploadEnabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "extensions.update.enabled": False,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "network.dns.disabled": True,
+    "toolkit.telemetry.enabled": False,
+    "toolkit.telemetry.unified": False,
+}
 
 
 @pytest.fixture(scope="session")
@@ -74,49 +90,76 @@ def atlas(tmp_path_factory):
             group="Run",
             checkpoint=step,
         )
+    land = natural_earth.land(COARSE).reshape(COARSE.shape) * 1.0
+    for at, values in enumerate([land, 1 - land], 1):
+        edition = paint_map(atlas, f"edition{at}", values, position=10, created=f"202{at}")
+        method = Method(model="hf:test/watched", question=Question(), edition=str(at))
+        edition.copy(edition.path, edition.tags.model_copy(update={"method": method}))
     score_atlas(
         atlas,
         AnalysisSettings(),
-        ["noise", "quarter", "small", "stopped", "fiji", "world"],
+        ["noise", "quarter", "small", "stopped", "fiji", "world", "edition1", "edition2"],
     )
     score_atlas(
         atlas, AnalysisSettings(truth=box_file(atlas.root / "t.json", 0, 0, 90, 60)), ["hostile"]
     )
     paint_layer(atlas, "probe", noise(), kind="fitted", group="Probes")
-    Image.new("RGB", (31, 20)).save(atlas.analysis / "chart.png")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("blind_earth.views.report.write_pictures", lambda *_: ([], []))
-        patch.setattr("blind_earth.views.report.series_charts", lambda *_: {})
-        build_report(atlas)
+    Image.new("RGB", (31, 20)).save(chart := atlas.analysis / "chart.png")
+    write_page(atlas, {chart: "chart"})
     return atlas
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
+def places_atlas(tmp_path_factory):
+    atlas = Atlas(tmp_path_factory.mktemp("places"))
+    paint_numbers_and_places(atlas)
+    write_page(atlas)
+    return atlas
+
+
+@pytest.fixture(scope="package")
 def browser():
-    needs(shutil.which("chromium"), "needs chromium on the PATH")
+    """Not for the whole session, as Playwright's event loop would be in the way of later tests."""
+    name = os.environ.get("GALLERY_BROWSER", "chromium")
+    path = shutil.which(name) or shutil.which(f"{name}-esr")
+    needs(path, f"needs {name} on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        if name == "firefox":
+            # This channel drives an ordinary Firefox, by WebDriver BiDi.
+            yield playwright.firefox.launch(
+                channel="moz-firefox", executable_path=path, firefox_user_prefs=QUIET_FIREFOX
+            )
+        else:
+            yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
-@pytest.fixture(scope="module")
-def tab(browser, atlas):
+@pytest.fixture(scope="package")
+def tab(browser):
     """One page for all tests, as loading it is most of their cost."""
     page, faults = browser.new_page(has_touch=True), []
+    page.set_default_timeout(20_000)
     page.on("console", lambda message: faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on(
-        "request", lambda request: request.is_navigation_request() or faults.append(request.url)
+        "request",
+        lambda request: (
+            request.url.startswith("data:")
+            or request.is_navigation_request()
+            or faults.append(request.url)
+        ),
     )
-    page.goto(atlas.gallery.as_uri())
-    page.wait_for_selector("body[data-ready]")
     return page, faults
 
 
 @pytest.fixture
 def visit(tab, atlas):
     page, faults = tab
+    faults.clear()
 
-    def go(address, width=1300, height=900):
+    def go(address, width=1300, height=900, atlas=atlas):
+        if page.url.partition("#")[0] != atlas.gallery.as_uri():
+            page.goto(atlas.gallery.as_uri())
+            page.wait_for_selector("body[data-ready]")
         page.set_viewport_size({"width": width, "height": height})
         page.mouse.move(0, 0)
         page.evaluate(

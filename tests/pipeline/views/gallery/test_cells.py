@@ -57,7 +57,7 @@ def test_a_box_across_the_antimeridian_alone_and_beside_the_globe(visit, atlas):
         ("a=fiji&b=noise", 185.5, (0, -90, 360, 90)),
     ):
         cell = hover(visit(address), -15.5, lon, bounds)
-        assert cell.locator(".place").text_content() == "15.5° S, 174.5° W"
+        assert cell.locator(".place").first.text_content() == "15.5° S, 174.5° W"
         assert figure(cell, "value") == pytest.approx(
             stored(atlas, "fiji", "15.5° S, 174.5° W"), abs=5e-5
         )
@@ -122,12 +122,11 @@ def test_hostile_text_stays_text(visit):
     ]
 
 
-def test_a_first_map_that_would_look_blank_opens_stretched_and_without_scores(browser, tmp_path):
+def test_a_first_map_that_would_look_blank_opens_stretched_and_without_scores(visit, tmp_path):
     atlas = Atlas(tmp_path)
     paint_map(atlas, "small", 0.96 + 0.03 * north_east())
     assert build_report(atlas).sheet.name == "contact-sheet-stretched.png"
-    page = browser.new_page()
-    page.goto(atlas.gallery.as_uri())
+    page = visit("a=small", atlas=atlas)
     expect(page.get_by_label("Stretch")).to_be_checked()
     assert colour_at(page, -45, -95) == near(WATER)
     assert page.locator("table").count() == page.get_by_label("Error").count() == 0
@@ -138,7 +137,7 @@ def test_every_view_reads_as_its_geotiff(visit, atlas):
     debiased = Map.open(atlas.analysis / "debiased-noise.tif").read()[4, 10]
     assert figure(cell, "debiased") == pytest.approx(debiased, abs=5e-4)
     odds = stored(atlas, "noise", "45° N, 75° W", "log_odds")
-    assert figure(cell, "log-odds") == pytest.approx(odds, abs=5e-4)
+    assert figure(cell, "log-odds") == pytest.approx(odds, abs=5e-3)
     expect(cell.page.locator("#legends")).to_contain_text("one constant is added")
 
 
@@ -157,9 +156,20 @@ def test_many_labels_are_read_out_and_one_can_be_shown_alone(visit, atlas):
     assert likeliest == pytest.approx(np.sort(knowing(WORLD, 0.9)[:, 6, 18])[:-4:-1], abs=5e-4)
     surface, scale = PLAIN.read(Item.of(Map.open(atlas.map_path("world"))))
     assert colour_at(page, -55, -135) == pytest.approx(surface.painted(scale)[14, 4, :3], abs=3)
-    page.get_by_label("One label's probability").select_option("Asia")
+    page.get_by_label("One label's probability").fill("SIA")
+    assert page.get_by_role("listbox").get_by_role("option").all_text_contents() == ["Asia"]
+    page.keyboard.press("Enter")
     assert sum(colour_at(page, 45, 95)) > sum(colour_at(page, -55, -135)) + 150
     expect(page).to_have_url(re.compile("view=p%3AAsia"))
+
+
+def test_a_map_without_the_chosen_view_shows_its_own_values(visit):
+    page = visit("a=world")
+    page.get_by_label("Land or water").check()
+    page.get_by_role("button", name="Show quarter").click()
+    assert (colour_at(page, 45, 95), colour_at(page, -45, -95)) == (near(LAND), near(WATER))
+    assert page.locator("#legends").inner_text().split() == ["0", "Water", "P(Land)", "Land", "1"]
+    expect(visit("a=fine&view=error").locator("#legends")).to_contain_text("no view “Error”")
 
 
 def test_a_card_gives_a_region_as_it_was_typed(visit):

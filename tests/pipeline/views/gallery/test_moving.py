@@ -76,12 +76,14 @@ def test_on_a_phone_nothing_overflows_and_a_tap_reads_a_cell(visit):
     page = visit("a=noise&b=hostile", width=340)
     page.get_by_role("slider").press("End")
     page.touchscreen.tap(*pixel_of(page, -25, 135))
-    assert page.locator(".place").all_text_contents() == ["25° S, 135° E"] * 2
+    assert page.locator(".place").all_text_contents() == ["25° S, 135° E"]
     page.locator("summary").last.click()
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
 
 
-def test_a_pinch_zooms(visit):
+def test_a_pinch_zooms(visit, browser):
+    if browser.browser_type.name != "chromium":
+        pytest.skip("only Chromium can be sent two fingers")
     page = visit("a=noise", width=340)
     x, y = pixel_of(page, 0, 0)
     touch = page.context.new_cdp_session(page)
@@ -105,7 +107,7 @@ def test_a_link_keeps_the_zoom_the_swipe_and_the_cell(visit, browser):
     elsewhere = browser.new_page(viewport=page.viewport_size)
     elsewhere.goto(page.url)
     elsewhere.wait_for_selector("body[data-ready]")
-    assert places(elsewhere) == ["45° N, 95° E"] * 2
+    assert places(elsewhere) == ["45° N, 95° E"]
     pictures = [one.locator("#map").evaluate("map => map.toDataURL()") for one in (page, elsewhere)]
     assert pictures[0] == pictures[1]
     elsewhere.close()
@@ -204,10 +206,26 @@ def test_the_wheel_alone_scrolls_the_page(visit):
 
 
 def test_a_slider_steps_through_a_series_in_the_order_of_its_numbers(visit):
-    assert visit("a=noise").locator(".series").is_hidden()
+    assert not visit("a=noise").locator(".series:visible").count()
     page = visit("a=step10")
     for step, text in ((300, "300"), (2000, "2,000")):
-        page.locator(".series input").press("ArrowRight")
+        page.locator(".series input:visible").press("ArrowRight")
         assert page.text_content("#name-a").endswith(f": {step}")
-        assert page.text_content(".series output") == text
+        assert page.text_content(".series output:visible") == text
     expect(page).to_have_url(re.compile("#a=step2000$"))
+    for text in ("300", "10"):
+        page.go_back()
+        expect(page.locator(".series output:visible")).to_have_text(text)
+
+
+def test_a_comparison_outlasts_a_slider_that_passes_over_the_compared_map(visit):
+    page = visit("a=step10&b=step300")
+    page.locator(".series input:visible").press("ArrowRight")
+    expect(page.locator("#name-b")).to_be_hidden()
+    page.get_by_label("Coastline").check()
+    page.locator(".series input:visible").press("ArrowRight")
+    expect(page.locator("#name-b")).to_be_visible()
+    assert [text.split()[-1] for text in page.locator(".name").all_text_contents()] == [
+        "2000",
+        "300",
+    ]

@@ -26,7 +26,7 @@ function parseAddress() {
       coast: given.get("coast") === "1",
     },
     camera: at && { lat: at[0], lon: at[1], times: at[2] },
-    place: cell && { lat: cell[0], lon: cell[1] },
+    place: cell && { lat: cell[0], lon: cell[1], name: given.get("place") ?? undefined },
     split: clamp(numbers("swipe", 1)?.[0] ?? 0.5, 0, 1),
     missing: [
       ...gone.map((key) => `map “${given.get(key)}”`),
@@ -49,7 +49,9 @@ function addressOf({ a, b, mode, view, stretch, coast }, viewer) {
     at: camera && !viewer.isWhole && numbers(camera.lat, camera.lon, camera.times),
     cell: viewer.held && numbers(place.lat, place.lon),
   };
-  return `#${new URLSearchParams(Object.entries(said).filter(([, value]) => value))}`;
+  const pairs = Object.entries(said).filter(([, value]) => value);
+  if (said.cell && place.name !== undefined) pairs.push(["place", place.name]);
+  return `#${new URLSearchParams(pairs)}`;
 }
 
 /** Small moves rewrite the latest entry of the history, and a new choice adds one. */

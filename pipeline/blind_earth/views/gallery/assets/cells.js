@@ -1,4 +1,4 @@
-// Unpacking the payload, and drawing one raster. The page's scripts are joined into one module.
+// Unpacking the payload, and drawing one map. The page's scripts are joined into one module.
 
 const payload = JSON.parse(document.getElementById("payload").textContent);
 const { items, pool } = payload;
@@ -13,13 +13,17 @@ function element(tag, className, ...children) {
   return made;
 }
 
-/** Floats that were packed as four planes of bytes, deflated, in base 64. */
-async function unpack(text) {
+/** From base 64, deflated. */
+function inflate(text) {
   const binary = atob(text);
   const packed = new Uint8Array(binary.length);
   for (let i = 0; i < packed.length; i++) packed[i] = binary.charCodeAt(i);
-  const stream = new Response(packed).body.pipeThrough(new DecompressionStream("deflate"));
-  const planes = new Uint8Array(await new Response(stream).arrayBuffer());
+  return new Response(new Response(packed).body.pipeThrough(new DecompressionStream("deflate")));
+}
+
+/** Floats that were packed as four planes of bytes. */
+async function unpack(text) {
+  const planes = new Uint8Array(await inflate(text).arrayBuffer());
   const bytes = new Uint8Array(planes.length);
   const count = planes.length / 4;
   for (let plane = 0; plane < 4; plane++) {
@@ -28,16 +32,42 @@ async function unpack(text) {
   return new Float32Array(bytes.buffer);
 }
 
+const orders = {};
+
+/** Whole numbers, from their steps in the rising order of other values, of which NaN comes last. */
+function fromSteps(steps, guideKey) {
+  const guide = pool[guideKey].map((value) => (Number.isNaN(value) ? Infinity : value));
+  orders[guideKey] ??= Uint32Array.from(guide.keys()).sort((a, b) => guide[a] - guide[b] || a - b);
+  const values = new Float32Array(steps.length);
+  let sum = 0;
+  orders[guideKey].forEach((cell, i) => {
+    sum += steps[i];
+    values[cell] = sum === payload.noWhole ? NaN : sum;
+  });
+  return values;
+}
+
 await Promise.all(
-  pool.map(async (value, place) => {
-    if (typeof value === "string") pool[place] = await unpack(value);
+  Object.entries(pool).map(async ([key, text]) => {
+    if (key.startsWith("json")) pool[key] = await inflate(text).json();
+    else if (key.startsWith("floats")) pool[key] = await unpack(text);
+    else {
+      const [guideKey, packed] = text.split(" ");
+      const steps = await unpack(packed);
+      let values;
+      // Sorting takes a while, so it waits until the view is needed.
+      Object.defineProperty(pool, key, { get: () => (values ??= fromSteps(steps, guideKey)) });
+    }
   }),
 );
 
-/** What the switches select of an item. A layer has only its own values; a map may lack a view. */
+/** What the switches select of an item. One that lacks that view shows its own values. */
 function look(item, state) {
-  const view = item.views[item.isMap ? state.view : "probability"];
-  return view && { view, scale: (state.stretch && view.stretched) || view.fixed };
+  const chosen = item.views[state.view];
+  const view = chosen ?? item.views.probability;
+  const scale = (state.stretch && view.stretched) || view.fixed;
+  const lacksIt = item.isMap && !chosen && view.fixed.label !== aboutView(state.view).noun;
+  return { view, scale, lacksIt };
 }
 
 const channels = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
@@ -47,15 +77,15 @@ function colourer(scale) {
     const colours = new Map(scale.classes.map((one) => [one.value, channels(one.colour)]));
     return (value) => colours.get(value);
   }
-  const stops = scale.stops.map(channels);
-  const last = 1024;
-  const table = Array.from({ length: last + 1 }, (_, level) => {
-    const along = (level / last) * (stops.length - 1);
-    const stop = Math.min(Math.floor(along), stops.length - 2);
-    return stops[stop].map((from, i) => from + (stops[stop + 1][i] - from) * (along - stop));
-  });
-  const span = scale.high - scale.low || 1;
-  return (value) => table[Math.round(clamp((value - scale.low) / span, 0, 1) * last)];
+  const [values, colours] = [scale.ramp.map(([value]) => value), scale.ramp.map(([, one]) => channels(one))];
+  return (value) => {
+    if (Number.isNaN(value)) return undefined;
+    let next = 1;
+    while (next < values.length - 1 && values[next] <= value) next++;
+    const along = clamp((value - values[next - 1]) / (values[next] - values[next - 1]) || 0, 0, 1);
+    const [from, to] = [colours[next - 1], colours[next]];
+    return [0, 1, 2].map((i) => from[i] + (to[i] - from[i]) * along);
+  };
 }
 
 /** One pixel per cell, kept until the switches change. */
@@ -132,9 +162,9 @@ function drawItem(pen, camera, frame, item, state) {
   const [west, south, east, north] = item.bounds;
   pen.save();
   clip(pen, rectangle(camera, frame));
-  pen.fillStyle = hatching;
+  pen.fillStyle = item.dots ? payload.ground : hatching;
   pen.fillRect(0, 0, camera.width, camera.height);
-  for (const turn of seen ? TURNS : []) {
+  for (const turn of item.dots ? [] : TURNS) {
     if (east + turn <= frame[0] || west + turn >= frame[2]) continue;
     // The last block of a thinned map may be cut short.
     const [cols, rows] = [(east - west) / item.step, (north - south) / item.step];
@@ -143,8 +173,9 @@ function drawItem(pen, camera, frame, item, state) {
     const [left, right] = [x, x + width].map((at) => Math.round(at * devicePixelRatio) / devicePixelRatio);
     pen.drawImage(image(item, seen), 0, 0, cols, rows, left, y, right - left, height);
   }
-  if (state.coast) drawCoast(pen, camera, frame, item, (seen?.scale ?? item.views.probability.fixed).coast);
-  if (seen) writeNames(pen, camera, seen.view.names);
+  if (state.coast) drawCoast(pen, camera, frame, item, item.dots ? COAST_UNDER_DOTS : seen.scale.coast);
+  if (item.dots) drawDots(pen, camera, item, seen);
+  writeNames(pen, camera, seen.view.names);
   pen.restore();
 }
 
@@ -184,8 +215,10 @@ function drawCoast(pen, camera, frame, item, colour) {
   pen.stroke();
 }
 
-/** The cell at a place, with its bounds on that turn of the globe. Null outside the grid. */
-function cellAt(item, { lat, lon }) {
+/** The cell at a place, with its bounds on that turn of the globe. Null outside the map. */
+function cellAt(item, place) {
+  if (item.dots) return dotOf(item, place);
+  const { lat, lon } = place;
   const [west, south, east, north] = item.bounds;
   const across = (((lon - west) % 360) + 360) % 360;
   if (across >= east - west || lat > north || lat <= south) return null;

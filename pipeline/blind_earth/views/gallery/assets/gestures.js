@@ -17,8 +17,8 @@ function listenToPointers(viewer) {
 
   function hover(event) {
     viewer.pointer = pointOf(event);
-    const place = viewer.placeAt(viewer.pointer);
-    if (viewer.held || !viewer.holds(place)) viewer.drawTip();
+    const place = !viewer.held && viewer.pick(viewer.pointer);
+    if (!place) viewer.drawTip();
     else viewer.read(place);
   }
 
@@ -32,12 +32,12 @@ function listenToPointers(viewer) {
     else viewer.panBy(to[0] - from[0], to[1] - from[1]);
   }
 
-  function click(point) {
-    const place = viewer.placeAt(point);
-    const cellOf = (one) => viewer.cellShownAt(one)?.index;
-    const again = viewer.held && cellOf(place) === cellOf(viewer.place);
-    viewer.pointer = point;
-    viewer.hold(again || !viewer.holds(place) ? null : place);
+  function click(point, isFinger) {
+    const place = viewer.pick(point, isFinger ? 2 * REACH : REACH);
+    const cellOf = (one) => viewer.locate(one).cell?.index;
+    const again = place && viewer.held && cellOf(place) === cellOf(viewer.place);
+    viewer.pointer = isFinger ? null : point;
+    viewer.hold(again ? null : place);
   }
 
   const on = (type, listener) => viewer.canvas.addEventListener(type, listener, { passive: false });
@@ -50,11 +50,9 @@ function listenToPointers(viewer) {
   on("pointermove", (event) => (fingers.has(event.pointerId) ? drag(event) : hover(event)));
   on("lostpointercapture", (event) => fingers.delete(event.pointerId));
   on("pointerup", (event) => {
-    if (fingers.delete(event.pointerId) && pressedAt) click(pressedAt);
+    if (fingers.delete(event.pointerId) && pressedAt) click(pressedAt, event.pointerType === "touch");
   });
-  on("pointerleave", (event) => {
-    // A finger leaves as it lifts, and a small screen may show no value but the tooltip's.
-    if (event.pointerType === "touch") return;
+  on("pointerleave", () => {
     viewer.pointer = null;
     viewer.drawTip();
   });
@@ -89,7 +87,7 @@ function listenToKeys(viewer) {
     const factor = { "+": 2, "=": 2, "-": 1 / 2, 0: 0 }[event.key];
     if (event.ctrlKey || event.metaKey || event.altKey || (!arrow && factor === undefined)) return;
     event.preventDefault();
-    if (!arrow) viewer.zoomTo(factor, factor > 1 && viewer.placeInSight);
+    if (!arrow) viewer.zoomTo(factor, factor > 1 && viewer.spotInSight);
     else if (event.shiftKey) viewer.panBy(-80 * arrow[0], 80 * arrow[1]);
     else viewer.step(arrow);
   });
@@ -100,7 +98,7 @@ function listenToKeys(viewer) {
 
 function listenToButtons(viewer) {
   // Not to a cell that the pointer only crossed on its way to the button.
-  byId("zoom-in").onclick = () => viewer.zoomTo(2, viewer.held && viewer.placeInSight);
+  byId("zoom-in").onclick = () => viewer.zoomTo(2, viewer.held && viewer.spotInSight);
   byId("zoom-out").onclick = () => viewer.zoomTo(1 / 2);
   byId("zoom-all").onclick = () => viewer.lookAt(null);
   byId("release").onclick = () => viewer.hold(null);

@@ -1,4 +1,4 @@
-// The switches, the sliders, the cards and the tables.
+// The switches, the finders, the sliders, the cards and the tables.
 
 const cards = [...document.querySelectorAll(".card")];
 const sliders = [...document.querySelectorAll(".series")].map((label) => ({
@@ -12,7 +12,7 @@ const viewer = new Viewer(state, () => address.replace(addressOf(state, viewer))
 function followAddress() {
   const { switches, camera, place, split, missing } = parseAddress();
   address.waiting = null;
-  change({ ...switches, b: switches.b === switches.a ? null : switches.b });
+  change(switches);
   Object.assign(viewer, { camera, split, held: Boolean(place) });
   viewer.read(place);
   byId("notice").hidden = !missing.length;
@@ -24,13 +24,13 @@ function followAddress() {
 function change(changes) {
   Object.assign(state, changes);
   byId("notice").hidden = true;
-  for (const input of document.querySelectorAll("form input")) {
+  for (const input of document.querySelectorAll("form input[name]")) {
     input.checked = input.type === "radio" ? state[input.name] === input.value : state[input.name];
   }
   for (const select of document.querySelectorAll("#pair select")) {
     select.value = state[select.name] ? items.indexOf(state[select.name]) : "";
   }
-  if (byId("label")) byId("label").value = VIEWS[state.view] ? "probability" : state.view;
+  if (byId("label")) byId("label").value = VIEWS[state.view] ? "" : aboutView(state.view).button;
   for (const { label, input, steps } of sliders) {
     const at = steps.findIndex((step) => items[step.index] === state.a);
     label.hidden = at < 0;
@@ -38,6 +38,9 @@ function change(changes) {
     input.ariaValueText = label.querySelector("output").textContent = steps[at]?.text ?? "";
   }
   viewer.update();
+  for (const input of document.getElementsByName("view"))
+    input.classList.toggle("lacking", !viewer.shown.some((item) => item.views[input.value]));
+  byId("find").parentNode.hidden = !viewer.shown.some((item) => pool[item.names]?.some(Boolean));
   const wasOpen = Boolean(document.querySelector("#made details[open]"));
   const made = viewer.shown.map(
     (item) => cards[items.indexOf(item)].querySelector("template").content,
@@ -49,13 +52,18 @@ function change(changes) {
 }
 
 function choose(changes) {
-  const { a, b } = { ...state, ...changes };
-  change({ ...changes, b: b === a ? null : b });
+  change(changes);
   address.push(addressOf(state, viewer));
 }
 
+/** Choosing the same map twice ends the comparison. */
+function chooseMaps(changes) {
+  const { a, b } = { ...state, ...changes };
+  choose({ ...changes, b: b === a ? null : b });
+}
+
 function show(changes) {
-  choose(changes);
+  chooseMaps(changes);
   viewer.canvas.focus({ preventScroll: true });
   byId("viewer").scrollIntoView({ block: "start" });
 }
@@ -65,10 +73,10 @@ function drawCard(card) {
   const camera = fit(item.bounds, canvas.clientWidth, canvas.clientHeight);
   if (!camera.width) return;
   drawItem(prepare(canvas, camera), camera, item.bounds, item, state);
-  const { view, scale } = look(item, state) ?? {};
-  card.querySelector(".caution").textContent = view?.remarks.join("; ") ?? "";
-  const range = scale?.stretched ? `Stretched: ${scale.span}` : "";
-  card.querySelector(".range").textContent = scale ? range : `No ${aboutView(state.view).noun}`;
+  const { view, scale, lacksIt } = look(item, state);
+  card.querySelector(".caution").textContent = view.remarks.join("; ");
+  const range = scale.stretched ? `Stretched: ${scale.span}` : "";
+  card.querySelector(".range").textContent = lacksIt ? `Has ${lackText(state)}` : range;
 }
 
 /** Cells without a number go last, whichever way the column is sorted. */
@@ -91,17 +99,27 @@ function sortBy(heading) {
 }
 
 document.addEventListener("change", ({ target }) => {
-  if (!target.form) return;
-  if (target.id === "label") return choose({ view: target.value });
+  if (!target.form || !target.name) return;
   const chosen = { checkbox: target.checked, radio: target.value }[target.type];
-  choose({ [target.name]: chosen ?? items[target.value] ?? null });
+  if (chosen === undefined) chooseMaps({ [target.name]: items[target.value] ?? null });
+  else choose({ [target.name]: chosen });
 });
-for (const { input, steps } of sliders) {
-  input.oninput = () => {
-    change({ a: items[steps[input.value].index] });
-    viewer.onMove();
-  };
-}
+for (const { input, steps } of sliders)
+  input.oninput = () => choose({ a: items[steps[input.value].index] });
+if (byId("label"))
+  listenToFinder(byId("label"), {
+    search: (text) => matches(payload.labels, text),
+    describe: (index) => [payload.labels[index]],
+    pick: (index) => choose({ view: `p:${payload.labels[index]}` }),
+  });
+listenToFinder(byId("find"), {
+  search: (text) =>
+    viewer.shown
+      .filter((item, i, [first]) => item.dots && !(i && item.names === first.names && item.places === first.places))
+      .flatMap((item) => matches(pool[item.names], text).map((index) => ({ item, index }))),
+  describe: ({ item, index }) => [pool[item.names][index], placeText(item, { row: index, col: index })],
+  pick: ({ item, index }) => viewer.goTo(placeOf(item, index)),
+});
 for (const listen of [listenToPointers, listenToDivider, listenToKeys, listenToButtons])
   listen(viewer);
 const resizing = new ResizeObserver((entries) => {

@@ -1,15 +1,20 @@
-// Saying what the colours and one cell mean.
+// Saying what the colours and one cell or place mean.
 
 const NOT_ASKED = 0;
 const VIEWS = Object.fromEntries(payload.views);
 
 const LIKELIEST = 3;
+const MOST_NEIGHBOURS = 6;
 
 /** One label's probability is a view too, named as its band is. */
-const aboutView = (name) => VIEWS[name] ?? { noun: `P(${name.slice(2)})`, note: "" };
+const aboutView = (name) => VIEWS[name] ?? { noun: `P(${name.slice(2)})`, button: name.slice(2) };
+
+const fixed = (value, decimals) =>
+  (value + 0).toLocaleString("en-US", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
 
 function figure(value) {
-  if (Number.isInteger(value)) return String(value);
+  if (Number.isInteger(value)) return fixed(value, 0);
+  if (Math.abs(value) > 1) return fixed(value, Math.abs(value) < 1000 ? 2 : 0);
   if (Math.abs(value) < 0.001) return value.toExponential(2);
   // A probability just short of 1 must not read as 1.
   if (value > 0.999 && value < 1) return value.toFixed(1 - Math.floor(Math.log10(1 - value)));
@@ -19,9 +24,9 @@ function figure(value) {
 function valueText(view, cell) {
   const value = pool[view.cells][cell.index];
   if (Number.isNaN(value)) return "no value";
-  if (view.decimals) return (value / 10 ** view.decimals).toFixed(view.decimals);
-  const named = view.fixed.classes.find((one) => one.value === value);
-  return named?.name ?? figure(value);
+  const named = view.classes[value];
+  const text = view.decimals === null ? figure(value) : fixed(value / 10 ** view.decimals, view.decimals);
+  return named ?? `${text} ${view.unit}`.trim();
 }
 
 function statusText(item, cell) {
@@ -34,14 +39,16 @@ function statusText(item, cell) {
   );
 }
 
-function placeText(item, cell) {
-  const { lat, lon } = pool[item.places];
-  return `${lat[cell.row]}, ${lon[cell.col]}`;
+function placeText(item, cell, places = item.places) {
+  const { lat, lon } = pool[places];
+  return lat[cell.row] ? `${lat[cell.row]}, ${lon[cell.col]}` : "no value";
 }
 
-function promptOf({ prompt }, cell) {
+const nameOf = (item, cell) => pool[item.names]?.[cell.index] || placeText(item, cell);
+
+function promptOf({ prompt, names }, cell) {
   const { lat, lon } = pool[prompt.places];
-  const written = { lat: lat[cell.row], lon: lon[cell.col] };
+  const written = { lat: lat[cell.row], lon: lon[cell.col], place: pool[names]?.[cell.index] };
   const parts = prompt.parts.map((part, i) => (i % 2 ? element("mark", "", written[part]) : part));
   return element("p", "prompt", ...parts);
 }
@@ -55,49 +62,89 @@ function likeliest(item, cell) {
     .slice(0, LIKELIEST);
 }
 
-function describeCell(item, place) {
-  const cell = cellAt(item, place);
-  const block = element("section", "cell", element("h3", "", item.title));
-  if (!cell) {
-    block.append(element("p", "quiet", "Outside this map."));
-    return block;
-  }
-  const list = element("dl");
-  const add = (kind, name, text) => list.append(element("dt", "", name), element("dd", kind, text));
-  add("place", item.stride > 1 ? "Cell shown" : "Cell", placeText(item, cell));
-  for (const kind of Object.keys(VIEWS)) {
-    const view = item.views[kind];
-    if (view) add(kind === "probability" ? "value" : kind, view.fixed.label, valueText(view, cell));
-  }
-  for (const { view } of likeliest(item, cell)) add("likely", view.fixed.label, valueText(view, cell));
-  if (item.status !== null) add("status", "Status", statusText(item, cell));
-  block.append(list);
-  if (item.prompt?.system) block.append(element("p", "system", item.prompt.system));
-  if (item.prompt) block.append(promptOf(item, cell));
-  return block;
+/** What is known of a cell, as a class, a heading and a text for each fact. */
+function factsOf(item, cell) {
+  const fact = (kind, view) => [kind === "probability" ? "value" : kind, view.heading, valueText(view, cell)];
+  const name = pool[item.names]?.[cell.index];
+  const [own, ...others] = Object.keys(VIEWS).filter((kind) => item.views[kind]);
+  return [
+    name && ["name-of", "Place", name],
+    ["place", item.answers ? "Truth" : item.dots ? "Lies at" : item.stride > 1 ? "Cell shown" : "Cell", placeText(item, cell)],
+    item.answers && ["answer", "Answer", placeText(item, cell, item.answers)],
+    (!item.answers || pool[item.answers].lat[cell.row]) && fact(own, item.views[own]),
+    ...Object.entries(item.figures).map(([kind, view]) => fact(kind, view)),
+    ...others.map((kind) => fact(kind, item.views[kind])),
+    ...likeliest(item, cell).map(({ view }) => fact("likely", view)),
+    item.status !== null && ["status", "Status", statusText(item, cell)],
+  ].filter(Boolean);
 }
 
-/** A prompt that two maps share comes once, above both. */
-function describeCells(shown, place) {
-  const blocks = shown.map((item) => describeCell(item, place));
-  const [first, second] = blocks.map((block) => block.querySelector(".prompt"));
-  if (!second?.isEqualNode(first)) return blocks;
-  second.remove();
-  return [first, ...blocks];
+/** Two maps stand side by side, so that both are in sight. */
+function factTable(shown, cells) {
+  const rows = new Map();
+  shown.forEach((item, column) => {
+    const facts = cells[column] ? factsOf(item, cells[column]) : [];
+    for (const [kind, heading, text] of facts) {
+      const key = `${kind} ${heading}`;
+      if (!rows.has(key)) rows.set(key, { kind, heading, texts: shown.map(() => "") });
+      rows.get(key).texts[column] = text;
+    }
+  });
+  const lines = [...rows.values()].map(({ kind, heading, texts }) => {
+    const isShared = ["name-of", "place"].includes(kind) && texts[0] === texts[1];
+    const values = texts.slice(+isShared).map((text) => element("td", text && kind, text));
+    values[0].colSpan = 1 + isShared;
+    return element("tr", "", element("th", "", heading), ...values);
+  });
+  const titles = shown.map((item, column) => {
+    const missing = item.dots ? "No place of this map is here." : "Outside this map.";
+    return element("th", "", element("h3", "", item.title), cells[column] ? "" : element("p", "quiet", missing));
+  });
+  return element("table", "cell", element("tr", "", element("td"), ...titles), ...lines);
+}
+
+/** Places that hide under the one that is read out. `hold` takes one of them. */
+function neighbours(item, view, cell, hold) {
+  const others = dotsUnder(view, cell.index);
+  if (!others.length) return [];
+  // From the next one on, so that all are reached in turn.
+  const next = [...others.filter((i) => i > cell.index), ...others.filter((i) => i < cell.index)];
+  const buttons = next.slice(0, MOST_NEIGHBOURS).map((index) => {
+    const button = element("button", "link", nameOf(item, { row: index, col: index, index }));
+    button.onclick = () => hold(placeOf(item, index));
+    return button;
+  });
+  return [element("p", "under quiet", `${fixed(others.length, 0)} more on this spot:`, ...buttons)];
+}
+
+function describeCells(shown, place, state, hold) {
+  const cells = shown.map((item) => cellAt(item, place));
+  const asked = shown.map((item, i) => {
+    if (!item.prompt || !cells[i]) return element("div");
+    const system = item.prompt.system ? [element("p", "system", item.prompt.system)] : [];
+    return element("div", "", ...system, promptOf(item, cells[i]));
+  });
+  // A prompt that two maps share comes once.
+  if (asked[1]?.isEqualNode(asked[0])) asked.pop();
+  else if (asked[1]) asked.forEach((one, i) => one.firstChild?.before(element("p", "quiet", shown[i].title)));
+  const at = shown.findIndex((item, i) => item.dots && cells[i]);
+  const under = at < 0 ? [] : neighbours(shown[at], look(shown[at], state).view, cells[at], hold);
+  return [factTable(shown, cells), ...under, ...asked];
 }
 
 function tipText(item, place, state) {
-  const [cell, seen] = [cellAt(item, place), look(item, state)];
-  if (!cell || !seen) return "";
-  return `${placeText(item, cell)}\n${seen.scale.label}: ${valueText(seen.view, cell)}`;
+  const [cell, { view }] = [cellAt(item, place), look(item, state)];
+  if (!cell) return "";
+  const answer = item.answers ? `\nAnswer: ${placeText(item, cell, item.answers)}` : "";
+  return `${nameOf(item, cell)}${answer}\n${view.heading}: ${valueText(view, cell)}`;
 }
 
+const lackText = (state) => `no view “${aboutView(state.view).button}”, so it is shown as answered`;
+
 function legend(item, state) {
-  const { view, scale } = look(item, state) ?? {};
+  const { view, scale, lacksIt } = look(item, state);
   const block = element("div", "legend");
-  if (!scale) {
-    block.append(element("p", "caution", `${item.title} has no ${aboutView(state.view).noun}.`));
-  } else if (scale.classes.length) {
+  if (scale.classes.length) {
     const swatches = scale.classes.map(({ name, colour }) => {
       const swatch = element("i");
       swatch.style.background = colour;
@@ -108,7 +155,13 @@ function legend(item, state) {
     if (scale.hint) block.append(element("p", "quiet", scale.hint));
   } else {
     const bar = element("div", "bar");
-    bar.style.background = `linear-gradient(to right, ${scale.stops})`;
+    bar.style.background = `linear-gradient(to right, ${scale.ramp.map(([, colour, share]) => `${colour} ${100 * share}%`)})`;
+    const ticks = scale.ticks.map(([share, text]) => {
+      const tick = element("span", "", text);
+      tick.style.left = `${100 * share}%`;
+      return tick;
+    });
+    if (ticks.length) block.append(element("div", "ticks", ...ticks));
     const texts = [
       scale.ends[0],
       scale.label + (scale.stretched ? ", stretched" : ""),
@@ -116,8 +169,11 @@ function legend(item, state) {
     ];
     block.append(bar, element("div", "ends", ...texts.map((text) => element("span", "", text))));
   }
-  const remarks = [...(view?.remarks ?? [])];
-  if (view?.looksBlank && !state.stretch)
+  const remarks = [...view.remarks];
+  if (lacksIt) remarks.unshift(`this map has ${lackText(state)}`);
+  if (view.to && pool[item.names].length > MOST_LINES)
+    remarks.push(`at most ${fixed(MOST_LINES, 0)} of the places in sight get a line`);
+  if (view.looksBlank && !state.stretch)
     remarks.push(`nearly all values lie from ${view.stretched.span}: try Stretch`);
   if (remarks.length) block.append(element("p", "caution", remarks.join("; ")));
   return block;

@@ -1,6 +1,8 @@
-// The large map: where it looks, which of two maps shows, and the cell that is read out.
+// The large map: where it looks, which of two maps shows, and the cell or place that is read out.
 
 const BLINK_MS = 700;
+/** How many pixels from a dot still point at it. */
+const REACH = 14;
 
 /** The bounds that hold both. A globe is turned if its edge would cut the other in two. */
 function frameOf(a, b = a) {
@@ -25,7 +27,7 @@ class Viewer {
   /** The place that is read out, if any, and whether it stays when the pointer moves on. */
   place = null;
   held = false;
-  /** Where the tooltip points, in pixels. */
+  /** Where the mouse is, in pixels. Without it, the tooltip is at the held place. */
   pointer = null;
 
   /** `onMove` is called when the camera, the swipe or the held cell may have changed. */
@@ -36,7 +38,9 @@ class Viewer {
 
   /** Follow the state. The view stays where it is, unless the new maps lie elsewhere. */
   update() {
-    const { a, b, mode, view } = this.state;
+    const { a, mode, view } = this.state;
+    // A slider may pass over the compared map, which stays chosen.
+    const b = this.state.b === a ? null : this.state.b;
     this.shown = b ? [a, b] : [a];
     const frame = frameOf(...this.shown);
     const slack = (frame[2] - frame[0]) / 20;
@@ -57,8 +61,8 @@ class Viewer {
     const alike = legends.length > 1 && legends[0].isEqualNode(legends[1]);
     if (b && !alike)
       legends.forEach((one, i) => one.prepend(element("h3", "", this.shown[i].title)));
-    const note = this.shown.some((item) => item.isMap) && aboutView(view).note;
-    const notes = note ? [element("p", "quiet", note)] : [];
+    const said = new Set(this.shown.map((item) => item.views[view]?.note).filter(Boolean));
+    const notes = [...said].map((note) => element("p", "quiet", note));
     byId("legends").replaceChildren(...legends.slice(alike ? 1 : 0), ...notes);
     this.read(this.place);
   }
@@ -123,17 +127,7 @@ class Viewer {
       drawItem(pen, camera, this.window, this.shown[1], state);
       pen.restore();
     }
-    const cell = this.place && this.cellShownAt(this.place);
-    if (cell) {
-      const [x, y, width, height] = rectangle(camera, cell.bounds);
-      for (const [colour, out] of [
-        ["#000", 2.5],
-        ["#fff", 1],
-      ]) {
-        Object.assign(pen, { strokeStyle: colour, lineWidth: 1.5 });
-        pen.strokeRect(x - out, y - out, width + 2 * out, height + 2 * out);
-      }
-    }
+    if (this.place) this.outline(pen, this.place);
     byId("name-a").textContent = this.itemAt(0).title;
     this.canvas.classList.toggle("zoomed", camera.times > 1);
     byId("divider").style.left = `${100 * this.split}%`;
@@ -141,10 +135,38 @@ class Viewer {
     this.drawTip();
   }
 
+  outline(pen, place) {
+    const { camera } = this;
+    const { item, cell, point } = this.locate(place);
+    if (!cell) return;
+    for (const [colour, out, lineWidth] of [
+      ["#000", 2.5, 3],
+      ["#fff", 1, 1],
+    ]) {
+      Object.assign(pen, { strokeStyle: colour, lineWidth: 1.5 });
+      if (!item.dots) {
+        const [x, y, width, height] = rectangle(camera, cell.bounds);
+        pen.strokeRect(x - out, y - out, width + 2 * out, height + 2 * out);
+        continue;
+      }
+      pen.beginPath();
+      pen.arc(...point, 7 + out, 0, 2 * Math.PI);
+      pen.stroke();
+      const ends = lineOf(look(item, this.state).view, cell.index);
+      if (!ends) continue;
+      pen.beginPath();
+      traceLine(pen, camera, ...ends);
+      pen.lineWidth = lineWidth;
+      pen.stroke();
+    }
+  }
+
   drawTip() {
-    const [tip, [x, y]] = [byId("tip"), this.pointer ?? []];
-    const place = this.pointer && this.placeAt(this.pointer);
-    tip.textContent = place && this.holds(place) ? tipText(this.itemAt(x), place, this.state) : "";
+    const tip = byId("tip");
+    const place = this.pointer ? this.pick(this.pointer) : this.held && this.spotInSight && this.place;
+    const { item, point } = place ? this.locate(place) : {};
+    const [x, y] = this.pointer ?? point ?? [];
+    tip.textContent = place ? tipText(this.pointer ? this.itemAt(x) : item, place, this.state) : "";
     tip.hidden = !tip.textContent;
     const beside = (at, size, room) => Math.max(at + size + 16 > room ? at - size - 12 : at + 16, 0);
     tip.style.left = `${beside(x, tip.offsetWidth, this.camera.width)}px`;
@@ -154,7 +176,12 @@ class Viewer {
   read(place) {
     this.place = place;
     byId("held").hidden = !this.held;
-    byId("readout").replaceChildren(...(place ? describeCells(this.shown, place) : []));
+    byId("viewer").classList.toggle("holding", this.held);
+    const hold = (other) => {
+      this.hold(other);
+      (document.querySelector(".under button") ?? this.canvas).focus({ preventScroll: true });
+    };
+    byId("readout").replaceChildren(...(place ? describeCells(this.shown, place, this.state, hold) : []));
     // A completion's own question comes after its examples.
     for (const prompt of document.querySelectorAll(".prompt"))
       prompt.scrollTop = prompt.scrollHeight;
@@ -168,8 +195,24 @@ class Viewer {
     this.onMove();
   }
 
-  cellShownAt(place) {
-    return cellAt(this.itemAt(toX(this.camera, place.lon)), place);
+  /** The map that shows a place, its cell there, and its spot in degrees and in pixels. */
+  locate(place) {
+    const found = this.shown.map((item) => {
+      const cell = cellAt(item, place);
+      const own = cell && item.dots && spotsOf(look(item, this.state).view).map((all) => all[cell.index]);
+      // A place without an answer has no dot, and is marked where it lies.
+      const [lat, lon] = own && !own.some(Number.isNaN) ? own : [place.lat, place.lon];
+      return { item, cell, spot: { lat, lon }, point: toPixel(this.camera, lat, lon) };
+    });
+    return found.find(({ item, point }) => item === this.itemAt(point[0])) ?? found[0];
+  }
+
+  /** What a point in pixels means: a position on a grid, or the nearest dot. Null if nothing. */
+  pick(point, reach = REACH) {
+    const [item, place] = [this.itemAt(point[0]), this.placeAt(point)];
+    if (!item.dots) return this.holds(place) ? place : null;
+    const cost = (x, y) => (x * x + y * y <= reach * reach ? x * x + y * y : Infinity);
+    return bestDot(item, look(item, this.state).view, this.camera, point, cost);
   }
 
   placeAt([x, y]) {
@@ -182,11 +225,10 @@ class Viewer {
     return lon >= west && lon < east && lat > south && lat <= north;
   }
 
-  /** The place that is read out, unless it has been panned out of sight. */
-  get placeInSight() {
-    const { camera, place } = this;
-    const [x, y] = place ? [toX(camera, place.lon), toY(camera, place.lat)] : [];
-    return x >= 0 && x <= camera.width && y >= 0 && y <= camera.height ? place : null;
+  /** Where the place that is read out is shown, unless it has been panned out of sight. */
+  get spotInSight() {
+    const { spot, point } = this.place ? this.locate(this.place) : {};
+    return point && isInSight(this.camera, ...point) ? spot : null;
   }
 
   /** Null shows the whole. */
@@ -220,22 +262,35 @@ class Viewer {
     this.lookAt(this.camera);
   }
 
-  /** Hold the next cell, and bring it into view. */
-  step([east, north]) {
+  /** Hold a place, and bring it into view. */
+  goTo(place) {
     const { camera } = this;
-    const from = this.placeInSight ?? { lon: camera.lon, lat: camera.lat };
-    const { step } = this.itemAt(toX(camera, from.lon));
-    const point = [from.lon, from.lat, from.lon, from.lat];
-    const [left, bottom, right, top] = this.cellShownAt(from)?.bounds ?? point;
-    const place = {
-      lon: (left + right) / 2 + (east * (right - left + step / 2)) / 2,
-      lat: (bottom + top) / 2 + (north * (top - bottom + step / 2)) / 2,
-    };
-    if (!this.holds(this.wraps ? { ...place, lon: camera.lon } : place)) return;
-    const [x, y] = [toX(camera, place.lon), toY(camera, place.lat)];
+    const [x, y] = this.locate(place).point;
+    this.pointer = null;
     if (camera.times > 1)
       this.panBy(clamp(x, 40, camera.width - 40) - x, clamp(y, 40, camera.height - 40) - y);
-    this.pointer = null;
     this.hold(place);
+  }
+
+  /** Go to the next cell, or the next dot, in a direction. */
+  step([east, north]) {
+    const { camera, spotInSight } = this;
+    const from = spotInSight ? this.place : { lon: camera.lon, lat: camera.lat };
+    const { item, cell, point } = this.locate(from);
+    if (item.dots) {
+      const cost = (x, y) => {
+        const [ahead, aside] = [x * east - y * north, Math.abs(x * north + y * east)];
+        return !cell ? Math.hypot(x, y) : ahead > 0 ? ahead + 2 * aside : Infinity;
+      };
+      const dot = bestDot(item, look(item, this.state).view, camera, point, cost);
+      if (dot) this.goTo(dot);
+      return;
+    }
+    const [left, bottom, right, top] = cell?.bounds ?? [from.lon, from.lat, from.lon, from.lat];
+    const place = {
+      lon: (left + right) / 2 + (east * (right - left + item.step / 2)) / 2,
+      lat: (bottom + top) / 2 + (north * (top - bottom + item.step / 2)) / 2,
+    };
+    if (this.holds(this.wraps ? { ...place, lon: camera.lon } : place)) this.goTo(place);
   }
 }
