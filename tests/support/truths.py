@@ -1,6 +1,8 @@
 import geopandas
 import numpy as np
+import rasterio
 import shapely
+from affine import Affine
 
 from blind_earth.analysis.truths import truth_source
 from blind_earth.grid import Points
@@ -35,3 +37,18 @@ def places_at(*positions, names=None, countries=None):
 
 def centres_of(grid):
     return places_at(*grid.points(range(grid.size)))
+
+
+def raster_file(path, values, transform=None, crs="EPSG:4326", *, change=None, **profile):
+    """Over the globe, unless a transform says otherwise. `change` gets the open file."""
+    bands = np.reshape(values, (-1, *np.shape(values)[-2:]))
+    count, height, width = bands.shape
+    transform = transform or Affine(360 / width, 0, -180, 0, -180 / height, 90)
+    shape = {"count": count, "height": height, "width": width, "dtype": bands.dtype}
+    with rasterio.open(
+        path, "w", "GTiff", crs=crs, transform=transform, **shape, **profile
+    ) as file:
+        file.write(bands)
+        if change:
+            change(file)
+    return path

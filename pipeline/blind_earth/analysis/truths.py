@@ -1,22 +1,20 @@
 """Which truth each map is set against: the one chosen, the one it keeps, or Natural Earth."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
-from itertools import compress
+from functools import partial
 from pathlib import Path
 
-import shapely
-
 from blind_earth.analysis.score_rows import stored_scores
+from blind_earth.analysis.stored_layers import truth_name
+from blind_earth.analysis.truth_sources import chosen_source, truth_source
 from blind_earth.answers.labels import listed
-from blind_earth.atlas.folder import Atlas
+from blind_earth.answers.units import unit_of
+from blind_earth.atlas.folder import Atlas, map_files
 from blind_earth.atlas.maps import Map, readable
 from blind_earth.atlas.table_files import is_of
 from blind_earth.errors import InputError, nearest
-from blind_earth.geography.polygons import read_named_polygons, read_polygons
-from blind_earth.geography.rasterize import Shapes
+from blind_earth.geography.samplers import UNLISTED, Sampler
 from blind_earth.grid import Values
 from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.kinds.interface.scorer import scorer_of
@@ -26,31 +24,70 @@ from blind_earth.scoring.truth import Truth, TruthSource, notes_on_values
 from blind_earth.spec.experiment import AnalysisSettings
 from blind_earth.spec.question import Question
 
+__all__ = ["check_fits", "check_truth", "chosen_source", "truth_source", "truths_of", "usual_truth"]
+
 
 def truths_of(maps: Sequence[Map], settings: AnalysisSettings) -> list[Truth]:
     """Where none is chosen that fits its answers, a map keeps its own, or has Natural Earth's."""
-    chosen = chosen_source(settings)
+    chosen = chosen_source(settings, [one.grid for one in maps])
+    for one in maps:
+        if chosen and not one.is_of_an_atlas:
+            chosen.check_suits(one.grid)
     kept = _kept_truths(maps, chosen)
     if chosen and (chosen.fits_any_two or not chosen.is_natural_earth):
         check_fits(chosen, [one.answer_kind for one in maps])
         _check_meant_for_all(maps, kept, chosen)
     return [
-        (chosen and scorer_of(one.answer_kind).truth_from(chosen))
-        or own
-        or usual_truth(one.answer_kind)
+        (chosen and _truth_from(chosen, one.answer_kind)) or own or usual_truth(one.answer_kind)
         for one, own in zip(maps, kept, strict=True)
     ]
 
 
 def usual_truth(kind: AnswerKind, source: TruthSource | None = None) -> Truth:
-    return scorer_of(kind).truth_from(source or TruthSource.land()) or Truth.missing(kind.labels)
+    return _truth_from(source or TruthSource.land(), kind) or Truth.missing(kind.labels)
+
+
+def _truth_from(source: TruthSource, kind: AnswerKind) -> Truth | None:
+    if source.sampler and (key := kind.colour_key()).range:
+        if _why_no_numbers(source.sampler, key.unit):
+            return None
+        source = replace(source, numbers=partial(source.sampler.numbers, unit=key.unit))
+    return scorer_of(kind).truth_from(source)
+
+
+def _why_no_numbers(sampler: Sampler, unit: str) -> str | None:
+    if _units_differ(sampler.unit, unit):
+        return (
+            f"The truth {sampler.name} is in {sampler.unit!r}, and the question in {unit!r}. "
+            "Convert the file, or ask with its unit."
+        )
+    if (text := sampler.no_number(unit)) is None:
+        return None
+    if sampler.is_classified:
+        return "--truth-classes makes labels of the truth, and these are numbers. Leave it out."
+    return (
+        f"The truth {sampler.name} holds {text[:40]!r}, which is no plain number"
+        f"{unit and f' in {unit}'}. Correct it, or name a column of numbers."
+    )
+
+
+def _units_differ(stated: str, asked: str) -> bool:
+    """Plainly so: both are known, and neither is only degrees."""
+    one, other = unit_of(stated.replace("_", " ")), unit_of(asked)
+    if {one.quantity, other.quantity} & {None, "angle"}:
+        return False
+    return one.name != other.name or len({one.per, other.per} - {""}) > 1
+
+
+def _takes_on_trust(source: TruthSource, kind: AnswerKind) -> bool:
+    return scorer_of(kind).takes_on_trust(source) and _truth_from(source, kind) is not None
 
 
 def check_truth(
     settings: AnalysisSettings, questions: Sequence[Question], grids: Sequence[Layout] = ()
 ) -> None:
     """Refuse bad settings, and a truth that is wanted but does not fit, before asking."""
-    source = truth_source(settings)
+    source = truth_source(settings, grids)
     if settings.is_wanted:
         for grid in grids:
             source.check_suits(grid)
@@ -59,20 +96,34 @@ def check_truth(
 
 def check_fits(source: TruthSource, kinds: Sequence[AnswerKind]) -> None:
     """Refuse a truth that could score none of some questions, or would be taken for several."""
-    trusting = [kind for kind in kinds if scorer_of(kind).takes_on_trust(source)]
+    trusting = [kind for kind in kinds if _takes_on_trust(source, kind)]
     if len(firsts := {kind.subject: kind.description for kind in trusting}) > 1:
         raise InputError(
             f"The truth {source.description} answers one question, and these maps have "
             f"{' and '.join(list(firsts.values())[:2])}. Name only the maps that it is meant for."
         )
-    if not kinds or any(scorer_of(kind).truth_from(source) for kind in kinds):
+    if not kinds or any(_truth_from(source, kind) for kind in kinds):
         return
-    if source.named is None or not kinds[0].labels:
-        raise InputError(scorer_of(kinds[0]).why_unfit(source))
-    label, *_ = kinds[0].labels
-    cause = f"No area of the truth, {source.description}, has the label {label!r} or one of"
-    on_encoding = notes_on_values(list(source.named), kinds[0].labels)[1:]
-    raise InputError(" ".join([cause, "the others.", nearest(label, source.named), *on_encoding]))
+    raise InputError(_why_unfit(source, kinds[0]))
+
+
+def _why_unfit(source: TruthSource, kind: AnswerKind) -> str:
+    sampler, key = source.sampler, kind.colour_key()
+    if sampler and key.range and (why := _why_no_numbers(sampler, key.unit)):
+        return why
+    if sampler is None or not kind.labels:
+        return scorer_of(kind).why_unfit(source)
+    label, *_ = kind.labels
+    if sampler.no_number() is None:
+        return (
+            f"The truth {sampler.name} holds numbers, and the question has {kind.description}. "
+            f"Say what its values mean, as in --truth-classes 1={label}."
+        )
+    named = [one for one in dict.fromkeys(sampler.texts or ()) if one not in ("", UNLISTED)]
+    part = "class" if sampler.is_classified else "area" if sampler.polygons else "row"
+    cause = f"No {part} of the truth, {source.description}, has the label {label!r} or one of"
+    on_encoding = notes_on_values(named, kind.labels)[1:] if sampler.polygons else []
+    return " ".join([cause, "the others.", nearest(label, named), *on_encoding])
 
 
 def _check_meant_for_all(
@@ -82,11 +133,11 @@ def _check_meant_for_all(
     unnamed = {
         one: own
         for one, own in zip(maps, kept, strict=True)
-        if one.is_of_an_atlas and scorer_of(one.answer_kind).takes_on_trust(chosen)
+        if one.is_of_an_atlas and _takes_on_trust(chosen, one.answer_kind)
     }
-    is_shared = len({own and own.polygons_key for own in unnamed.values()}) == 1
+    is_shared = len({own and own.data_key for own in unnamed.values()}) == 1
     for one, own in () if is_shared else unnamed.items():
-        if own and own.polygons_key != chosen.polygons_key:
+        if own and own.data_key != chosen.data_key:
             raise InputError(
                 f"{one.name} has the truth {own.description}, which other maps of its atlas do "
                 f"not share. Name the maps that {chosen.description} is meant for."
@@ -125,78 +176,21 @@ def _kept_truths(maps: Sequence[Map], chosen: TruthSource | None) -> list[Truth 
 
 
 def _read_back(atlas: Atlas, row: ScoreRow, map_: Map) -> Truth | None:
-    """A user's polygons, as the atlas keeps them for the map's grid."""
+    """A user's truth, as the atlas keeps them for the map's grid."""
     if (row["labels"] or "") != ",".join(map_.tags.labels):
         return None
     key, roles = row["truth_id"], scorer_of(map_.answer_kind).truth_roles
-    for path in sorted(atlas.analysis.glob("truth-own-*.tif")):
-        # The step follows the key, and tells it from the same key with an option.
-        if path.name.startswith(f"truth-{key}-{map_.grid.step:g}deg"):
-            names = (path.name.replace("truth", role.replace("_", "-"), 1) for role in roles)
-            layers = readable(map(path.with_name, names))
-            if [one.grid for one in layers] == [map_.grid] * len(roles):
-                finders = {role: _reader(one) for role, one in zip(roles, layers, strict=True)}
-                return Truth(key, layers[0].tags.labels, row["truth"], finders)
+    # Without the hash at its end, which an earlier release may have made in another way.
+    name = truth_name(key, map_.grid).rpartition("-")[0]
+    for path in map_files(atlas.analysis, f"truth-{name}*"):
+        names = (path.name.replace("truth", role.replace("_", "-"), 1) for role in roles)
+        found = readable(filter(Path.exists, map(path.with_name, names)))
+        layers = {one.tags.role or "": one for one in found if one.grid == map_.grid}
+        if "truth" in layers:
+            finders = {role: _reader(one) for role, one in layers.items()}
+            return Truth(key, layers["truth"].tags.labels, row["truth"], finders)
     return None
 
 
 def _reader(layer: Map) -> Callable[[Layout], Values]:
     return lambda _: layer.read()
-
-
-def chosen_source(settings: AnalysisSettings) -> TruthSource | None:
-    """None if the settings say nothing of the truth."""
-    is_silent = settings == AnalysisSettings(score=settings.score)
-    return None if is_silent else truth_source(settings)
-
-
-def truth_source(settings: AnalysisSettings) -> TruthSource:
-    lakes, ice, majority = settings.lakes_as_water, settings.ice_as_land, settings.majority
-    has_lakes = lakes is not False and settings.truth is None
-    options = tuple(compress(TruthSource.OPTIONS, (has_lakes, ice, majority)))
-    if settings.truth is None:
-        if settings.truth_column:
-            raise InputError(
-                f"The column {settings.truth_column!r} needs a file. Name it with --truth."
-            )
-        return replace(TruthSource.land(options), fits_any_two=settings.natural_earth)
-    if settings.natural_earth:
-        raise InputError(
-            f"Both Natural Earth and {settings.truth} are given as the truth. Leave one out."
-        )
-    if lakes or ice:
-        raise InputError(
-            "Lakes as water and ice shelves as land change Natural Earth's land, and the "
-            f"truth {settings.truth} replaces that. Leave out one or the other."
-        )
-    path, column = settings.truth, settings.truth_column
-    if column:
-        named, digest = _own_named_polygons(path, column, _stamp(path))
-        return TruthSource(digest, options, majority, f"{column} in {path.name}", [], named=named)
-    polygons, digest = _own_polygons(path, _stamp(path))
-    return TruthSource(digest, options, majority, path.name, [(polygons, 1)], fits_any_two=True)
-
-
-def _stamp(path: Path) -> tuple[object, ...]:
-    """Changes when the file does, or a shapefile's CRS beside it."""
-    if not path.exists():
-        raise InputError(
-            f"The truth {path} does not exist. Name a file of polygons, such as GeoJSON, "
-            "or leave it out to use Natural Earth."
-        )
-    files = [file for file in (path, path.parent / f"{path.stem}.prj") if file.exists()]
-    return path.resolve(), *((file.stat().st_mtime_ns, file.stat().st_size) for file in files)
-
-
-@lru_cache(maxsize=2)
-def _own_polygons(path: Path, stamp: object) -> tuple[Shapes, str]:
-    polygons = read_polygons(path)
-    return polygons, hashlib.sha256(b"".join(shapely.to_wkb(polygons))).hexdigest()
-
-
-@lru_cache(maxsize=2)
-def _own_named_polygons(path: Path, column: str, stamp: object) -> tuple[dict[str, Shapes], str]:
-    named, digest = read_named_polygons(path, column), hashlib.sha256()
-    for name, polygons in named.items():
-        digest.update(b"\0".join([name.encode(), *shapely.to_wkb(polygons), b""]))
-    return named, digest.hexdigest()

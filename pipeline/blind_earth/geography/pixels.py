@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from rasterio.windows import Window
 
+from blind_earth.geography.netcdf_files import Axes, Axis
 from blind_earth.grid import MICRO, Floats, Integers, Mask
 from blind_earth.places import Layout
 
@@ -18,12 +20,13 @@ _FILL = 1e30
 """Such values mark gaps, also in files that do not declare them."""
 
 
-def under_sites(raster: Any, band: int, grid: Layout) -> Floats:
-    """Scaled, and NaN where it has no data. A raster without a CRS is taken to be in degrees."""
-    values, finder = np.full(grid.size, np.nan), _PixelFinder(raster)
+def under_sites(raster: Any, band: int, grid: Layout, axes: Axes | None = None) -> Floats:
+    """Scaled, and NaN where it has no data. Axes stand in for its CRS and transform."""
+    values = np.full(grid.size, np.nan)
+    find = partial(_along_axes, axes) if axes else _PixelFinder(raster).find
     for cells in map(grid.cells_of, grid.windows()):
         points = grid.points(cells)
-        inside, rows, cols = finder.find(points.lat / MICRO, points.lon / MICRO)
+        inside, rows, cols = find(points.lat / MICRO, points.lon / MICRO)
         values[cells[inside]] = _read(raster, band, rows, cols)
     values[np.abs(values) >= _FILL] = np.nan
     values *= raster.scales[band - 1]
@@ -36,7 +39,7 @@ class _PixelFinder:
         self._transform, self._shape = raster.transform, raster.shape
         self._turn: float | None = 360
         self._ways: list[tuple[Any, int]] = [(None, 0)]
-        if raster.crs and raster.crs != "EPSG:4326":
+        if raster.crs != "EPSG:4326":
             from pyproj import CRS, Transformer
 
             crs = CRS(raster.crs.to_wkt(version="WKT2_2019")).to_2d()
@@ -85,6 +88,28 @@ def _projected(transformer: Any, lat: Floats, lon: Floats) -> tuple[Floats, Floa
     back_lon, back_lat = transformer.transform(x, y, direction="INVERSE")
     east = ((back_lon - lon + 180) % 360 - 180) * np.cos(np.radians(lat))
     return np.where(np.hypot(east, back_lat - lat) < 0.5, x, np.nan), y
+
+
+def _along_axes(axes: Axes, lat: Floats, lon: Floats) -> tuple[Mask, Integers, Integers]:
+    rows, cols = (_along(axis, lat if axis.name == "lat" else lon) for axis in axes)
+    inside = (rows >= 0) & (cols >= 0)
+    return inside, rows[inside], cols[inside]
+
+
+def _along(axis: Axis, degrees: Floats) -> Integers:
+    """The place of the nearest centre, or -1 off the axis. They need not be even, or in order."""
+    centres = np.unwrap(axis.centres, period=360) if axis.name == "lon" else -axis.centres
+    centres, order = np.unique(centres, return_index=True)
+    steps = np.diff(centres) if len(centres) > 1 else np.zeros(1)
+    # Axes are often stored in single precision.
+    slack = min(steps.min() / 100, 1e-4)
+    first, last = centres[0] - steps[0] / 2 - slack, centres[-1] + steps[-1] / 2 + slack
+    degrees = first + (degrees - first) % 360 if axis.name == "lon" else -degrees
+    at = np.searchsorted((centres[:-1] + centres[1:]) / 2, degrees + slack)
+    # A gap between two parts of an axis belongs to neither.
+    reach = np.minimum(np.r_[steps[0], steps], np.r_[steps, steps[-1]])
+    is_on = (degrees >= first) & (degrees <= last) & (np.abs(degrees - centres[at]) < reach[at])
+    return np.where(is_on, order[at], -1)
 
 
 def _read(raster: Any, band: int, rows: Integers, cols: Integers) -> Floats:

@@ -1,7 +1,6 @@
 """A user's own truth or region as polygons that lie flat in degrees, from a file in any CRS."""
 
 import logging
-from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from blind_earth.geography.gdal import GDAL_ERRORS
 from blind_earth.geography.rasterize import Shapes
 from blind_earth.geography.vector_files import MAX_POINTS, read_layers
 from blind_earth.grid import GLOBE, Floats
+from blind_earth.tabular.cells import field_text
 from blind_earth.text import counted, one_line
 
 _MARGIN = 0.01
@@ -27,36 +27,28 @@ _NEAR = 0.011
 
 def read_polygons(path: Path, role: str = "truth") -> Shapes:
     """Valid polygons in degrees of longitude and latitude."""
-    return _checked(path, role, _only_layer(path, role, False))
+    frame = _only_layer(path, role, False)
+    return _checked(path, role, _polygons(frame.geometry.to_numpy()), _other_crs(frame))
 
 
-def read_named_polygons(path: Path, column: str) -> dict[str, Shapes]:
+def read_named_polygons(path: Path, column: str, role: str = "truth") -> dict[str, Shapes]:
     """The same, by their values in a column."""
-    frame = _only_layer(path, "truth", True).rename(columns=_text)
+    frame = _only_layer(path, role, True).rename(columns=field_text)
     columns = [str(name) for name in frame.columns if name != frame.geometry.name]
     if column not in columns:
         fix = (
-            nearest(column, columns) if columns else "It has none: add one with each area's label."
+            nearest(column, columns) if columns else "It has none: add one with each area's value."
         )
-        raise InputError(f"The truth {path} has no column {column!r}. {fix}")
-    texts = frame[column].map(_text, "ignore")
-    if unnamed := len(_polygons(frame.geometry[texts.isna()].to_numpy())):
+        raise InputError(f"The {role} {path} has no column {column!r}. {fix}")
+    texts, shapes = frame[column].map(field_text, "ignore"), frame.geometry.to_numpy()
+    if unnamed := len(_polygons(shapes[texts.isna()])):
         logging.getLogger(__name__).warning(
-            "The truth %s has %s with nothing in %r, where no label is true.",
-            *(one_line(str(path)), counted(unnamed, "polygon"), column),
+            "The %s %s has %s with nothing in %r, where no label is true.",
+            *(role, one_line(str(path)), counted(unnamed, "polygon"), column),
         )
-    groups = frame.groupby(texts, sort=False)
-    filled = ((name, rows) for name, rows in groups if len(_polygons(rows.geometry.to_numpy())))
-    return {str(name): _checked(path, "truth", rows) for name, rows in filled}
-
-
-def _text(value: Any) -> str:
-    # Whole numbers come as floats if their column has a gap.
-    text = f"{value:.15g}" if isinstance(value, float) else str(value)
-    # A shapefile without a .cpg is read as Latin-1, though most are UTF-8.
-    with suppress(UnicodeError):
-        return text.encode("latin-1").decode()
-    return text
+    rows, crs = texts.groupby(texts, sort=False).indices, _other_crs(frame)
+    groups = ((name, _polygons(shapes[rows[name]])) for name in texts.dropna().unique())
+    return {str(name): _checked(path, role, one, crs) for name, one in groups if len(one)}
 
 
 def _only_layer(path: Path, role: str, with_columns: bool) -> Any:
@@ -86,9 +78,14 @@ def _only_layer(path: Path, role: str, with_columns: bool) -> Any:
     return frames[filled[0]]
 
 
-def _checked(path: Path, role: str, frame: Any) -> Shapes:
-    polygons, crs = _polygons(frame.geometry.to_numpy()), frame.crs
-    if crs is not None and not crs.equals("EPSG:4326", ignore_axis_order=True):
+def _other_crs(frame: Any) -> Any:
+    """None if it is in degrees already."""
+    is_plain = frame.crs is None or frame.crs.equals("EPSG:4326", ignore_axis_order=True)
+    return None if is_plain else frame.crs
+
+
+def _checked(path: Path, role: str, polygons: Shapes, crs: Any) -> Shapes:
+    if crs is not None:
         polygons = _in_degrees(path, role, polygons, crs)
     west, south, east, north = shapely.total_bounds(polygons)
     if not (west >= -360.01 and east <= 360.01 and south >= -90.01 and north <= 90.01):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -62,9 +63,14 @@ def _dtype(shapes: ValuedShapes) -> Any:
     return np.min_scalar_type(max((value for _, value in shapes), default=0))
 
 
-def _at_places(shapes: ValuedShapes, places: Places) -> NDArray[Any]:
+def _flat(shapes: ValuedShapes) -> tuple[Shapes, list[int]]:
+    """All the polygons, and the value of each."""
     polygons = np.concatenate([np.empty(0, object), *(one for one, _ in shapes)])
-    values = np.repeat([0, *(value for _, value in shapes)], [1, *(len(one) for one, _ in shapes)])
+    return polygons, [value for one, value in shapes for _ in range(len(one))]
+
+
+def _at_places(shapes: ValuedShapes, places: Places) -> NDArray[Any]:
+    polygons, values = _flat(shapes)
     west, _, east, _ = shapely.bounds(polygons).T
     last = np.zeros(places.size, np.int64)
     for cells in map(places.cells_of, places.windows()):
@@ -75,7 +81,7 @@ def _at_places(shapes: ValuedShapes, places: Places) -> NDArray[Any]:
             tree = shapely.STRtree(shapely.points(turned[near], lat[near]))
             polygon, point = tree.query(polygons, "intersects")
             np.maximum.at(last, cells[near][point], polygon + 1)
-    return np.asarray(values[last].astype(_dtype(shapes)))
+    return np.asarray(np.array([0, *values], _dtype(shapes))[last])
 
 
 def _tiles(grid: Grid, side: int) -> Iterator[tuple[slice, slice]]:
@@ -96,27 +102,31 @@ def _rasterize_tile(
     size = grid.step / fine
     shape = (rows.stop - rows.start) * fine, (cols.stop - cols.start) * fine
     pixels = np.zeros(shape, _dtype(shapes))
-    outlines = [
-        (outline, value)
-        for polygons, value in shapes
+    polygons, values = _flat(shapes)
+    found = [
+        one
         for turn in (-360, 0, 360)
-        for outline in _outlines(polygons, (west + turn, south, east + turn, north), turn)
+        for one in _outlines(polygons, (west + turn, south, east + turn, north), turn)
     ]
-    if outlines:
+    if outlines := [(outline, values[at]) for at, outline in sorted(found, key=itemgetter(0))]:
         rasterize(outlines, out=pixels, transform=Affine(size, 0, west, 0, -size, north + nudge))
     return pixels
 
 
-def _outlines(polygons: Shapes, box: tuple[float, ...], turn: int) -> Iterator[dict[str, Any]]:
-    """The parts inside a box, as GeoJSON. GDAL visits every edge it is given for every row."""
+def _outlines(polygons: Shapes, box: tuple[float, ...], turn: int) -> Iterator[tuple[int, Any]]:
+    """The parts inside a box as GeoJSON, each after its polygon's place.
+
+    GDAL visits every edge it is given for every row.
+    """
     west, south, east, north = shapely.bounds(polygons).T
     near = (west < box[2]) & (south < box[3]) & (east > box[0]) & (north > box[1])
-    parts = shapely.get_parts(shapely.clip_by_rect(polygons[near], *box))
-    parts = parts[shapely.get_type_id(parts) == shapely.GeometryType.POLYGON]
+    parts, owners = shapely.get_parts(shapely.clip_by_rect(polygons[near], *box), return_index=True)
+    is_area = shapely.get_type_id(parts) == shapely.GeometryType.POLYGON
+    parts, places = parts[is_area], np.flatnonzero(near)[owners[is_area]].tolist()
     if len(parts):
         # Many times quicker than each polygon's own __geo_interface__.
         _, points, (ring_starts, polygon_starts) = shapely.to_ragged_array(parts, include_z=False)
         pairs = list(zip((points[:, 0] - turn).tolist(), points[:, 1].tolist(), strict=True))
         rings = [pairs[start:stop] for start, stop in pairwise(ring_starts.tolist())]
-        for start, stop in pairwise(polygon_starts.tolist()):
-            yield {"type": "Polygon", "coordinates": rings[start:stop]}
+        for at, (start, stop) in zip(places, pairwise(polygon_starts.tolist()), strict=True):
+            yield at, {"type": "Polygon", "coordinates": rings[start:stop]}

@@ -54,9 +54,7 @@ def read_layers(path: Path, role: str, columns: list[str] | None) -> dict[str, A
     except MemoryError:
         raise InputError(f"The {role} {path} does not fit in memory. Simplify it.") from None
     except (*unreadable, zipfile.BadZipFile, RuntimeError, EOFError, zlib.error) as error:
-        raise InputError(
-            f"The {role} {path} cannot be read as polygons. Give {_FORMATS}."
-        ) from error
+        raise InputError(f"The {role} {path} cannot be read as shapes. Give {_FORMATS}.") from error
     return layers
 
 

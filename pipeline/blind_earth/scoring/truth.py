@@ -1,4 +1,4 @@
-"""What is really there: Natural Earth's land or a user's polygons, on any grid."""
+"""What is really there: by the data that ships with us or by a user's file, at any sites."""
 
 from __future__ import annotations
 
@@ -14,11 +14,13 @@ from blind_earth.answers.labels import listed
 from blind_earth.answers.names import names_of
 from blind_earth.errors import InputError
 from blind_earth.geography import natural_earth, relief
-from blind_earth.geography.rasterize import Shapes, ValuedShapes, at_centres, covered_share
+from blind_earth.geography.rasterize import ValuedShapes, at_centres, covered_share
+from blind_earth.geography.samplers import UNLISTED, Sampler
 from blind_earth.grid import Mask, Values
 from blind_earth.places import Layout, Places
 from blind_earth.scoring.sites import Sites
 from blind_earth.system.digests import digest
+from blind_earth.text import counted
 
 LAKES_AS_WATER = "lakes as water"
 NO_TRUTH = "no truth"
@@ -29,22 +31,19 @@ _RELIEF = "etopo5"
 
 @dataclass(frozen=True)
 class TruthSource:
-    """Polygons, and the rule that labels a cell by them. Equal sources label every cell alike."""
+    """Data, and the rule that finds a site's truth in it. Equal sources give all sites the same."""
 
-    polygons: str | None
-    """The digest of a user's polygons, or None for Natural Earth."""
+    data: str | None
+    """The digest of a user's, the name of ours, or None for Natural Earth."""
     options: tuple[str, ...]
     """How it departs from the plain polygons, in words."""
     majority: bool
     file_name: str | None = field(compare=False)
     shapes: ValuedShapes = field(compare=False, repr=False)
-    named: Mapping[str, Shapes] | None = field(
-        default=None, compare=False, repr=False, kw_only=True
-    )
-    """A user's polygons by their labels, if a column of those was named."""
+    sampler: Sampler | None = field(default=None, compare=False, repr=False, kw_only=True)
+    """A user's raster, or a column of their polygons or places."""
     fits_any_two: bool = field(default=False, compare=False, kw_only=True)
     """Whether the user has named it, and so says that a map's first label lies inside it."""
-
     numbers: Callable[[Layout], Values] | None = field(
         default=None, compare=False, repr=False, kw_only=True
     )
@@ -67,7 +66,19 @@ class TruthSource:
 
     @property
     def is_natural_earth(self) -> bool:
-        return self.polygons is None
+        return self.data is None
+
+    @property
+    def named(self) -> Sequence[str] | None:
+        """The texts of its sampler."""
+        return self.sampler.texts if self.sampler else None
+
+    def labelled(self, labels: Sequence[str]) -> Sampler | None:
+        """Its sampler, if that has texts. A raster's values name the labels that are numbers."""
+        if self.sampler is None or self.named is not None:
+            return self.sampler
+        own = {label: label for label in labels if label.isdecimal()}
+        return self.sampler.classified(own) if len(own) == len(labels) else None
 
     @property
     def sides(self) -> tuple[str, str]:
@@ -80,14 +91,14 @@ class TruthSource:
         return ", ".join([self.file_name or natural_earth.LAND_TRUTH, *self.options])
 
     @property
-    def polygons_key(self) -> str:
-        if self.polygons in (None, _RELIEF):
-            return self.polygons or "natural-earth"
-        return f"own-{self.polygons[:10]}"
+    def data_key(self) -> str:
+        if self.data is None or self.data == _RELIEF:
+            return self.data or "natural-earth"
+        return f"own-{self.data[:10]}"
 
     @property
     def key(self) -> str:
-        return "-".join([self.polygons_key, *(option.split()[0] for option in self.options)])
+        return "-".join([self.data_key, *(option.split()[0] for option in self.options)])
 
     def check_suits(self, grid: Layout) -> None:
         if self.majority and isinstance(grid, Places):
@@ -124,7 +135,10 @@ class Truth:
     labels: tuple[str, ...]
     description: str = field(compare=False)
     finders: Mapping[str, Callable[[Layout], Values]] = field(compare=False, repr=False)
-    """By role. "truth" is the answer itself, in the numbers that its layer holds."""
+    """By role. "truth" is the answer itself, in the numbers that its layer holds.
+
+    Each gives NaN where nothing is known, and so does a role that it lacks.
+    """
     source: TruthSource | None = field(default=None, compare=False, repr=False)
     """Unset for one that was read back from its layers."""
 
@@ -143,7 +157,7 @@ class Truth:
         return self.key.startswith("natural-earth")
 
     @property
-    def polygons_key(self) -> str:
+    def data_key(self) -> str:
         """The same whatever the options."""
         return "-".join(self.key.split("-")[:2])
 
@@ -152,7 +166,8 @@ class Truth:
 
     @lru_cache(maxsize=8)  # noqa: B019
     def _on_grid(self, grid: Layout, role: str) -> Values:
-        return self.finders[role](grid)
+        find = self.finders.get(role)
+        return find(grid) if find else np.full(grid.shape, np.nan, np.float32)
 
 
 def label_numbers(known: Sequence[str], names: tuple[str, ...]) -> Values:
@@ -166,10 +181,17 @@ def label_numbers(known: Sequence[str], names: tuple[str, ...]) -> Values:
     return table
 
 
+def note_on_gaps(count: int, grid: Layout) -> str | None:
+    """Of so many answered sites without a truth."""
+    sites = counted(count, "place" if isinstance(grid, Places) else "cell")
+    return f"The truth has no value at {sites}, left out of the scores." if count else None
+
+
 def notes_on_values(named: Sequence[str], labels: tuple[str, ...]) -> list[str]:
     """Of the values in a truth's column that name no label."""
     numbers = label_numbers(named, labels)[1:]
-    unknown = [one for one, number in zip(named, numbers, strict=True) if not number]
+    pairs = zip(named, numbers, strict=True)
+    unknown = list({one: 0 for one, number in pairs if not number and one not in ("", UNLISTED)})
     if not unknown:
         return []
     unknown.sort(key=str.isascii)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import ClassVar
 
@@ -28,6 +28,12 @@ class BinaryComparer(Comparer[Binary]):
     leads: ClassVar = {"auc": ("AUC", "has the better shape"), **LEADS}
 
     def pairs(self, sides: Sequence[Side], truth: Truth, sites: Sites) -> list[Row]:
+        # Maps from two grids may each have a truth where the other has none.
+        gaps = np.any([np.isnan(one.true_values) for one in sides], axis=0)
+        if gaps.any():
+            sides = [
+                replace(one, true_values=np.where(gaps, np.nan, one.true_values)) for one in sides
+            ]
         whole = [_Profile.of(one, ~np.isnan(one.bands["probability"]), sites) for one in sides]
         return [
             _pair(first.shared_with(second, sites), second.shared_with(first, sites), truth.exists)
@@ -63,7 +69,7 @@ class BinaryComparer(Comparer[Binary]):
         ]
 
     def consensus_scores(self, consensus: Layer, truth: Truth, sites: Sites) -> Row:
-        known = ~np.isnan(consensus.values)
+        known = ~np.isnan(consensus.values + truth.on(sites))
         real, weights = truth.on(sites)[known] == 1, sites.weights[known]
         auc = metrics.auc(consensus.values[known], real, weights) if truth.exists else math.nan
         return {"consensus_auc": auc}
@@ -90,15 +96,17 @@ class _Profile:
 
     @classmethod
     def of(cls, side: Side, chosen: Mask, sites: Sites) -> _Profile:
-        probability, real = side.bands["probability"][chosen], side.true_values[chosen] == 1
-        places, bootstrap = metrics.levels(order_of(side.bands)[chosen]), sites[chosen].bootstrap
+        probability, weights = side.bands["probability"][chosen], sites.weights[chosen]
+        places = metrics.levels(order_of(side.bands)[chosen])
+        known = ~np.isnan(side.true_values[chosen])
+        real, bootstrap = side.true_values[chosen][known] == 1, sites[chosen][known].bootstrap
         scores = {
-            "accuracy": bootstrap.mean(metrics.credit(probability, real)),
-            "auc": bootstrap.auc(places, real),
-            "accuracy_debiased": bootstrap.debiased(places, real),
+            "accuracy": bootstrap.mean(metrics.credit(probability[known], real)),
+            "auc": bootstrap.auc(places[known], real),
+            "accuracy_debiased": bootstrap.debiased(places[known], real),
         }
-        ranks = metrics.percentiles(places, bootstrap.weights), metrics.percentiles(places)
-        return cls(side, chosen, bootstrap.weights, probability, *ranks, scores)
+        ranks = metrics.percentiles(places, weights), metrics.percentiles(places)
+        return cls(side, chosen, weights, probability, *ranks, scores)
 
     def shared_with(self, other: _Profile, sites: Sites) -> _Profile:
         both = self.chosen & other.chosen

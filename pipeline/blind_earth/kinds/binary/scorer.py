@@ -1,11 +1,14 @@
 """Scoring a map with two labels."""
 
 from dataclasses import replace
+from functools import partial
+from itertools import compress
 
 import numpy as np
 
 from blind_earth.answers.labels import listed
 from blind_earth.geography.natural_earth import zone_names
+from blind_earth.geography.samplers import Sampler
 from blind_earth.grid import Bands, Grid, Mask, Values
 from blind_earth.kinds.binary.artefacts import artefacts
 from blind_earth.kinds.binary.kind import Binary
@@ -24,8 +27,17 @@ from blind_earth.scoring.layers import Layer, Legend
 from blind_earth.scoring.metrics import group_means, mean
 from blind_earth.scoring.rows import Row
 from blind_earth.scoring.sites import Sites, spread
-from blind_earth.scoring.truth import NO_TRUTH, TRUTH_ROLES, Truth, TruthSource, label_numbers
+from blind_earth.scoring.truth import (
+    NO_TRUTH,
+    TRUTH_ROLES,
+    Truth,
+    TruthSource,
+    label_numbers,
+    note_on_gaps,
+    notes_on_values,
+)
 from blind_earth.system.digests import digest
+from blind_earth.tabular.cells import word
 
 TIE = 5
 """The outcome of a cell whose probability is exactly one half."""
@@ -38,19 +50,23 @@ _FIX = (
 
 
 class BinaryScorer(Scorer[Binary]):
-    """Its truth is 1 where the first label is true."""
+    """Its truth is 1 where the first label is true, 0 where the second is, and else NaN."""
 
     truth_roles = TRUTH_ROLES
 
     def truth_from(self, source: TruthSource) -> Truth | None:
-        if source.named is None:
+        labels, sampler = self.kind.labels, source.labelled(self.kind.labels)
+        if source.sampler is None:
             return truth_of(source) if source.fits_any_two or self.kind.is_land_or_water else None
-        first, numbers = self.kind.labels[0], label_numbers(list(source.named), self.kind.labels)
-        pairs = zip(source.named.values(), numbers[1:], strict=True)
-        if not (inside := [(shapes, 1) for shapes, number in pairs if number == 1]):
+        if sampler and (numbers := label_numbers(sampler.texts or (), labels)[1:]).any():
+            said = f"{labels[0]} or not, by {source.file_name}"
+            named = labels[0] if sampler.polygons else labels
+            source = replace(source, data=digest([source.data, named]), file_name=said)
+            return _sampled_truth(source, sampler, numbers)
+        if not source.fits_any_two:
             return None
-        key, said = digest([source.polygons, first]), f"{first} or not, by {source.file_name}"
-        return truth_of(replace(source, polygons=key, shapes=inside, named=None, file_name=said))
+        mask = source.sampler.as_mask()
+        return _sampled_truth(source, mask, label_numbers(mask.texts or (), ("1", "0"))[1:])
 
     def why_unfit(self, source: TruthSource) -> str:
         return f"Natural Earth does not know the labels {listed(self.kind.labels)}. {_FIX}"
@@ -65,6 +81,13 @@ class BinaryScorer(Scorer[Binary]):
         first, second = self.kind.labels
         if not truth.exists:
             return [f"It has no truth. {_FIX}"]
+        if truth.source and truth.source.sampler:
+            named = truth.source.named or ()
+            has_both = {1, 2} <= set(label_numbers(named, self.kind.labels))
+            if has_both or not truth.source.fits_any_two:
+                is_strict = has_both and not truth.source.sampler.polygons
+                return notes_on_values(named, self.kind.labels) if is_strict else []
+            return [f"1 in the truth was taken to mean {first!r}."] * is_reversed(self.kind.labels)
         if not is_reversed(self.kind.labels):
             return []
         if truth.is_natural_earth:
@@ -87,7 +110,10 @@ class BinaryScorer(Scorer[Binary]):
     def score(self, bands: Bands, truth: Truth, sites: Sites, coverage: float) -> Row:
         if not truth.exists:
             return {"verdict_shape": NO_TRUTH, "unranked": "it has no truth"}
-        known = ~np.isnan(bands["probability"])
+        answered = ~np.isnan(bands["probability"])
+        known = answered & ~np.isnan(truth.on(sites))
+        if answered.any() and not known.any():
+            return {"verdict_shape": "no truth here", "unranked": "it has no truth here"}
         sites, probability = sites[known], bands["probability"][known]
         real, weights, bootstrap = truth.on(sites) == 1, sites.weights, sites.bootstrap
         earned, places = metrics.credit(probability, real), metrics.levels(order_of(bands)[known])
@@ -126,13 +152,15 @@ class BinaryScorer(Scorer[Binary]):
             "lean": share - true_share,
             "verdict_shape": no_verdict or verdicts.on_shape(auc, aucs),
             "verdict_lean": None if no_verdict else verdicts.on_lean(*overrated),
+            "notes": note_on_gaps(int((answered & ~known).sum()), sites.grid),
             **({"subject": LAND} if truth.is_natural_earth else {}),
         }
 
     def layers(self, bands: Bands, truth: Truth, sites: Sites) -> list[Layer]:
         if not truth.exists:
             return []
-        labels, probability, real = self.kind.labels, bands["probability"], truth.on(sites) == 1
+        labels, real = self.kind.labels, truth.on(sites) == 1
+        probability = np.where(np.isnan(truth.on(sites)), np.nan, bands["probability"])
         outcomes, classes = self._outcomes(probability, real)
         label, ends = f"P({labels[0]}) minus truth", (classes[2], classes[3])
         signed = Legend(ramp="diverging", label=label, low=-1, high=1, ends=ends)
@@ -166,6 +194,18 @@ PROVIDES = BinaryScorer
 def truth_of(source: TruthSource) -> Truth:
     finders = {"truth": source.mask, "land_fraction": source.fraction, "zone": source.zones}
     return Truth(source.key, source.sides, source.description, finders, source)
+
+
+def _sampled_truth(source: TruthSource, sampler: Sampler, numbers: Values) -> Truth | None:
+    """`numbers` has that of the label which each of the sampler's texts names, or 0."""
+    if sampler.polygons:
+        inside = [(one, 1) for one in compress(sampler.polygons, numbers == 1)]
+        return truth_of(replace(source, shapes=inside)) if inside else None
+    # Where the values name only one of the labels, all others mean the other.
+    rest = {frozenset([1]): 0, frozenset([2]): 1}.get(frozenset(numbers) - {0}, np.nan)
+    others = [rest if word(one) else np.nan for one in sampler.texts or ()]
+    find = partial(sampler.through, np.where(numbers, numbers == 1, others).astype(np.float32))
+    return Truth(source.key, source.sides, source.description, {"truth": find}, source)
 
 
 def _accuracy_by_place(earned: Values, truth: Truth, sites: Sites) -> dict[str, float]:

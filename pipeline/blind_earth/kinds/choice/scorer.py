@@ -8,7 +8,6 @@ import numpy as np
 from blind_earth.answers.labels import listed
 from blind_earth.errors import InputError
 from blind_earth.geography import natural_earth
-from blind_earth.geography.rasterize import at_centres
 from blind_earth.grid import Bands, Values
 from blind_earth.kinds.binary.kind import Binary
 from blind_earth.kinds.binary.scorer import BinaryScorer, truth_of
@@ -30,6 +29,7 @@ from blind_earth.scoring.truth import (
     Truth,
     TruthSource,
     label_numbers,
+    note_on_gaps,
     notes_on_values,
 )
 from blind_earth.system.digests import digest
@@ -45,13 +45,13 @@ class ChoiceScorer(Scorer[Choice]):
 
     def truth_from(self, source: TruthSource) -> Truth | None:
         names = tuple(sorted(self.kind.labels))
-        if source.named is None:
+        if (sampler := source.labelled(names)) is None:
             return _from_natural_earth(source, names) if source.is_natural_earth else None
         if source.majority:
             raise InputError("--majority takes two labels. Leave it out to score more.")
-        numbers = label_numbers(list(source.named), names)[1:].tolist()
-        find = partial(at_centres, list(zip(source.named.values(), numbers, strict=True)))
-        return _truth(source, names, source.description, find) if any(numbers) else None
+        numbers = label_numbers(sampler.texts or (), names)[1:]
+        find = partial(sampler.through, numbers, nothing=0)
+        return _truth(source, names, source.description, find) if numbers.any() else None
 
     def why_unfit(self, source: TruthSource) -> str:
         is_ours = source.is_natural_earth
@@ -63,7 +63,7 @@ class ChoiceScorer(Scorer[Choice]):
 
     def notes_on(self, truth: Truth) -> list[str]:
         if truth.source and truth.source.named:
-            return notes_on_values(list(truth.source.named), truth.labels)
+            return notes_on_values(truth.source.named, truth.labels)
         return [] if truth.exists else ["To score it, give --truth FILE and --truth-column NAME."]
 
     def truth_layers(self, truth: Truth, sites: Sites) -> list[Layer]:
@@ -78,7 +78,9 @@ class ChoiceScorer(Scorer[Choice]):
         scored, known = self._scored(bands, truth, sites), ~np.isnan(bands["answer"])
         unscored = mean(~scored.chosen[known], sites.weights[known])
         note = f"None of its labels is true on {unscored:.0%} of the area, which is not scored."
-        row: Row = {"notes": note if truth.exists and unscored >= 0.01 else None}
+        gaps = note_on_gaps(int((known & ~scored.chosen).sum()), sites.grid)
+        notes = [note if unscored >= 0.01 else None, None if truth.is_natural_earth else gaps]
+        row: Row = {"notes": " ".join(filter(None, notes)) if truth.exists else None}
         if not scored.chosen.any():
             why = "no truth for its labels here" if known.any() else "no answers"
             return row | {"by_label": {}, "verdict_shape": why, "unranked": f"it has {why}"}
