@@ -12,6 +12,7 @@ from blind_earth.errors import InputError
 from blind_earth.grid import Floats
 
 CLASSIC, HDF5 = (b"CDF\x01", b"CDF\x02"), b"\x89HDF"
+_LONGEST = 10_000_000
 _AXES = {
     "lat": ("(?i)lat(itude)?s?", "(?i)degrees?[ _]?n(orth)?", 90.001),
     "lon": ("(?i)lon(g|gitude)?s?", "(?i)degrees?[ _]?e(ast)?", 720),
@@ -87,6 +88,8 @@ def _axis(name: str, units: Any, values: Any) -> Axis | None:
     for which, (names, own_units, most) in _AXES.items():
         is_named = re.fullmatch(names, name) and re.fullmatch("(?i)(deg(rees?)?|°)?", units)
         if (is_named or re.fullmatch(own_units, units)) and values.ndim == 1:
-            centres = np.array(values, float) if 1 < len(values) < 10_000_000 else np.inf
-            return Axis(which, np.asarray(centres)) if np.abs(centres).max() <= most else None
+            centres = np.array(values[:_LONGEST], float)
+            # NetCDF-4 stores zeros for a dimension that has no coordinates.
+            is_sound = len(set(centres[:2])) == 2 and np.abs(centres).max() <= most
+            return Axis(which, centres) if is_sound else None
     return None

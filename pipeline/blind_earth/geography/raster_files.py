@@ -26,11 +26,10 @@ from blind_earth.places import Layout
 MAX_BLOCK_BYTES = 250_000_000
 """GDAL unpacks a whole tile or strip to read one pixel of it."""
 
-_FORMATS = "a GeoTIFF, NetCDF or GRIB file"
+_FORMATS = "a GeoTIFF or NetCDF file"
 _DRIVERS = {
     **dict.fromkeys((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "GTiff"),
     **dict.fromkeys((*netcdf_files.CLASSIC, netcdf_files.HDF5), "netCDF"),
-    b"GRIB": "GRIB",
 }
 """By a file's first bytes."""
 _SUFFIXES = r"\.(tiff?|nc4?|cdf|gri?b2?|vrt|asc|img|bil|hgt|jp2|png|jpe?g|hdf|h5|grd|zarr)"
@@ -76,14 +75,13 @@ def find_band(path: Path, choice: str | None, role: str, flag: str) -> Band:
         variable, axes = None, None
         if _driver(path) == "netCDF":
             variables = netcdf_files.variables(path)
-            variable, choice = _variable(list(variables), choice, flag)
+            variable, choice = _variable(sorted(variables), choice, flag)
             axes = variables[variable]
         with _opened(path, variable, axes) as raster:
             number = _band_number(raster, variable, choice, flag)
             _check(raster, number, axes)
-            tags = raster.tags(number)
-            unit = raster.units[number - 1] or tags.get("units") or tags.get("GRIB_UNIT", "")
-            return Band(path, role, variable, number, unit.strip("[] "), axes)
+            unit = raster.units[number - 1] or raster.tags(number).get("units", "")
+            return Band(path, role, variable, number, unit, axes)
 
 
 @contextmanager
@@ -128,8 +126,7 @@ def _opened(path: Path, variable: str | None, axes: Axes | None) -> Iterator[Any
     as_stored = {"GDAL_NETCDF_BOTTOMUP": "NO"} if axes else {}
     with offline_rasters(), gdal_settings(**_SETTINGS, **as_stored):
         with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            options = {"USE_IDX": "NO"} if (driver := _driver(path)) == "GRIB" else {}
-            raster = rasterio.open(name, driver=driver, **options)
+            raster = rasterio.open(name, driver=_driver(path))
         with raster:
             yield raster
 
@@ -157,8 +154,6 @@ def _band_number(raster: Any, variable: str | None, choice: str | None, flag: st
         )
         if colour != ColorInterp.alpha or raster.count == 1
     }
-    if raster.driver == "GRIB":
-        bands = {number: raster.tags(number).get("GRIB_ELEMENT", "") for number in bands}
     wanted = (choice or "").strip().casefold()
     # Bands may be described by numbers too, such as years.
     found = [number for number in bands if wanted in ("", str(number))] or [
@@ -201,5 +196,5 @@ def _check(raster: Any, number: int, axes: Axes | None) -> None:
         raise InputError(f"has no CRS. {fix}")
     elif raster.transform.is_identity or raster.transform.is_degenerate:
         raise InputError("does not say where its pixels lie. Put it on a grid, as with gdalwarp.")
-    elif raster.crs.is_geographic and min(map(abs, raster.bounds[1::2])) > 1000:
+    elif raster.crs.is_geographic and max(map(abs, raster.transform[2:6:3])) > 1000:
         raise InputError("has a CRS in degrees, and coordinates that are none. Set the right CRS.")

@@ -13,7 +13,7 @@ from blind_earth.analysis.layers import layers_of
 from blind_earth.analysis.score import score_map
 from blind_earth.analysis.truths import check_truth, truths_of
 from blind_earth.analysis.writing import score_atlas
-from blind_earth.atlas.geotiff import write_raster
+from blind_earth.atlas.map_files import write_windows
 from blind_earth.atlas.maps import Map
 from blind_earth.atlas.tags import Tags
 from blind_earth.errors import InputError
@@ -31,6 +31,7 @@ NAMES = np.array(["", "Desert", "Forest", "Ice"])
 CLASSES = "1=Desert,2=Forest,3=Ice"
 TWO, THREE = Question(labels=("Desert", "Other")), Question(labels=("Forest", "Ice", "Desert"))
 RAIN = Question(prompt="Rain at {coordinates}?", range=(0, 9000), unit="mm")
+HEAT = Question(prompt="Heat at {coordinates}?", range=(0, 400), unit="K")
 
 
 def guessed(question, grid=GRID, seed=0):
@@ -135,14 +136,15 @@ def test_nodata_is_scored_for_no_kind(files):
 @pytest.mark.parametrize(("question", "classes"), [(TWO, "1=Desert"), (RAIN, None)])
 def test_an_atlas_keeps_the_truth_with_its_gaps(atlas, files, question, classes, grid):
     map_ = guessed(question, grid)
-    write_raster(atlas.map_path("a", grid), grid, map_.flat(), map_.tags)
+    whole = [(range(grid.rows), map_.flat())]
+    write_windows(atlas.map_path("a", grid), grid, map_.bands, whole, lambda: map_.tags)
     first = score_atlas(atlas, settings(files / "gaps.tif", None, classes))
     assert first[0]["truth"].endswith("gaps.tif")
     assert score_atlas(atlas, AnalysisSettings()) == first
 
 
 def test_a_raster_scores_only_the_maps_that_it_fits(files):
-    maps = [guessed(one) for one in (RAIN, Question(), Question(range=(0, 9), unit="°C"))]
+    maps = [guessed(one) for one in (RAIN, Question(), HEAT)]
     found = [one.description for one in truths_of(maps, settings(files / "a.tif"))]
     assert found == ["a.tif", "Natural Earth 1:10m land, lakes as water", "no truth"]
 
@@ -167,13 +169,17 @@ def test_a_change_to_the_band_or_the_classes_makes_another_truth(tmp_path):
 def test_a_truth_that_does_not_fit_is_refused_before_asking(files, tmp_path):
     afar = raster_file(tmp_path / "afar.tif", CODES, Affine(0.1, 0, 0, 0, -0.1, 0))
     (table := tmp_path / "a.csv").write_text("lat,lon,rain (in),snow\n15,15,3,\n1,1,1,1")
-    raster, kelvins = files / "a.tif", Question(range=(0, 400), unit="K")
+    raster = files / "a.tif"
     for question, given, message in [
         (RAIN, settings(afar), "no value at any site of 30° over the globe"),
         (RAIN, settings(table, "snow"), "a row at each very position"),
         (RAIN, settings(table, "rain (in)"), "is in 'in', and the question in 'mm'"),
-        (kelvins, settings(raster), "is in 'millimetres', and the question in 'K'"),
-        (RAIN, settings(files / "a.gpkg", "biome"), "holds 'Ice', which is no plain number in mm"),
+        (HEAT, settings(raster), "is in 'millimetres', and the question in 'K'"),
+        (
+            RAIN,
+            settings(files / "a.gpkg", "biome"),
+            "holds 'Forest', which is no plain number in mm",
+        ),
         (RAIN, settings(raster, None, CLASSES), "--truth-classes makes labels"),
         (RAIN, settings(table), "name the column"),
         (TWO, settings(raster), "holds numbers.*--truth-classes 1=Desert"),

@@ -159,12 +159,11 @@ def test_a_variable_and_its_month_must_be_named(tmp_path):
 
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857"])
-@pytest.mark.parametrize(("driver", "options"), [("netCDF", {"FORMAT": "NC4"}), ("GRIB", {})])
-def test_other_formats_read_as_the_geotiff_does(tmp_path, crs, driver, options):
+def test_a_netcdf_4_reads_as_the_geotiff_does(tmp_path, crs):
     transform = Affine(3e5, 0, -9e6, 0, -3e5, 8e6) if crs == "EPSG:3857" else None
     path = raster_file(tmp_path / "a.tif", NUMBERED, transform, crs)
-    rasterio.shutil.copy(path, tmp_path / "a.data", driver=driver, **options)
-    np.testing.assert_array_equal(read(tmp_path / "a.data"), read(path))
+    rasterio.shutil.copy(path, tmp_path / "a.nc", driver="netCDF", FORMAT="NC4")
+    np.testing.assert_array_equal(read(tmp_path / "a.nc"), read(path))
 
 
 @pytest.mark.parametrize("way", ["link", "storage", "virtual"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from typing import ClassVar
 
@@ -32,7 +32,7 @@ class BinaryComparer(Comparer[Binary]):
         gaps = np.any([np.isnan(one.true_values) for one in sides], axis=0)
         if gaps.any():
             sides = [
-                replace(one, true_values=np.where(gaps, np.nan, one.true_values)) for one in sides
+                one._replace(true_values=np.where(gaps, np.nan, one.true_values)) for one in sides
             ]
         whole = [_Profile.of(one, ~np.isnan(one.bands["probability"]), sites) for one in sides]
         return [
