@@ -93,7 +93,7 @@ class Map:
         if self.is_saved and not (is_like_a_map and (is_one_band or not tags.role)):
             raise InputError(
                 f"{self.path} is a layer of {tags.role or 'other values'}, not of "
-                "probabilities. Name a map, such as atlas/maps/NAME.tif."
+                "answers. Name a map, such as atlas/maps/NAME.tif."
             )
 
     def checked(self) -> Map:
