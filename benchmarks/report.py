@@ -1,24 +1,31 @@
-"""How long the report and a figure take, and how large the gallery's page is.
+"""What the views cost in a growing atlas, against one `import --no-report` of a 2° map.
 
-    python -m benchmarks.report
+    python -m benchmarks.report [--maps 50] [--places 100000]
 
-The maps are pure noise, which compresses worst, and all are scored. They form ten series.
-Times are of whole commands.
+The maps are pure noise, which compresses worst. They form series of five. Times are of whole
+commands, start-up included.
 """
 
+import argparse
+import resource
+import statistics
 import tempfile
 import time
-from itertools import product
 from pathlib import Path
+
+import numpy as np
 
 from benchmarks.processor import processor
 from blind_earth.atlas.folder import Atlas
-from blind_earth.grid import Grid
-from tests.support.painted import noise, paint_map
+from blind_earth.geography.built_in_places import built_in_places
+from blind_earth.grid import MICRO, Grid
+from blind_earth.kinds.registry import fields_of
+from blind_earth.spec.question import Question
+from tests.support.painted import noise, paint_map, paint_values
 from tests.support.programs import blind_earth
 
-MAPS = 50
-USUAL, FINE = Grid.from_bbox(step=2), Grid.from_bbox(step=0.1)
+USUAL = Grid.from_bbox(step=2)
+TRIES = 3
 
 
 def timed(*arguments: object) -> float:
@@ -27,58 +34,73 @@ def timed(*arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def report(atlas: Atlas) -> tuple[float, float, list[str]]:
-    """Seconds, the page's megabytes, and the pictures that were drawn."""
-    before = {path: path.stat().st_mtime_ns for path in atlas.root.rglob("*.png")}
-    seconds = timed("report", atlas.root)
-    drawn = [
-        path.relative_to(atlas.root).as_posix()
-        for path in sorted(atlas.root.rglob("*.png"))
-        if before.get(path) != path.stat().st_mtime_ns
-    ]
-    return seconds, atlas.gallery.stat().st_size / 1e6, drawn
+def imported(folder: Path, number: int, atlas: Path, *flags: str) -> float:
+    lat, lon = np.meshgrid(USUAL.lats, USUAL.lons, indexing="ij")
+    table = np.column_stack([lat.ravel(), lon.ravel(), noise(USUAL, 1000 + number).ravel()])
+    path = folder / f"table-{number}.csv"
+    np.savetxt(path, table, "%g", ",", header="lat,lon,probability", comments="")
+    return timed("import", path, "--name", f"imported-{number}", "--out", atlas, *flags)
+
+
+def grids(folder: Path, maps: int) -> None:
+    each = (imported(folder, at, folder / f"bare-{at}", "--no-report") for at in range(TRIES))
+    unit = statistics.median(each)
+    print(f"One import --no-report: {unit:.2f} s")
+
+    def tell(work: str, seconds: float, target: float | None = None) -> None:
+        print(
+            f"{work}: {seconds:.1f} s, {seconds / unit:.1f} times"
+            + f" (target: {target})" * bool(target)
+        )
+
+    atlas = Atlas(folder / "atlas")
+    for number in range(maps):
+        series = {"group": f"Family {number // 5}", "params": 10**9 * 2 ** (number % 5)}
+        paint_map(atlas, f"model-{number}", noise(USUAL, number), USUAL, position=number, **series)
+    tell(f"Scoring {maps} new maps, with the views", timed("score", atlas.root), 15)
+    pictures, page = len(list(atlas.root.rglob("*.png"))), atlas.gallery.stat().st_size / 1e6
+    print(f"  {pictures} pictures, and a page of {page:.1f} MB")
+    tell("The report, with nothing changed", timed("report", atlas.root))
+    more = statistics.median(imported(folder, at, atlas.root) for at in range(TRIES))
+    tell("One more map, with the views", more, 2.5)
+
+    everything = "--view debiased --with-truth --scores --coastline --projection equal-earth"
+    some, pdf = atlas.map_paths()[-8:], folder / "figure.pdf"
+    tell(
+        f"A PDF of {len(some)} maps, with {everything}",
+        timed("figure", *some, "-o", pdf, *everything.split()),
+    )
+
+
+def places(folder: Path, count: int) -> None:
+    atlas, asked = Atlas(folder / f"places-{count}"), built_in_places(f"even:{count}")
+    lat, lon = np.array([asked.lat, asked.lon]) / MICRO + np.random.default_rng(0).normal(
+        0, 5, (2, count)
+    )
+    bands = {"answer_lat": lat.clip(-90, 90), "answer_lon": lon}
+    paint_values(atlas, "where", Question(**fields_of("where")), asked, bands)
+    scoring = timed("score", atlas.root)
+    figure = timed(
+        "figure", atlas.root, "--view", "answer,error", "--with-truth", "-o", atlas.root / "f.png"
+    )
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3
+    print(
+        f"{count:,} positions: {scoring:.1f} s to score with the views, {figure:.1f} s for a figure"
+    )
+    print(f"  the largest process so far: {peak:.0f} MB")
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--maps", type=int, default=50)
+    parser.add_argument("--places", type=int, default=100_000)
+    sizes = parser.parse_args()
+    print(processor())
     with tempfile.TemporaryDirectory() as folder:
-        atlas = Atlas(Path(folder))
-        names = [f"model-{number}" for number in range(MAPS)]
-        for number, name in enumerate(names):
-            paint_map(
-                atlas,
-                name,
-                noise(USUAL, number),
-                USUAL,
-                position=number,
-                group=f"Family {number // 5}",
-                params=10**9 * 2 ** (number % 5),
-            )
-        blind_earth("score", atlas.root, "--no-report").check_returncode()
-        print(processor())
-
-        eight = [atlas.map_path(name) for name in names[:8]]
-        everything = "--view debiased --with-truth --scores --coastline --projection equal-earth"
-        for ending, flags in product(("png", "svg", "pdf"), ("", everything)):
-            seconds = timed("figure", *eight, "-o", f"{folder}/figure.{ending}", *flags.split())
-            print(f"A figure of 8 maps as {ending}: {seconds:.1f} s {flags}")
-
-        seconds, size, drawn = report(atlas)
-        print(f"{MAPS} maps at 2°: {seconds:.1f} s for {len(drawn)} pictures")
-        print(f"  page: {size:.1f} MB")
-        seconds, _, drawn = report(atlas)
-        print(f"Nothing changed: {seconds:.1f} s, {len(drawn)} pictures drawn")
-
-        paint_map(atlas, "one-more", noise(USUAL, MAPS), USUAL, position=MAPS)
-        seconds, size, drawn = report(atlas)
-        print(f"One more map: {seconds:.1f} s")
-        print(f"  drawn: {', '.join(drawn)}")
-
-        fine = paint_map(atlas, "fine", noise(FINE), FINE, position=MAPS + 1)
-        seconds, larger, _ = report(atlas)
-        print(
-            f"A map at 0.1°, {fine.path.stat().st_size / 1e6:.0f} MB as a GeoTIFF: {seconds:.1f} s"
-        )
-        print(f"  page: {larger:.1f} MB, {larger - size:.1f} MB more")
+        for count in (sizes.places // 10, sizes.places) if sizes.places else ():
+            places(Path(folder), count)
+        if sizes.maps:
+            grids(Path(folder), sizes.maps)
 
 
 if __name__ == "__main__":

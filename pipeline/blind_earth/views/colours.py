@@ -41,8 +41,6 @@ MISSED, INVENTED = "#5aa9e6", "#c8501a"
 
 _BLANK = 0.25
 """Values that use less of a ramp than this are hard to tell apart."""
-_FITTED = (0.5, 99.5)
-"""The percentiles of each map that a fitted scale holds, so that no outlier pales the rest."""
 _JUST_UNDER_SEA_LEVEL = -1e-6
 _LOG_STOPS = 33
 _ROLE_CLASSES = {
@@ -84,6 +82,8 @@ class Scale:
     """Whether `stops` are for the land alone, and the sea has colours of its own."""
     quantity: str = ""
     """Set where the ends are to be `fitted`. What is shown together shares them, if it shares this."""
+    outliers: float = 0.5
+    """The percent of each map's values that may lie beyond a fitted end, lest they pale the rest."""
     is_passed: tuple[bool, bool] = (False, False)
     """Whether values lie beyond the low and the high end, once it is fitted."""
 
@@ -136,6 +136,8 @@ class Scale:
             ends,
             centre=legend.centre,
             log=legend.log and legend.low > 0,
+            # Many an answer has the wrong hemisphere.
+            outliers=10 if kind.position_bands else cls.outliers,
             quantity=quantity,
         )
 
@@ -160,7 +162,9 @@ class Scale:
         known = [one for one in map(self._known, each) if one.size]
         if not known:
             return self
-        usual = np.array([np.percentile(one, _FITTED) for one in known])
+        usual = np.array(
+            [np.percentile(one, (self.outliers, 100 - self.outliers)) for one in known]
+        )
         low, high = float(usual.min()), float(usual.max())
         if self.centre is not None:
             high = round_ends(0, max(-low, high), False)[1]

@@ -153,7 +153,7 @@ ERROR = View(
     of_positions=Words(
         "errors",
         "Error",
-        "Each dot is a true place, and its line leads to where the model puts it.",
+        "An error is a line from a dot at the true position to where the model puts the place.",
     ),
 )
 VIEWS = (

@@ -1,15 +1,21 @@
 """Places as a few coarse pixels, for the terminal."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from blind_earth.grid import Floats, Integers
+from blind_earth.grid import Floats, Integers, Mask
 from blind_earth.views.coast import Bounds, into
 from blind_earth.views.surface import Surface, Values
 
+_Sum = Callable[[Values], Floats]
+
 _REACH = 1 / 90
 """How far a place's weight spreads, as a share of the picture's width."""
-_LAND, _DENSE = 0.3, 0.7
+_LAND, _DENSE = 0.3, 0.55
 """A pixel is filled from this share of the density that the places would have on the land alone."""
+_LONE = 1.1
+"""The weight around a place is little more than its own."""
 
 
 def pixels_of(lon_lat: Floats, bounds: Bounds, shape: tuple[int, int]) -> tuple[Integers, Integers]:
@@ -21,33 +27,48 @@ def pixels_of(lon_lat: Floats, bounds: Bounds, shape: tuple[int, int]) -> tuple[
 
 
 def as_pixels(surface: Surface, shape: tuple[int, int], is_classes: bool) -> Values:
-    """The commonest class or the mean of the places in each pixel, or NaN.
+    """The commonest class or the mean of the places in each pixel, or NaN."""
+    values, summed = _counter(surface, shape)
+    counts = summed(np.ones(len(values)))
+    found = _commonest(values, summed) if is_classes else summed(values) / np.maximum(counts, 1)
+    return np.where(counts > 0, found, np.nan).astype(np.float32)
+
+
+def as_land(surface: Surface, shape: tuple[int, int]) -> tuple[Values, Mask]:
+    """The classes of square pixels, and which of those hold a place that is far from any other.
 
     Answers pile up on favourite digits, and a pile would look like one place. So the pixels
     between places are filled where those are dense.
     """
     from scipy.ndimage import gaussian_filter
 
+    (values, summed), reach = _counter(surface, shape), _REACH * shape[1]
+
+    def around(weights: Values) -> Floats:
+        return np.asarray(gaussian_filter(summed(weights), reach, mode="constant"))
+
+    own, density = as_pixels(surface, shape, True), around(np.ones(len(values)))
+    is_dense = density > _DENSE * len(values) / (_LAND * own.size)
+    land = np.where(is_dense & np.isnan(own), _commonest(values, around), own)
+    is_lone = ~np.isnan(own) & ~is_dense & (density < _LONE / (2 * np.pi * reach**2))
+    return land.astype(np.float32), is_lone
+
+
+def _counter(surface: Surface, shape: tuple[int, int]) -> tuple[Values, _Sum]:
+    """The values that can be seen, and how to sum weights of theirs in each pixel."""
     shown = surface.inside & ~np.isnan(surface.values)
-    if not shown.any():
-        return np.full(shape, np.nan, np.float32)
-    values = surface.values[shown]
     at = np.ravel_multi_index(pixels_of(surface.positions[shown], surface.bounds, shape), shape)
-    # Without colour, a pixel may be twice as high as wide.
-    west, south, east, north = surface.bounds
-    reach = _REACH * (east - west) * np.divide(shape, (north - south, east - west))
 
     def summed(weights: Values) -> Floats:
-        """In each pixel, and then around it."""
-        own = np.bincount(at, weights, shape[0] * shape[1]).reshape(shape)
-        return np.stack([own, gaussian_filter(own, reach, mode="constant")])
+        return np.bincount(at, weights, shape[0] * shape[1]).reshape(shape).astype(float)
 
-    counts = summed(np.ones(len(values)))
-    if is_classes:
-        classes = np.unique(values)
-        own, around = classes[np.argmax([summed(values == one) for one in classes], axis=0)]
-    else:
-        own, around = summed(values) / np.maximum(counts, 1e-12)
-    has_place = counts[0] > 0
-    is_dense = counts[1] >= _DENSE * len(values) / (_LAND * has_place.size)
-    return np.where(has_place, own, np.where(is_dense, around, np.nan)).astype(np.float32)
+    return surface.values[shown], summed
+
+
+def _commonest(values: Values, summed: _Sum) -> Values:
+    classes = np.unique(values) if len(values) else np.zeros(1)
+    best, most = np.zeros(()), np.zeros(())
+    for one in classes:
+        weight = summed(values == one)
+        best, most = np.where(weight > most, one, best), np.maximum(weight, most)
+    return best

@@ -61,11 +61,12 @@ def build_report(
     # Last, as these are the files that QGIS may hold locked.
     write_styles(contents.maps + contents.layers)
     project = write_project(atlas, contents)
+    advice = f" To add a map to yours, drag its file NAME.qlr from {atlas.maps} into it."
     warnings += left_out + [
-        f"{usual} has changes of your own, so it is kept. The new {what} is {path}."
-        for what, usual, path in (
-            ("gallery", atlas.gallery, gallery),
-            ("project", atlas.project, project),
+        f"{usual} has changes of your own, so it is kept. The new {what} is {path}.{more}"
+        for what, usual, path, more in (
+            ("gallery", atlas.gallery, gallery, ""),
+            ("project", atlas.project, project, advice),
         )
         if path != usual
     ]

@@ -26,7 +26,7 @@ def round_between(low: float, high: float, log: bool) -> list[float]:
             lead * 10.0**power for power in powers for lead in _LEADS[: 1 + 2 * (last - first < 3)]
         ]
     else:
-        step = _at_least((high - low) / 6)
+        step = _at_least((high - low) / 8)
         found = [n * step for n in range(math.floor(low / step), math.ceil(high / step))]
     return [one for one in map(_clean, found) if low < one < high]
 

@@ -19,7 +19,7 @@ from blind_earth.views.coast import coast_within, is_region
 from blind_earth.views.colours import COAST, Scale
 from blind_earth.views.contents import Contents, Item
 from blind_earth.views.definitions import PLAIN, View
-from blind_earth.views.place_pixels import as_pixels, pixels_of
+from blind_earth.views.place_pixels import as_land, as_pixels, pixels_of
 from blind_earth.views.surface import Surface, Values
 
 SHADES = ".:-=+*%#"
@@ -28,8 +28,8 @@ _SYMBOLS = "#%*+=@&~-.:,$ox"
 """For many labels, in turn. The continents come first, and the oceans get the light ones."""
 _HALVES = ' "o#'
 """For a character that has no place, one in its upper half, in its lower, and in both."""
-_WIDEST, _WIDEST_OF_PLACES, _MOST_KEYS = 72, 110, 12
-_GROUND = (128, 128, 128, 255)
+_WIDEST, _WIDEST_OF_POSITIONS, _MOST_KEYS = 72, 110, 12
+_GROUND = np.array((128, 128, 128, 255), np.uint8)
 
 Characters = list[list[tuple[str, Style]]]
 
@@ -49,10 +49,11 @@ def terminal_picture(
     surface, scale = view.read(item, among=among)
     grid, values = item.raster.grid, surface.shown
     scale = scale if scale.quantity else scale.stretch_if_blank(values) or scale
+    widest = max(2, min(width, _WIDEST_OF_POSITIONS if surface.is_moved else _WIDEST))
     if isinstance(grid, Grid):
-        characters = _cells(surface, grid, scale, max(2, min(width, _WIDEST)), colour)
+        characters = _cells(surface, grid, scale, widest, colour)
     else:
-        characters = _places(surface, scale, max(2, min(width, _WIDEST_OF_PLACES)), colour)
+        characters = (_positions if surface.is_moved else _places)(surface, scale, widest, colour)
     if coastline:
         _trace_coast(characters, surface, colour)
     if surface.is_moved:
@@ -81,7 +82,7 @@ def terminal_picture(
         ramp = scale.values_at(np.linspace(0, 1, len(SHADES))).astype(np.float32)
         low, high = scale.end_numbers
         picture.append(f" {low} ").append(_key(ramp, scale, colour)).append(f" {high}")
-        picture.append(f", land from {SHADES[len(SHADES) // 2]}" * (scale.is_relief and not colour))
+        picture.append(f", where {SHADES[4:]} are land" * (scale.is_relief and not colour))
     if scale.is_answers and len(scale.classes) > len(_SYMBOLS):
         picture.append("; these are the largest, and others look alike")
     picture.append(", stretched" * scale.stretched)
@@ -104,22 +105,36 @@ def _cells(surface: Surface, grid: Grid, scale: Scale, widest: int, colour: bool
     return characters
 
 
-def _places(surface: Surface, scale: Scale, widest: int, colour: bool) -> Characters:
-    west, south, east, north = surface.bounds
+def _size(bounds: Bounds, widest: int) -> tuple[int, int]:
+    """In lines and columns."""
+    west, south, east, north = bounds
     zoom = min(widest / (east - west), widest / 2 / (north - south))
-    cols, lines = max(1, round((east - west) * zoom)), math.ceil((north - south) * zoom / 2)
-    has_halves = colour or surface.is_moved
-    values = as_pixels(surface, (lines * (1 + has_halves), cols), bool(scale.classes))
-    if colour:
-        pixels = scale.paint(values)
-        if not surface.is_moved:
-            # The darkest or the lightest colour would be lost on the terminal's own ground.
-            pixels[np.isnan(values)] = _GROUND
-        return _blocks(pixels)
-    if not surface.is_moved:
+    return math.ceil((north - south) * zoom / 2), max(1, round((east - west) * zoom))
+
+
+def _places(surface: Surface, scale: Scale, widest: int, colour: bool) -> Characters:
+    # Few places would be lost in a large picture.
+    lines, cols = _size(surface.bounds, min(widest, max(40, 2 * math.isqrt(len(surface.values)))))
+    values = as_pixels(surface, (lines * (1 + colour), cols), bool(scale.classes))
+    if not colour:
         return _shades(values, scale)
-    top, bottom = ~np.isnan(values[::2]), ~np.isnan(values[1::2])
-    return _plain(np.array(list(_HALVES))[top + 2 * bottom])
+    # The darkest or the lightest colour would be lost on the terminal's own ground.
+    return _blocks(np.where(np.isnan(values)[..., None], _GROUND, scale.paint(values)))
+
+
+def _positions(surface: Surface, scale: Scale, widest: int, colour: bool) -> Characters:
+    """Land where the answers gather, and a speck for each stray one."""
+    lines, cols = _size(surface.bounds, widest)
+    values, is_lone = as_land(surface, (2 * lines, cols))
+    pixels, is_land = scale.paint(values), ~np.isnan(values) & ~is_lone
+    if colour:
+        characters = _blocks(pixels * is_land[..., None])
+    else:
+        characters = _plain(np.array(list(_HALVES))[is_land[::2] + 2 * is_land[1::2]])
+    for row, col in np.argwhere(is_lone).tolist():
+        pen = Style(color=Color.from_rgb(*pixels[row, col, :3].tolist()) if colour else None)
+        characters[row // 2][col] = "'."[row % 2], pen
+    return characters
 
 
 def _trace_coast(characters: Characters, surface: Surface, colour: bool) -> None:

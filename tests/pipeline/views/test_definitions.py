@@ -8,7 +8,7 @@ from blind_earth.views import pictures
 from blind_earth.views.colours import Scale
 from blind_earth.views.definitions import VIEWS, View
 from blind_earth.views.gallery import page, payload
-from blind_earth.views.qgis import project as qgis
+from blind_earth.views.qgis import entries as qgis
 from blind_earth.views.report import build_report
 from tests.support.painted import north_east, paint_map
 
@@ -33,6 +33,6 @@ def test_one_entry_adds_a_view_to_the_pictures_qgis_and_the_gallery(atlas, monke
     red, green = ((pixels == colour).all(-1).sum() for colour in ((255, 0, 0), (0, 255, 0)))
     assert round(red / green) == 3
     project = ElementTree.fromstring(zipfile.ZipFile(atlas.project).read("atlas.qgs"))
-    key = project.find(".//layer-tree-group[@name='Odds']/layer-tree-layer").get("id")
+    key = project.find(".//layer-tree-layer[@name='one: odds']").get("id")
     assert project.find(f".//maplayer[id='{key}']/pipe/rasterrenderer").get("band") == "2"
     assert 'value="odds"><span>The odds<' in atlas.gallery.read_text()

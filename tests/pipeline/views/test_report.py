@@ -44,6 +44,7 @@ def test_only_what_changed_is_written(atlas):
         "atlas.qgz",
         "index.html",
         "maps/new.png",
+        "maps/new.qlr",
         "maps/new.qml",
         "pictures/contact-sheet.png",
     }

@@ -212,7 +212,17 @@ class _Layout:
 
     def _foot(self, notes: Sequence[str]) -> list[OffsetBox]:
         width, size = self._whole, self.text_size
-        foot = [legend(scale, width, size) for scale in self._shared.values()]
+        foot = [legend(one, width, size) for one in self._shared.values() if one.classes]
+        # Bars stand side by side, as far as there is room.
+        count = (
+            min(
+                len(ramps := [one for one in self._shared.values() if not one.classes]),
+                width // (26 * size),
+            )
+            or 1
+        )
+        bars = [legend(one, (width + 3 * _GAP) // count - 3 * _GAP, size) for one in ramps]
+        foot += [beside(bars[at : at + count], 3 * _GAP) for at in range(0, len(bars), count)]
         if any(self._gaps):
             foot.append(no_value(width, size, *self._gaps))
         if note := lines(" ".join(dict.fromkeys(filter(None, notes))), width, size, MUTED, 12):
