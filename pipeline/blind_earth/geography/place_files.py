@@ -114,7 +114,7 @@ def _read(path: Path, column: str | None) -> PlaceFile:
 def _only_places(table: Table, notes: list[str]) -> Rows:
     """Without empty rows, repeated headers, units and totals. Any other row must be a place."""
     rows = table.rows()
-    check_count(np.count_nonzero(kept := has_position(rows)))
+    check_count(int(np.count_nonzero(kept := has_position(rows))))
     if kept.all():
         return rows
     header, remarks = column_key(table.name("lat")), []

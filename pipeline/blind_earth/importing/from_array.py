@@ -103,6 +103,9 @@ def read_geotiff(path: Path, options: Options) -> tuple[Map, list[str]]:
         is_whole = own is not None and set(file.descriptions) == set(own.answer_kind.band_names)
         if own and not (is_whole or own.answer_kind.is_one_band):
             own = None
+        if own and not own.labels and own.legend.ramp != "probability":
+            # A layer of errors or spreads would pass for numbers in the same unit.
+            own = None
         if own and is_whole:
             importer, further = options.importer_of_own(own.answer_kind), {}
         else:
@@ -146,9 +149,9 @@ def _band(file: Any, importer: Importer) -> int:
     names = {name: index for index, name in enumerate(file.descriptions, 1) if name}
     choices = {str(index): index for index in range(1, file.count + 1)} | names
     if (chosen := importer.value_column) is None:
-        if file.count == 1 or TAG in file.tags():
-            return 1
         first = importer.kind.band_names[0]
+        if file.count == 1 or TAG in file.tags():
+            return names.get(first, 1)
         if not (chosen := _called(names, [first, *importer.array_names])):
             raise InputError(
                 f"It has {file.count:,} bands, and none is called {first}. Choose one with "

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -14,18 +14,16 @@ import pandas as pd
 from blind_earth.answers.records import Status
 from blind_earth.atlas.maps import Map
 from blind_earth.errors import InputError, nearest
-from blind_earth.geography.built_in_places import recognised
-from blind_earth.geography.grid_fitting import MIN_FILL, NEARLY_ALL, Axis, fit_grid, widened
-from blind_earth.geography.place_files import places_at
+from blind_earth.geography.grid_fitting import NEARLY_ALL, fit_grid, widened
 from blind_earth.geography.point_files import open_points
 from blind_earth.grid import GLOBE, Bands, Floats, Grid, Integers, Mask, Values
+from blind_earth.importing.at_places import as_places, is_exported
 from blind_earth.importing.options import Options, as_map
 from blind_earth.kinds.interface.importer import FOR_NUMBERS, SAMPLES_COLUMNS, Importer, commonest
-from blind_earth.places import MAX_PLACES, Places
+from blind_earth.places import Places
 from blind_earth.system.limits import check_cells
 from blind_earth.tabular.cells import column_key, read_each, text, word
 from blind_earth.tabular.positions import (
-    NAME_COLUMNS,
     POSITION_COLUMNS,
     has_position,
     is_header,
@@ -121,45 +119,8 @@ def _read_sites(path: Path, options: Options, importer: Importer) -> _Sites:
     status[usable & np.isnan(bands[importer.kind.band_names[0]])] = Status.NEITHER
     importer.notes += points.notes()
     lat, lon = found["lat"], found["lon"]
-    places, are_places = _as_places(lat, lon, lines, table, options, importer, path.name)
+    places, are_places = as_places(lat, lon, lines, table, options, importer, path.name)
     return _Sites(lines, lat, lon, {**bands, "status": status}, read_from, places, are_places)
-
-
-def _as_places(
-    lat: Floats,
-    lon: Floats,
-    lines: Integers,
-    table: Table,
-    options: Options,
-    importer: Importer,
-    source: str,
-) -> tuple[Places | None, bool]:
-    """The last two fields of `_Sites`. A grid with a slip in it is not taken for places."""
-    asks_for_places = bool(importer.kind.position_bands)
-    if are_places := bool(options.points or asks_for_places):
-        options.refuse("places", "step", "bbox", meant_for="grids")
-    is_exported = _is_exported(table) and bool(table.called(NAME_COLUMNS["name"]))
-    may_be = options.step is None and options.bbox is None and len(lines) <= MAX_PLACES
-    if not (are_places or (may_be and (is_exported or _are_scattered(lat, lon)))):
-        return None, False
-    named = replace(table, roles=dict(table.roles))
-    # A map keeps countries only if its prompts held them.
-    for role in NAME_COLUMNS if asks_for_places else ["name"]:
-        named.find(role, NAME_COLUMNS[role])
-    places = recognised(places_at(lat, lon, named.rows().only(lines), source))
-    return places, are_places or len(set(places.names) - {""}) >= (1 if is_exported else 2)
-
-
-def _are_scattered(lat: Floats, lon: Floats) -> bool:
-    """A grid's points share their latitudes and longitudes, and fill much of what those span."""
-    down, across = Axis.of(lat), Axis.of(lon)
-    is_alone = (down.counts[down.inverse] == 1) & (across.counts[across.inverse] == 1)
-    spanned = len(down.values) * len(across.values)
-    return bool(len(lat) > 1 and (is_alone.mean() > 0.5 or len(lat) < MIN_FILL * spanned))
-
-
-def _is_exported(table: Table) -> bool:
-    return {"map", "answer_mass", "samples", "status"} <= set(table.header)
 
 
 def _find_columns(table: Table, options: Options, importer: Importer) -> list[str]:
@@ -168,7 +129,7 @@ def _find_columns(table: Table, options: Options, importer: Importer) -> list[st
     for role, name in chosen.items():
         if name:
             table.choose(role, name)
-    models = ["model", *["map"] * _is_exported(table)]
+    models = ["model", *["map"] * is_exported(table)]
     for role, names in {**POSITION_COLUMNS, "status": ["status"], "model": models}.items():
         table.find(role, names)
     answers = importer.find_columns(table)
