@@ -53,7 +53,7 @@ def ask(
     points: Points, question: Question, name: str = DEFAULT_MODEL, dtype: str | None = None
 ) -> Answers:
     """All of them, although a slow model returns after each pass."""
-    answers = Answers.unasked(points, len(question.labels))
+    answers = Answers.unasked(points, question.answer_kind.width)
     while len(left := np.flatnonzero(~answers.answered)):
         outcome = local_model(name).ask(
             *settled(question, name, dtype), points[left], np.ones_like(left), ONE_THREAD
@@ -64,6 +64,8 @@ def ask(
             outcome.answers.logprobs,
             outcome.answers.status,
         )
+        answers.values.update({left[at]: one for at, one in outcome.answers.values.items()})
+        answers.replies.update({left[at]: one for at, one in outcome.answers.replies.items()})
     return answers
 
 

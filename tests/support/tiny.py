@@ -69,8 +69,10 @@ ARCHITECTURES = {
 }
 
 
-def tiny_tokenizer(chat=True):
-    """Byte-level, with a start token. It knows the default question's words, and single digits."""
+def tiny_tokenizer(chat=True, more=()):
+    """Byte-level, with a start token. It knows the default question's words, single digits, and
+    the tokens in `more`.
+    """
     from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
     from transformers import PreTrainedTokenizerFast
 
@@ -87,6 +89,7 @@ def tiny_tokenizer(chat=True):
         ),
     )
     bpe.post_processor = processors.TemplateProcessing(single="<s> $A", special_tokens=[("<s>", 0)])
+    bpe.add_tokens(list(more))
     return PreTrainedTokenizerFast(
         tokenizer_object=bpe,
         bos_token="<s>",
@@ -95,7 +98,9 @@ def tiny_tokenizer(chat=True):
     )
 
 
-def tiny_model(folder, architecture="llama", seed=0, chat=True, stored="float32", **config) -> Path:
+def tiny_model(
+    folder, architecture="llama", seed=0, chat=True, stored="float32", more=(), **config
+) -> Path:
     """Save a model that `hf:FOLDER` can run. `config` overrides its configuration."""
     import torch
     from transformers import AutoConfig, AutoModelForCausalLM
@@ -103,7 +108,7 @@ def tiny_model(folder, architecture="llama", seed=0, chat=True, stored="float32"
     from blind_earth.models.local.checkpoint import configure_libraries
 
     configure_libraries()
-    tokenizer = tiny_tokenizer(chat)
+    tokenizer = tiny_tokenizer(chat, more)
     tokens = {"vocab_size": len(tokenizer) + 8, "bos_token_id": 0, "eos_token_id": 1}
     settings = {
         **COMMON,
@@ -117,3 +122,23 @@ def tiny_model(folder, architecture="llama", seed=0, chat=True, stored="float32"
     network.to(getattr(torch, stored)).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return Path(folder)
+
+
+def favouring(folder, odds):
+    """Raise the logits of some tokens of a tiny llama, and leave how they depend on the prompt."""
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    network, tokenizer = (
+        one.from_pretrained(folder) for one in (AutoModelForCausalLM, AutoTokenizer)
+    )
+    network.requires_grad_(False)
+    # One unit is so large for every token that the norms turn it into a constant.
+    network.model.embed_tokens.weight[:, 0] = 6
+    for layer in network.model.layers:
+        layer.self_attn.o_proj.weight[0] = layer.mlp.down_proj.weight[0] = 0
+    network.lm_head.weight[:, 0] = 0
+    for text, logit in odds.items():
+        (token,) = tokenizer.encode(text, add_special_tokens=False)
+        network.lm_head.weight[token, 0] = logit / 4
+    network.save_pretrained(folder)
+    return folder

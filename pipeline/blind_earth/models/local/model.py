@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from pydantic import JsonValue
 
 from blind_earth.answers.records import Answers
 from blind_earth.errors import BlindEarthError, InputError, ModelError, require_extra
-from blind_earth.grid import Integers, Points
+from blind_earth.grid import Integers, Point, Points
 from blind_earth.models.context import Stopped, TaskContext
 from blind_earth.models.local import hub, machine, memory, resident
 from blind_earth.models.local.checkpoint import Checkpoint, configure_libraries
@@ -28,7 +28,6 @@ from blind_earth.models.local.tokenizer import REPAIRS
 from blind_earth.models.protocol import (
     Activation,
     Outcome,
-    Places,
     Quote,
     RecordableLayers,
     RecordableModel,
@@ -119,7 +118,7 @@ class LocalModel(RecordableModel):
         checkpoint = self.checkpoint(method, pins)
         return resident.capacity(checkpoint, machine.choose_device(self.settings.device))
 
-    def preflight(self, method: Method, context: TaskContext, places: Places = ()) -> Pins:
+    def preflight(self, method: Method, context: TaskContext, places: Sequence[Point] = ()) -> Pins:
         checkpoint = self.checkpoint(method, None)
         tokenizer, repairs = checkpoint.repaired_tokenizer()
         question = settle_form(method.question, tokenizer, self.settings.id)

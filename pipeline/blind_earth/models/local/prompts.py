@@ -149,6 +149,20 @@ class Prompts:
             if any(first < end and last > begin for begin, end in spans)
         ]
 
+    def decode(self, tokens: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
+
+    def token_texts(self, before: str = "") -> list[str]:
+        """Tokens are decoded, as their stored names spell bytes. A first one may lose its space."""
+        (start,) = self.encode([before])
+        runs = [[*start, token] for token in range(len(self.tokenizer))]
+        if backend := getattr(self.tokenizer, "backend_tokenizer", None):
+            texts = backend.decode_batch(runs, skip_special_tokens=False)
+        else:
+            texts = self.tokenizer.batch_decode(runs)
+        known = self.decode(start)
+        return [text.removeprefix(known) for text in texts]
+
     def continuation(self, word: str) -> Tokens:
         """A word's tokens as they would follow the prompt."""
         text = self.text(0, 0)
@@ -178,11 +192,7 @@ class _Spelling:
 
     @cached_property
     def vocabulary(self) -> list[str]:
-        """Tokens are decoded first: their stored names spell bytes, not letters."""
-        singles = [[token] for token in range(len(self._tokenizer))]
-        if backend := getattr(self._tokenizer, "backend_tokenizer", None):
-            return list(backend.decode_batch(singles, skip_special_tokens=False))
-        return list(self._tokenizer.batch_decode(singles))
+        return self._prompts.token_texts()
 
     def expected(self, label: str) -> Tokens:
         tokens = self._written(" " * (self._prompts.question.form == "completion") + label)
@@ -197,7 +207,7 @@ class _Spelling:
         return [tokens for tokens in (self.expected(label), other) if tokens]
 
     def text(self, tokens: Sequence[int]) -> str:
-        return str(self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
+        return self._prompts.decode(tokens)
 
     def _written(self, word: str) -> Tokens:
         tokens = self._prompts.continuation(word)

@@ -7,23 +7,24 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import torch
 
-from blind_earth.answers.records import Answers, Status
+from blind_earth.answers.records import Answer, Answers, Status
 from blind_earth.errors import InputError
-from blind_earth.grid import Floats, Integers, Point, Points
+from blind_earth.grid import Point, Points
 from blind_earth.models.context import Stopped, TaskContext
 from blind_earth.models.local.engine.branches import Branches
+from blind_earth.models.local.engine.numbers import Numbers
 from blind_earth.models.local.engine.passes import (
     CHECKED_POINTS,
     Batches,
-    PassOutput,
     Trees,
     decoder_layers,
     tree_fault,
 )
+from blind_earth.models.local.engine.reading import Reading
 from blind_earth.models.local.engine.recorder import Recorder
+from blind_earth.models.local.engine.replies import LikeliestReply
 from blind_earth.models.local.prompts import (
     Prompts,
     Tokens,
@@ -34,8 +35,6 @@ from blind_earth.models.local.prompts import (
 from blind_earth.progress import Activity
 from blind_earth.spec.question import Question
 
-MOST_BRANCHES = 512
-"""In one pass, as each takes the room of the whole vocabulary."""
 SLOW_SECONDS = 10.0
 """A pass that takes longer is stored as soon as it ends, and reported on while it runs."""
 
@@ -45,20 +44,20 @@ class PreparedQuestion:
     """One question, made ready for one network."""
 
     prompts: Prompts
-    branches: Branches
+    reading: Reading
     passes: Trees | Batches | None = None
     """None until the tree has been checked."""
     notes: tuple[str, ...] = ()
 
     @property
     def extra_tokens(self) -> int:
-        return len(self.branches.at_once) - 1
+        return len(self.reading.at_once) - 1
 
     def tokens_a_cell(self, prompts: list[Tokens]) -> float:
         if isinstance(self.passes, Batches):
-            return len(prompts[0]) + self.extra_tokens
+            return (len(prompts[0]) + self.extra_tokens) * (1 + self.reading.later_tokens)
         own = [len(b) - shared_length(a, b) for a, b in pairwise(sorted(prompts))]
-        return max(1, sum(own) / max(1, len(own))) + self.extra_tokens
+        return max(1, sum(own) / max(1, len(own))) + self.extra_tokens + self.reading.later_tokens
 
 
 class Engine:
@@ -82,9 +81,9 @@ class Engine:
 
         It returns early on a stop, and after a slow pass, so that a kill loses that pass at most.
         """
-        answers = Answers.unasked(points, question.answer_kind.width)
         if not len(points):
-            return answers, ()
+            return Answers.unasked(points, question.answer_kind.width), ()
+        found: dict[int, Answer] = {}
         prepared = self._prepare(question, date)
         prompts = self._tokens(prepared.prompts, points.each())
         with (
@@ -100,20 +99,17 @@ class Engine:
                 else [[] for _ in prompts]
             )
             first = min(min([len(p) - 1, *at]) for p, at in zip(prompts, watched, strict=True))
-            for cells in passes.plan(prompts, prepared.extra_tokens, first):
+            later = prepared.reading.later_tokens
+            for cells in passes.plan(prompts, prepared.extra_tokens, first, later):
                 context.signal.raise_if_stopped()
                 self._pace.expect(len(cells))
                 began = time.monotonic()
-                places = [watched[cell] for cell in cells]
-                some = [prompts[cell] for cell in cells]
-                logprobs, result = _read(prepared, passes, some, places, recorder)
-                if recorder:
-                    recorder.take(cells, list(map(len, places)), result)
-                broken = np.asarray(np.isnan(logprobs).any(axis=1))
-                answers.logprobs[cells] = np.where(broken[:, None], np.nan, logprobs)
-                answers.status[cells] = np.where(broken, Status.FAILED, Status.MEASURED)
+                read = _read(prepared.reading, passes, prompts, watched, recorder, cells)
+                found.update(zip(cells, read, strict=True))
                 if time.monotonic() - began > SLOW_SECONDS:
                     break
+        each = [found.get(cell) for cell in range(len(points))]
+        answers = Answers.gather(points, question.answer_kind.width, each)
         notes = self._notes + prepared.notes
         if (answers.status == Status.FAILED).any():
             notes += (
@@ -137,10 +133,17 @@ class Engine:
         key = (question.model_dump_json(), date)
         if key not in self._ready:
             prompts = Prompts(self.tokenizer, question, date)
-            width = question.answer_kind.width
-            branches = Branches(find_labels(prompts), width, always_followed(prompts))
-            self._ready[key] = PreparedQuestion(prompts, branches)
+            self._ready[key] = PreparedQuestion(prompts, self._reading(prompts))
         return self._ready[key]
+
+    def _reading(self, prompts: Prompts) -> Reading:
+        kind = prompts.question.answer_kind
+        if kind.local_reading == "numbers":
+            return Numbers(prompts)
+        if kind.local_reading == "likeliest reply":
+            ends = self.network.generation_config.eos_token_id
+            return LikeliestReply(prompts, set(ends if isinstance(ends, list) else [ends]))
+        return Branches(find_labels(prompts), kind.width, always_followed(prompts))
 
     def _choose_passes(self, prepared: PreparedQuestion) -> Trees | Batches:
         """For each question anew: a model may be right only up to some length of prompt."""
@@ -155,33 +158,23 @@ class Engine:
 
 
 def _read(
-    prepared: PreparedQuestion,
+    reading: Reading,
     passes: Trees | Batches,
     prompts: list[Tokens],
     watched: list[list[int]],
     recorder: Recorder | None,
-) -> tuple[Floats, PassOutput]:
-    """The labels' log-probabilities after some prompts, and all that the first pass gave."""
-    branches, each = prepared.branches, len(prepared.branches.at_once)
-    found, has_more = branches.start(len(prompts)), each < len(branches.paths)
-
-    def sequences_of(cells: Integers, chosen: Integers) -> list[Tokens]:
-        pairs = zip(cells.tolist(), chosen.tolist(), strict=True)
-        return [[*prompts[cell], *branches.paths[branch]] for cell, branch in pairs]
-
-    cells, chosen = np.divmod(np.arange(len(prompts) * each), each)
-    sequences = sequences_of(cells, chosen)
+    cells: list[int],
+) -> list[Answer]:
+    """The answers at some of a tile's cells."""
+    some, each = [prompts[cell] for cell in cells], len(reading.at_once)
+    sequences = [[*prompt, *run] for prompt in some for run in reading.at_once]
     read = [(n, len(sequence) - 1) for n, sequence in enumerate(sequences)]
-    watch = [(n * each, at) for n, places in enumerate(watched) for at in places]
-    with passes.growing() if has_more else contextlib.nullcontext():
+    watch = [(n * each, at) for n, cell in enumerate(cells) for at in watched[cell]]
+    with passes.growing() if reading.grows else contextlib.nullcontext():
         first = passes.run(sequences, read, watch, **recorder.outputs if recorder else {})
-        branches.take(found, cells, chosen, first.logits)
-        while has_more and (wanted := np.argwhere(branches.worth_reading(found))).size:
-            for part in np.array_split(wanted, -(-len(wanted) // MOST_BRANCHES)):
-                cells, chosen = part.T
-                branches.take(found, cells, chosen, passes.continued(sequences_of(cells, chosen)))
-    with np.errstate(divide="ignore"):
-        return np.log(branches.probabilities(found)), first
+        if recorder:
+            recorder.take(cells, [len(watched[cell]) for cell in cells], first)
+        return reading.answers(passes, some, first.logits)
 
 
 class Pace:
@@ -193,12 +186,13 @@ class Pace:
         self._seconds = self._tokens = 0.0
         self._tokens_a_layer = self._layer_began = 0.0
         self._cells = self._most_cells = 0.0
-        self._tokens_a_cell = 1.0
+        self._tokens_a_cell, self._tokens_at_once = 1.0, float(pass_tokens)
 
     def expect(self, cells: int) -> None:
         """A pass begins that answers so many more of the tile's cells."""
         self._cells = self._most_cells
         self._most_cells += cells
+        self._tokens_at_once = max(self._pass_tokens, cells * self._tokens_a_cell)
 
     @contextlib.contextmanager
     def following(self, context: TaskContext, tokens_a_cell: float) -> Iterator[None]:
@@ -224,6 +218,6 @@ class Pace:
         self._seconds += time.monotonic() - self._layer_began
         self._tokens += self._tokens_a_layer
         self._cells += self._tokens_a_layer / self._tokens_a_cell
-        if self._tokens and self._seconds / self._tokens * self._pass_tokens > SLOW_SECONDS:
+        if self._tokens and self._seconds / self._tokens * self._tokens_at_once > SLOW_SECONDS:
             rate = self._tokens / self._tokens_a_cell / self._seconds
             context.report(Activity(cells=min(self._cells, self._most_cells), cells_a_second=rate))

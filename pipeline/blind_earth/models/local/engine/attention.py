@@ -51,12 +51,14 @@ class Tree:
     _children: dict[tuple[int, int], int] = field(default_factory=dict)
 
     def add(self, sequences: Sequence[Tokens]) -> list[list[int]]:
-        """Returns the nodes of each sequence."""
-        paths, children = [], self._children
+        """Returns the nodes of each sequence. Its last is never one of an earlier call."""
+        paths, children, first = [], self._children, len(self.tokens)
         for sequence in sequences:
             node, path = -1, []
             for depth, token in enumerate(sequence):
-                parent, node = node, children.setdefault((node, token), len(children))
+                parent, node = node, children.setdefault((node, token), len(self.tokens))
+                if node < first and depth == len(sequence) - 1:
+                    node = len(self.tokens)
                 if node == len(self.tokens):
                     self.tokens.append(token)
                     self.depths.append(depth)
@@ -90,29 +92,36 @@ class AttentionMask:
     """The attention mask of one pass, and the cached prefix that all its nodes see."""
 
     def __init__(
-        self, tree: Tree, cache: KeyValues, known: int, keep: int, earlier: KeyValues | None = None
+        self,
+        tree: Tree,
+        cache: KeyValues,
+        known: int,
+        keep: int,
+        nodes: KeyValues | None = None,
+        first: int = 0,
     ) -> None:
         """The tree hangs from the first `known` tokens of `cache`; `keep` nodes join it.
 
-        A tree that grows over several passes gives the nodes that are `earlier` than this one.
+        A tree that grows over several passes has its `nodes` kept. Those from `first` on are new.
         """
         self.tree, self.cache, self.known, self.keep = tree, cache, known, keep
         self.kept: KeyValues = []
-        self.nodes: KeyValues = []
-        self._earlier = earlier
-        self.first = earlier[0][0].shape[1] if earlier else 0
-        blocks = tree.blocks(max(BLOCK, max(tree.depths) // 2), self.first)
+        self.nodes, self.first = nodes, first
+        blocks = tree.blocks(max(BLOCK, max(tree.depths) // 2), first)
         self.queries, self.keys, self.sees = map(torch.from_numpy, blocks)
         self.positions = torch.tensor(tree.depths) + known
 
     def with_earlier(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """The keys and values of all the tree's nodes for the next layer, given the new ones."""
-        if self._earlier:
-            old_key, old_value = self._earlier.pop(0)
-            key, value = torch.cat([old_key, key], 1), torch.cat([old_value, value], 1)
-        if self._earlier is not None:
+        if self.nodes is None:
+            return key, value
+        if not self.first:
             self.nodes.append((key, value))
-        return key, value
+            return key, value
+        layer = len(self.kept)
+        keys, values = self.nodes[layer]
+        self.nodes[layer] = _appended(keys, self.first, key), _appended(values, self.first, value)
+        return self.nodes[layer]
 
     def cached(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """The prefix's keys and values for the next layer, given that layer's new ones."""
@@ -127,6 +136,16 @@ class AttentionMask:
             else (keys, values)
         )
         return keys, values
+
+
+def _appended(kept: Tensor, used: int, new: Tensor) -> Tensor:
+    """It keeps spare room, as copying all nodes for each new token would take longer than they."""
+    end = used + new.shape[1]
+    if end > kept.shape[1]:
+        old, kept = kept, new.new_empty(len(new), end + end // 3, new.shape[-1])
+        kept[:, :used] = old[:, :used]
+    kept[:, used:end] = new
+    return kept
 
 
 CURRENT: ContextVar[AttentionMask] = ContextVar("tree_attention")

@@ -8,25 +8,26 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from blind_earth.answers.reading import TokenPaths
+from blind_earth.answers.records import Answer, Status
 from blind_earth.grid import Floats, Integers
+from blind_earth.models.local.engine.passes import Batches, Trees
+from blind_earth.models.local.engine.reading import Reading, parts
+from blind_earth.models.local.prompts import Tokens
 
 TOLERANCE = 0.0015
 """The most that the branches left unexplored can change a label's share."""
 
-Path = tuple[int, ...]
 
-
-class Branches:
+class Branches(Reading):
     """A branch is a beginning of some path, after which the network must be read again."""
 
     def __init__(self, paths: TokenPaths, labels: int, followed: Sequence[Sequence[int]]) -> None:
         """The branches along the runs in `followed` are read however unlikely they are."""
         branches = {path[:n] for path in paths for n in range(len(path))}
         sure = {(), *(tuple(run[:n]) for run in followed for n in range(len(run)))} & branches
-        self.at_once: list[Path] = sorted(sure)
-        """The branches that ride along with every prompt. The first is the prompt's end."""
-        self.paths = self.at_once + sorted(branches - sure)
-        """Then come those that wait to prove likely."""
+        self.at_once, self.grows = sorted(sure), sure != branches
+        self.paths = sorted(sure) + sorted(branches - sure)
+        """After those of `at_once` come those that wait to prove likely."""
         nodes = self.paths + sorted(paths.keys() - set(self.paths))
         places = {node: place for place, node in enumerate(nodes)}
         self.size = len(nodes)
@@ -42,6 +43,24 @@ class Branches:
             self._weights[places[path], label] += 1
             if shorter := [path[:n] for n in range(len(path)) if path[:n] in paths]:
                 self._weights[places[path], paths[shorter[-1]]] -= 1
+
+    def answers(
+        self, passes: Trees | Batches, prompts: list[Tokens], logits: Tensor
+    ) -> list[Answer]:
+        found = self.start(len(prompts))
+        self.take(found, *np.divmod(np.arange(len(logits)), len(self.at_once)), logits)
+        while self.grows and (wanted := np.argwhere(self.worth_reading(found))).size:
+            for part in parts(wanted):
+                sequences = [
+                    [*prompts[cell], *self.paths[at]] for cell, at in wanted[part].tolist()
+                ]
+                self.take(found, *wanted[part].T, passes.continued(sequences))
+        with np.errstate(divide="ignore"):
+            logprobs = np.log(self.probabilities(found))
+        return [
+            Answer(Status.FAILED) if np.isnan(row).any() else Answer(Status.MEASURED, tuple(row))
+            for row in logprobs
+        ]
 
     def start(self, cells: int) -> Floats:
         """The probability of each node for each cell. NaN until its branch has been read."""

@@ -13,9 +13,12 @@ from blind_earth.grid import Point
 from blind_earth.models.local.engine import attention
 from blind_earth.models.local.engine.attention import Tree, pack
 from blind_earth.models.local.machine import is_out_of_memory
+from blind_earth.models.local.memory import LARGE_PASS_TOKENS
 from blind_earth.models.local.prompts import Tokens, shared_length
 
 PREFIX_TOKENS = 256
+GROWN_BYTES = 400e6
+"""The keys and values of a growing tree that are planned for. It is full at half as much again."""
 
 TokenPlace = tuple[int, int]
 """A sequence of a pass, and a position in it."""
@@ -51,12 +54,19 @@ def decoder_layers(network: Any) -> list[nn.Module]:
 class Batches:
     """Whole prompts of one length side by side. Right for any causal model."""
 
+    is_full = False
+
     def __init__(self, network: Any, pass_tokens: int) -> None:
         self._network, self._pass_tokens = network, pass_tokens
         self._selects = "logits_to_keep" in inspect.signature(network.forward).parameters
 
-    def plan(self, prompts: Sequence[Tokens], extra: int, first: int) -> list[list[int]]:
-        """Group prompts into passes. Each gains `extra` tokens, and is read from `first` on."""
+    def plan(
+        self, prompts: Sequence[Tokens], extra: int, first: int, later: int = 0
+    ) -> list[list[int]]:
+        """Group prompts into passes. Each gains `extra` tokens, and is read from `first` on.
+
+        About `later` more tokens follow each in further passes.
+        """
         by_length: dict[int, list[int]] = {}
         for index, prompt in enumerate(prompts):
             by_length.setdefault(len(prompt), []).append(index)
@@ -93,6 +103,9 @@ class Batches:
         """Within this, `continued` may follow a `run`."""
         return contextlib.nullcontext()
 
+    def forget(self) -> None:
+        """Free what was kept for `continued`."""
+
     def continued(self, sequences: list[Tokens]) -> Tensor:
         """The logits at the ends of sequences that go on from those that were run."""
         groups, parts = self.plan(sequences, 0, 0), []
@@ -122,10 +135,31 @@ class Trees:
             if name in ("mlp", "self_attn.q_proj", "self_attn.o_proj")
         ]
 
-    def plan(self, prompts: Sequence[Tokens], extra: int, first: int) -> list[list[int]]:
+    def plan(
+        self, prompts: Sequence[Tokens], extra: int, first: int, later: int = 0
+    ) -> list[list[int]]:
         shared = min(first, shared_length(min(prompts), max(prompts)))
         self._prefix = prompts[0][:shared]
-        return pack([prompt[shared:] for prompt in prompts], extra, self._pass_tokens)
+        own, budget = [prompt[shared:] for prompt in prompts], self._pass_tokens
+        if later:
+            # A later pass may have just one token of each prompt, so the more prompts the better.
+            growth = 1 + later * len(own) / sum(map(len, own))
+            budget = round(min(self._room, LARGE_PASS_TOKENS * growth))
+        return pack(own, extra + later, budget)
+
+    @property
+    def _room(self) -> float:
+        """In nodes."""
+        parts = (part for layer in self._cache for part in layer)
+        node_bytes = sum(len(part) * part.shape[-1] * part.itemsize for part in parts)
+        return max(self._pass_tokens, GROWN_BYTES / max(1, node_bytes))
+
+    @property
+    def is_full(self) -> bool:
+        return bool(self._last and len(self._last.tree.tokens) > 1.5 * self._room)
+
+    def forget(self) -> None:
+        self._last = None
 
     def run(
         self,
@@ -152,10 +186,13 @@ class Trees:
 
     def continued(self, sequences: list[Tokens]) -> Tensor:
         """Only the new tokens are computed."""
-        assert self._last
-        tree, known = self._last.tree, self._last.known
+        if not self._last:
+            ends = [(n, len(sequence) - 1) for n, sequence in enumerate(sequences)]
+            return self.run(sequences, ends, []).logits
+        tree, known, nodes = self._last.tree, self._last.known, self._last.nodes
+        first = len(tree.tokens)
         paths = tree.add([sequence[known:] for sequence in sequences])
-        state = self._last = attention.AttentionMask(tree, self._cache, known, 0, self._last.nodes)
+        state = self._last = attention.AttentionMask(tree, self._cache, known, 0, nodes, first)
         leaves = torch.tensor([path[-1] - state.first for path in paths])
         logits: Tensor = self._compute(state, leaves, leaves).logits[0]
         return logits

@@ -1,0 +1,260 @@
+"""A model's whole distribution over the numbers of a range, from a bounded number of readings.
+
+The tree of tokens is read a level at a time. What ends at a run that was read is counted exactly.
+Of the runs that go on, the likely ones are read. The others are cut into strata of equal
+probability, and one run of each is read for all: they keep their own digits and their
+probability, and borrow only how it continues. Where neighbouring strata continue too differently
+for that, the strata are halved.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from blind_earth.answers.records import Answer, Status
+from blind_earth.grid import Floats, Integers, Mask, Values
+from blind_earth.models.local.engine.reading import Path, Walk, Walks
+from blind_earth.models.local.numerals import Numerals, Shapes
+from blind_earth.models.local.prompts import Prompts
+
+STRATA, MOST_HALVINGS = 12, 4
+"""For a level that holds all of the probability."""
+STANDARD_ERROR = 0.015
+"""Of the share that ends or grows at one level, above which its strata are halved."""
+MEMBERS = 16
+"""The equally likely texts that stand for a stratum."""
+RARE_SHAPE = 0.005
+"""Shapes with a smaller share have no strata of their own."""
+FINE, LIGHT, MOST_DIGITS = 0.002, 0.02, 1e7
+"""Decimals are left unread once they span this share of the range and of the probability, or at
+the digits that a map's float32 holds."""
+NEGLIGIBLE, MOST_TOKENS = 0.001, 32
+"""Once only this share goes on, or after so many tokens, numbers end where they stand."""
+VALUES = 64
+GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Each stands for some texts of one shape."""
+
+    paths: list[Path]
+    shapes: list[str]
+    digits: Floats
+    """(run, member)"""
+    weights: Floats
+    borrowed: Floats
+    """The part of each weight that is not the run's own."""
+
+
+@dataclass(frozen=True)
+class Children:
+    """What follows some runs: a row for each run and token, and a column for each member."""
+
+    parents: Integers
+    tokens: Integers
+    shapes: Integers
+    digits: Floats
+    weights: Floats
+    """0 for a member that can no longer end in the range."""
+    values: Floats
+    """If it ends here. NaN if that is no number of the range."""
+    is_fine: Mask
+    """For each row: whether the rest of it hardly matters."""
+    is_exact: Mask
+
+    def __getitem__(self, rows: Values) -> Children:
+        return Children(*(column[rows] for column in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Level:
+    """What reading some runs has shown."""
+
+    runs: Runs
+    values: Floats
+    weights: Floats
+    """Of the numbers that have ended."""
+    children: Children
+    shapes: list[str]
+    doubt: float
+    """The standard error that borrowing causes, as a probability."""
+
+    @property
+    def mass(self) -> float:
+        return float(self.weights.sum() + self.children.weights.sum())
+
+
+class Numbers(Walks):
+    later_tokens = 56
+
+    def __init__(self, prompts: Prompts) -> None:
+        self._numerals = Numerals(prompts)
+        self._low, self._high = prompts.question.answer_kind.number_range
+
+    def rows(self, logits: Tensor) -> Values:
+        """The probability of each numeral, and last that of all other tokens."""
+        shares = logits.float().softmax(-1)
+        numerals = shares[:, self._numerals.tokens].cpu()
+        # Summed, since one minus the numerals would be rounding error where a model goes on.
+        shares[:, self._numerals.tokens] = 0
+        return np.column_stack([numerals.numpy(), shares.sum(-1).cpu().numpy()]).astype(float)
+
+    def walk(self, first: Values) -> Walk:
+        root = Runs([()], [""], np.zeros((1, MEMBERS)), np.ones(1), np.zeros(1))
+        level = self._level(root, first[None])
+        values, weights, ended = [], [], 0.0
+        for length in range(1, MOST_TOKENS + 1):
+            if math.isnan(level.doubt):
+                return Answer(Status.FAILED)
+            total, children = ended + level.mass, level.children
+            shares = children.weights.sum(axis=1) / (total or 1)
+            stop = children.is_exact | (children.is_fine & (shares < LIGHT))
+            stop |= length == MOST_TOKENS or shares[~stop].sum() < NEGLIGIBLE
+            counts = stop[:, None] & ~np.isnan(children.values)
+            values += [level.values, children.values[counts]]
+            weights += [level.weights, children.weights[counts]]
+            ended += weights[-2].sum() + weights[-1].sum()
+            if stop.all():
+                break
+            level = yield from self._next_level(level, children[~stop], ended)
+        if not ended:
+            return Answer(Status.NEITHER, (-np.inf,))
+        parts = equal_parts(np.concatenate(values), np.concatenate(weights))
+        return Answer(Status.MEASURED, (min(0.0, math.log(ended)),), values=tuple(parts.tolist()))
+
+    def _next_level(
+        self, last: Level, children: Children, ended: float
+    ) -> Generator[list[Path], Values, Level]:
+        read: dict[Path, Values] = {}
+        for halvings in range(MOST_HALVINGS + 1):
+            runs = _chosen(last, children, ended + children.weights.sum(), halvings)
+            if unread := [path for path in runs.paths if path not in read]:
+                read.update(zip(unread, (yield unread), strict=True))
+            level = self._level(runs, np.array([read[path] for path in runs.paths]))
+            if not level.doubt > STANDARD_ERROR * (ended + level.mass):
+                break
+        return level
+
+    def _level(self, runs: Runs, shares: Floats) -> Level:
+        step = self._numerals.after(runs.shapes)
+        known = self._numerals.describe(step.shapes)
+        counts = (known.is_open + known.is_number > 0)[step.which] & (shares[:, :-1] > 0)
+        parents, tokens = at = np.nonzero(counts)
+        shape = Shapes(*(column[step.which[at], None] for column in known))
+        digits = runs.digits[parents] * step.factor[at][:, None] + step.added[at][:, None]
+        weights = np.repeat((runs.weights[parents] * shares[at] / MEMBERS)[:, None], MEMBERS, 1)
+        values, is_open = self._values(shape, digits), shape.is_open[:, 0] > 0
+        weights *= np.where(shape.is_open, self._can_count(shape, digits), ~np.isnan(values))
+        is_inside = ~np.isnan(values + self._values(shape, digits + 1))
+        can_stop = (is_inside | (weights == 0)).all(axis=1) & (shape.has_point[:, 0] > 0)
+        children = Children(
+            parents,
+            np.array(self._numerals.tokens, np.int64)[tokens],
+            step.which[at],
+            digits,
+            weights,
+            values,
+            can_stop & (shape.divisor[:, 0] * FINE * (self._high - self._low) >= 1),
+            can_stop & (digits.min(axis=1) >= MOST_DIGITS),
+        )
+
+        before = Shapes(*(column[:, None] for column in self._numerals.describe(runs.shapes)))
+        own = self._values(before, runs.digits)
+        own_weights = ~np.isnan(own) * (runs.weights * shares[:, -1] / MEMBERS)[:, None]
+        totals, has_grown = weights.sum(axis=1), (shape.has_point[:, 0] == 0) & is_open
+        stays, grows = (
+            np.bincount(parents, totals * which, len(own)) for which in (~has_grown, has_grown)
+        )
+        doubt = _doubt(runs, np.stack([stays + own_weights.sum(axis=1), grows]) / runs.weights)
+        all_values = np.concatenate([own, values[~is_open]])
+        all_weights = np.concatenate([own_weights, weights[~is_open]])
+        return Level(
+            runs,
+            all_values[all_weights > 0],
+            all_weights[all_weights > 0],
+            children[is_open & (totals > 0)],
+            step.shapes,
+            math.nan if np.isnan(shares).any() else doubt,
+        )
+
+    def _values(self, shape: Shapes, digits: Floats) -> Floats:
+        values = shape.sign * digits / shape.divisor + 0.0
+        counts = (shape.is_number > 0) & (self._low <= values) & (values <= self._high)
+        return np.where(counts, values, np.nan)
+
+    def _can_count(self, shape: Shapes, digits: Floats) -> Mask:
+        """Whether more tokens could make it a number of the range."""
+        least = np.where(shape.sign < 0, -self._high, self._low)
+        most = np.where(shape.sign < 0, -self._low, self._high)
+        with np.errstate(all="ignore"):
+            room = 10 ** np.floor(np.log10(np.fmax(most / digits, 1)) + 1e-9)
+        reach = (digits + 1) * np.where(shape.has_point, 1 / shape.divisor, room)
+        fits = (digits * shape.lacking / shape.divisor <= most) & (reach > least)
+        return np.asarray(fits | (shape.sign == 0))
+
+
+def _chosen(last: Level, children: Children, total: float, halvings: int) -> Runs:
+    """The children to read. Those of fewer halvings are among them."""
+    children = children[np.lexsort((children.digits.mean(axis=1), children.shapes))]
+    weights, shapes = children.weights.sum(axis=1), children.shapes
+    is_light = weights < total / STRATA
+    is_rare = np.bincount(shapes, weights * is_light)[shapes] < RARE_SHAPE * total
+    groups, lenders = np.where(is_rare, -1, shapes), np.arange(len(weights))
+    pieces, begun = 2**halvings, 0
+    for group in np.unique(groups[is_light]):
+        rows = np.flatnonzero(is_light & (groups == group))
+        ends = np.cumsum(weights[rows]) / weights[rows].sum()
+        strata = math.ceil(weights[rows].sum() / total * STRATA)
+        # Were each pick in the middle of its stratum, none might end in 0, as round numbers do.
+        offsets = (0.5 + GOLDEN * (begun + np.arange(strata))) * pieces % 1
+        count, begun = strata * pieces, begun + strata
+        spots = (np.arange(count) + np.repeat(offsets, pieces)) / count
+        picks = rows[np.searchsorted(ends[:-1], spots)]
+        middles = (ends + np.append(0, ends[:-1])) / 2
+        lenders[rows] = picks[np.minimum((middles * count).astype(int), count - 1)]
+        lenders[picks] = picks
+    read, stratum = np.unique(lenders, return_inverse=True)
+
+    # A rare shape that was not picked gives its weight to the one that was.
+    counts = (children.weights > 0) & (shapes == shapes[lenders])[:, None]
+    owners, digits = stratum[np.nonzero(counts)[0]], children.digits[counts]
+    shares = children.weights[counts] / np.bincount(owners, children.weights[counts])[owners]
+    order = np.lexsort((digits, owners))
+    spots = (np.arange(len(read) * MEMBERS) + 0.5) / MEMBERS
+    members = digits[order][np.searchsorted(np.cumsum(shares[order]), spots)]
+    summed, chosen = np.bincount(stratum, weights), children[read]
+    steps = zip(chosen.parents.tolist(), chosen.tokens.tolist(), strict=True)
+    return Runs(
+        [(*last.runs.paths[parent], token) for parent, token in steps],
+        [last.shapes[shape] for shape in chosen.shapes],
+        members.reshape(-1, MEMBERS),
+        summed,
+        summed - weights[read],
+    )
+
+
+def _doubt(runs: Runs, outcomes: Floats) -> float:
+    """Neighbours of one shape show how much the `outcomes` (kind, run) vary within a stratum."""
+    shapes = np.array(runs.shapes)
+    pairs = (shapes[1:] == shapes[:-1]) * np.minimum(runs.weights[1:], runs.weights[:-1])
+    variance = (np.diff(outcomes) ** 2 @ pairs).max() / 2 / pairs.sum() if pairs.any() else 0.25
+    return math.sqrt(variance * max(0, runs.borrowed @ runs.weights))
+
+
+def equal_parts(values: Floats, weights: Floats) -> Floats:
+    """The means of `VALUES` equal parts of the probability, in order. One, if all are equal."""
+    order = np.argsort(values, kind="stable")
+    values, shares = values[order], weights[order] / weights.sum()
+    ends, cuts = np.cumsum(shares), np.linspace(0, 1, VALUES + 1)
+    sums = np.interp(cuts, np.append(0, ends), np.append(0, np.cumsum(shares * values)))
+    # A part that holds one value gives just that, with no error of rounding.
+    least = values[np.searchsorted(ends[:-1], cuts[:-1] + 1e-6)]
+    most = values[np.searchsorted(ends[:-1], cuts[1:] - 1e-6)]
+    means = np.clip(np.diff(sums) * VALUES, least, most)
+    return np.asarray(means[:1] if means[0] == means[-1] else means)
