@@ -15,7 +15,7 @@ from blind_earth.grid import Grid
 from blind_earth.text import counted, one_line
 from blind_earth.views.area_names import AreaName, area_names
 from blind_earth.views.captions import cautions
-from blind_earth.views.coast import coast_within, is_region
+from blind_earth.views.coast import Bounds, coast_within, is_region
 from blind_earth.views.colours import COAST, Scale
 from blind_earth.views.contents import Contents, Item
 from blind_earth.views.definitions import PLAIN, View
