@@ -158,7 +158,7 @@ def _of_polygons(path: Path, column: str, role: str) -> Sampler:
 def _of_table(path: Path, column: str) -> Sampler:
     read = read_places(path, column)
     assert read.values is not None
-    places, texts = pd.factorize(np.where(read.values == "", None, read.values))
+    places, texts = pd.factorize(pd.Series(read.values, dtype=object).where(read.values != ""))
     key = digest([read.places.digest, read.values.tolist()])
     find = partial(_at_rows, read.places, np.where(places < 0, np.nan, places))
     return Sampler(key, column, find, texts.tolist())

@@ -107,6 +107,11 @@ class TruthSource:
     @lru_cache(maxsize=4)  # noqa: B019 (equal truths are meant to share these)
     def mask(self, grid: Layout) -> Mask:
         self.check_suits(grid)
+        if not self.shapes:
+            raise InputError(
+                f"The truth {self.description} is no plain outline, which is needed here. Give a "
+                "file of the polygons in which the first label is true, without --truth-column."
+            )
         mask = self.fraction(grid) > 0.5 if self.majority else at_centres(self.shapes, grid) == 1
         mask.flags.writeable = False
         return np.asarray(mask)

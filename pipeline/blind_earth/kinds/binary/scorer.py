@@ -63,7 +63,7 @@ class BinaryScorer(Scorer[Binary]):
             named = labels[0] if sampler.polygons else labels
             source = replace(source, data=digest([source.data, named]), file_name=said)
             return _sampled_truth(source, sampler, numbers)
-        if not source.fits_any_two:
+        if not (source.fits_any_two and source.sampler):
             return None
         mask = source.sampler.as_mask()
         return _sampled_truth(source, mask, label_numbers(mask.texts or (), ("1", "0"))[1:])
