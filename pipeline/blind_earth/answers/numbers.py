@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from blind_earth.answers.positions import without_coordinates
-from blind_earth.answers.statements import LONGEST, is_denied, without_markup
+from blind_earth.answers.statements import LONGEST, OTHER_SCRIPT, is_denied, without_markup
 from blind_earth.answers.units import (
     ABOVE_THE_SEA,
     SEA_LEVEL,
@@ -58,9 +58,9 @@ _ROUGHLY = re.compile(
     re.I,
 )
 _LEADS = re.compile(
-    r"(?:^|[\n:=,.;!(\[{\"'|•]|— |'s|\b(?:is|are|was|be|of|at|has|have|had|gets|receives|lies|sits"
-    r"|stands|averag\w+|equals|say|so|or|home to|answer|estimate|guess|elevation|altitude|height"
-    r"|depth|population|temperature|rainfall|precipitation)) ?$",
+    r"(?:^|[\n:=,.;!(\[{\"'|•]|\w — |'s|\b(?:is|are|was|be|of|at|has|have|had|gets|receives"
+    r"|lies|sits|stands|averag\w+|equals|say|so|or|home to|answer|estimate|guess|elevation"
+    r"|altitude|height|depth|population|temperature|rainfall|precipitation)) ?$",
     re.I,
 )
 _DEPTH = re.compile(
@@ -68,28 +68,33 @@ _DEPTH = re.compile(
 )
 _BELOW = re.compile(
     rf"\)? ?\(?(?:(?:below|under|beneath) (?:{SEA_LEVEL}|zero|the (?:sea|ocean)(?:'s)? surface)"
-    r"|b\.?m?\.?s\.?l\b\.?|underwater\b)\)?",
+    r"|\.?b\.?m?\.?s\.?l\b\.?|underwater\b)\)?",
     re.I,
 )
 _DEEP = re.compile(r"\)? (?:deep|(?:in |of )?depth)\b(?! (?:in|inside|within)\b)", re.I)
 _ABOVE = re.compile(rf"\)? ?\(?(?:{ABOVE_THE_SEA}|above zero)\)?", re.I)
 _FOLLOWS = re.compile(
     r" ?(?:$|[\n.,;:!()\[\]}|=~]|[-—] [^\W\d])| (?:or (?:so\b|(?:about |roughly )?[-\d])"
-    r"|(?:in|at|on|as of|is|here|there|high|tall|elevation|altitude|approximately|live|lives|because"
-    r"|according|based|of (?:rain\w*|precipitation|snow\w*|elevation|altitude|the (?:land|area)))\b)",
+    r"|(?:in|at|on|as of|is|here|there|high|tall|elevation|altitude|approximately|lives?"
+    r"|because|according|based"
+    r"|of (?:rain\w*|precipitation|snow\w*|elevation|altitude|the (?:land|area)))\b)",
     re.I,
 )
 _ASIDE = re.compile(
-    r"[±<>≤≥]|\b(?:than|least|at most|or (?:more|less)|max|min|(?:maxim|minim)um of|upwards?|excess"
+    r"[±<>≤≥]|(?-i:\([kKMB]\))|;.*\b(?:but|however|whereas)\b|\b(?:than|least|at most|excess"
+    r"|or (?:more|less|\w+er|above|below)|max|min|(?:maxim|minim)um(?: of|(?! [a-z]))|upwards?"
     r"|short of|rang(?:es|ing)|range of|var(?:y|ies|ying)|near(?:est|by)|closest|away|half|twice"
-    r"|(?:north|south|east|west) of\W+\d|hundreds?|thousands?|[mb]illions?)\b",
+    r"|hundreds?|thousands?|[mb]illions?)\b|\b(?:north|south|east|west) of ;",
     re.I,
 )
+"""What makes a number a bound, a part, or that of another place. Numbers are a `;` here."""
 _MAY_LOWER = re.compile(
-    r"\b(?:below|beneath|under\w*|depths?|deep|negative|minus|sub-?zero|(?:sea|ocean) ?(?:floor|bed)"
-    r"|bathymetr\w+|prof[ou]nd\w*|\w*tiefe?)\b|[^\W\d_\x00-\u024f\u1e00-\u1eff]",
+    r"\b(?:below|beneath|under\w*|depths?|deep|negative|minus|sub-?zero|b\.?s\.?l|bathymetr\w+"
+    r"|(?:sea|ocean) ?(?:floor|bed)|(?:ocean|sea|water) (?:here )?is|prof[ou]nd\w*|\w*tiefe?)\b"
+    rf"|{OTHER_SCRIPT}",
     re.I,
 )
+"""With one of these elsewhere in the reply, a number without a sign may still be negative."""
 _SHALLOW = ("mm", "cm", "in")
 """A depth in these is that of snow or rain, and lies above the ground."""
 
@@ -225,7 +230,7 @@ def _unit(after: str, asked: Unit) -> tuple[Unit, str]:
     if any(unit):
         return unit, rest
     # A question with no unit may count anything.
-    counted = not asked.name and re.match(r" (?![mb]il|plus|less|times|towards)[a-z]{3,}s\b", after)
+    counted = not asked.name and re.match(r" (?![mb]il|dozen|plus|less|times)[a-z]{3,}s\b", after)
     return unit, after[counted.end() if counted else 0 :]
 
 

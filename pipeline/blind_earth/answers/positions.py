@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from blind_earth.answers.statements import LONGEST, is_denied, without_markup
+from blind_earth.answers.statements import LONGEST, OTHER_SCRIPT, is_denied, without_markup
 
 Position = tuple[float, float]
 
@@ -19,7 +19,8 @@ _ANGLE = (
     rf"(?P<sign>[-+] ?)?(?<![\d.])(?P<degrees>\d+(?:\.\d+|,\d+(?={_DEGREE}| ?{_SIDE}\b))?)"
     rf"(?:(?:(?:{_DEGREE},?|d) ?(?P<minutes>{_PART}) ?(?:'(?!')|min(?:utes?)?\b)"
     rf"(?:,? ?(?P<seconds>{_PART}) ?(?:\"|''|sec(?:onds?)?\b))?"
-    rf"|[ :](?P<minutes2>{_PART})(?:[ :](?P<seconds2>{_PART}))?(?= ?{_SIDE}\b))|(?P<mark>{_DEGREE}))?"
+    rf"|[ :](?P<minutes2>{_PART})(?:[ :](?P<seconds2>{_PART}))?(?= ?{_SIDE}\b))"
+    rf"|(?P<mark>{_DEGREE}))?"
 )
 _SIDE_LAST = re.compile(rf"{_ANGLE}(?: ?\(?(?P<side>{_SIDE})(?![^\W\d]|-[a-z])\)?)?", re.I)
 _SIDE_FIRST = re.compile(rf"(?:(?<![^\W\d])(?<!\w')(?P<side>{_SIDE}):? ?)?{_ANGLE}", re.I)
@@ -32,10 +33,14 @@ _GAP = re.compile(
 )
 _THOUSANDS = re.compile(rf"(?<![\d.])\d{{1,3}}(?:,\d{{3}})+(?!\d|\.\d|{_DEGREE}| ?{_SIDE}\b)", re.I)
 _ASIDE = re.compile(
-    rf"\b(?:{_SIDE}(?:east|west)? of|from|to|or|than)\W+\d|[±<>]|\b(?:geojson|point ?\()|\"point\"",
+    rf"\b(?:{_SIDE}(?:east|west)? of|from|to|or|than|negative)\W+\d|[±<>]"
+    r"|\b(?:minus|geojson|point ?\()|\"point\"",
     re.I,
 )
-_UNSIGNED_SIDE = re.compile(r"\b(?:[Ss]outh|[Ww]est)(?:ern)?\b(?! (?!Hemi|Lat|Lon)[A-Z])|\b[SW]\b")
+"""What makes it a range or another place, or a format that has the longitude first."""
+_UNSIGNED_SIDE = re.compile(
+    rf"\b(?:negative|[Ss]outh|[Ww]est)(?:ern)?\b(?! (?!Hemi|Lat|Lon)[A-Z])|\b[SW]\b|{OTHER_SCRIPT}"
+)
 _OPENS = re.compile(
     r"(?:^|[^\w ]|\b(?:at|for|is|are|coordinates|location|point|position)) ?$", re.I
 )

@@ -5,8 +5,10 @@ import unicodedata
 
 LONGEST = 1000
 """A longer reply is no plain answer, and is not read. That also bounds the work."""
+OTHER_SCRIPT = r"[^\W\d_\x00-\u024f\u1e00-\u1eff]"
+"""A letter that is not Latin, and so may be of a word for a sign."""
 
-_FINISHED = re.compile(r".*(?:[.!][*_\"')]*(?=\s+[^\sa-z\d])|[。\n])", re.S)
+_FINISHED = re.compile(rf".{{0,{LONGEST}}}(?:[.!][*_\"')]*(?=\s+[^\sa-z\d])|[。\n])", re.S)
 _SIGNS = str.maketrans("º˚‐‑‒–’‘′“”″×·", "°°----'''\"\"\"xx")
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
 _LOWERED = str.maketrans(_RAISED, "0123456789-")
@@ -33,17 +35,17 @@ _MARKUP = [
     )
 ]
 _DENIAL = re.compile(
-    r"\?|n't\b|\b(?:not?|never|neither|nor|cannot|unable|impossible|unknown|unsure|unclear|depend\w*"
-    r"|if|unless|either|wrong|incorrect|wait|oops|example|between)\b",
+    r"\?|n't\b|\b(?:not?|never|neither|nor|cannot|unable|impossible|unknown|unsure|unclear"
+    r"|depend\w*|if|unless|either|wrong|incorrect|wait|oops|example|between)\b",
     re.I,
 )
 _CONCESSION = re.compile(r"^\D*\b(?:but|however)\b", re.I)
 
 
-def finished_part(answer: str) -> str:
-    """The whole sentences of a reply that was cut off, unless it was going on to more numbers."""
-    found = _FINISHED.match(answer[:LONGEST])
-    return found[0] if found and not re.search(r"\d", answer[found.end() :]) else ""
+def ends_mid_answer(cut: str) -> bool:
+    """Whether a reply that was cut off has no whole sentence, or a number after its last one."""
+    found = _FINISHED.match(cut := cut.lstrip())
+    return not found or bool(re.search(r"\d", cut[found.end() :]))
 
 
 def without_markup(text: str) -> str:

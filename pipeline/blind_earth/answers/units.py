@@ -1,4 +1,4 @@
-"""The names of common units. Answers are never converted, but a reply's own conversion is checked."""
+"""The names of common units. No answer is converted, but a reply's own conversion is checked."""
 
 import re
 from functools import lru_cache
@@ -33,7 +33,7 @@ MEASURES = {
     "acres": Measure("area", "acres?", 4046.86),
     "mm": Measure("length", "mm|millimet(?:re|er)s?", 0.001),
     "cm": Measure("length", "cm|centimet(?:re|er)s?", 0.01),
-    "m": Measure("length", rf"{_METRE}|m(?=[ab]m?sl\b)"),
+    "m": Measure("length", _METRE),
     "km": Measure("length", _KILOMETRE, 1000),
     "in": Measure("length", r"inch(?:es)?|in(?! (?!of\b|per\b|a year|annually|or\b)\w)", 0.0254),
     "ft": Measure("length", _FOOT, 0.3048),

@@ -157,7 +157,8 @@ def _store_choices(db: sqlite3.Connection, method_id: int, asked: Integers, new:
     while len(asked):
         # A key that comes twice adds to what its first turn has stored.
         keys = joined(new.points.lat[asked], new.points.lon[asked])
-        first = np.unique(keys, return_index=True)[1]
+        # In their own order, in which a grid's rows fill the table's pages.
+        first = np.sort(np.unique(keys, return_index=True)[1])
         old = read_answers(db, method_id, new.points[asked[first]], new.logprobs.shape[1])
         db.executemany(_STORE_CHOICE, ((method_id, *row) for row in _sums(old, new, asked[first])))
         asked = np.delete(asked, first)

@@ -109,12 +109,8 @@ def _rule(column: str, kind: str) -> str:
         return f"{rule} AND {column} IN ({_OWNERS[column]})"
     if kind in ("INTEGER", "REAL"):
         low, high = _RANGES.get(column, (0, _MOST))
-        within = f"{column} BETWEEN {low} AND {high}"
-        return (
-            f"{rule} AND ({within} OR {_IS_NAMED})"
-            if column in ("lat", "lon")
-            else f"{rule} AND {within}"
-        )
+        named = f" OR {_IS_NAMED}" if column in ("lat", "lon") else ""
+        return f"{rule} AND ({column} BETWEEN {low} AND {high}{named})"
     return rule
 
 

@@ -117,10 +117,8 @@ class Ledger(AbstractContextManager["Ledger"]):
             text = pins.model_dump_json(exclude_none=True)
             self._db.execute("UPDATE methods SET pins = ? WHERE id = ?", (text, method_id))
 
-    def read(self, method_id: int | None, points: Points) -> Answers:
-        """What is stored at each point. None stands for a method that was never asked."""
-        if method_id is None:
-            return Answers.unasked(points, 2)
+    def read(self, method_id: int, points: Points) -> Answers:
+        """What is stored at each point."""
         question = self._question(method_id)
         keys, width = keyed(question, points), question.answer_kind.width
         with self._explained():

@@ -16,6 +16,8 @@ _MOST_DECIMALS = 6
 
 def pack_logprobs(logprobs: Floats) -> bytes:
     """As finely as fits the room, so that a label's share is off by under 0.001."""
+    if len(logprobs) == 1:
+        return logprobs.astype("<f4").tobytes()
     mass = np.logaddexp.reduce(logprobs)
     shares = np.exp(logprobs - mass) if np.isfinite(mass) else np.zeros_like(logprobs)
     wholes = np.rint(shares * 2.0 ** _DIGITS[:, None])
@@ -25,6 +27,8 @@ def pack_logprobs(logprobs: Floats) -> bytes:
 
 
 def unpack_logprobs(data: bytes, labels: int) -> Floats:
+    if labels == 1:
+        return np.frombuffer(data, "<f4", 1).astype(float)
     wholes = unpack_counts(data[_HEAD.size :], labels)
     with np.errstate(divide="ignore"):
         return np.asarray(np.log(wholes / max(wholes.sum(), 1)) + _HEAD.unpack_from(data)[0])
@@ -47,7 +51,7 @@ def unpack_counts(data: bytes, size: int) -> Integers:
 
 
 def pack_values(values: Floats) -> bytes:
-    """Exactly: a byte for the size of each, one for their decimals, then whole numbers if any do."""
+    """Exactly: a byte for their size, one for their decimals, then the numbers."""
     for decimals in range(_MOST_DECIMALS + 1):
         wholes = np.rint(values * 10**decimals)
         if (wholes / 10**decimals == values).all() and (most := np.abs(wholes).max()) < 2**31:

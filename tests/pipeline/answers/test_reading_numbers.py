@@ -1,11 +1,12 @@
 import math
+from itertools import accumulate
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from blind_earth.answers.numbers import read_number, unit_key
-from blind_earth.answers.statements import LONGEST, finished_part
+from blind_earth.answers.statements import LONGEST, ends_mid_answer
 from blind_earth.geography.notation import NOTATIONS
 
 READ = {
@@ -35,7 +36,12 @@ READ = {
             "<answer>-4200</answer>",
         ),
         *("4200 m deep", "At a depth of about 4,200 m.", "Depth: 4200", "-4200 m below sea level"),
-        *("4,200 m (13,780 ft) below sea level", "13,780 feet (4,200 meters) deep", "4200 mbsl"),
+        *(
+            "4,200 m (13,780 ft) below sea level",
+            "13,780 feet (4,200 meters) deep",
+            "4200 mbsl",
+            "4200 m.b.s.l.",
+        ),
         *("-4200 m (13,780 ft)", "It is 4,200 m deep, so -4200.", "The sea floor lies at -4200 m."),
         *("-4200\n\nThis is in the Pacific Ocean.", "－４２００", "-4200 m (below sea level)"),
     ],
@@ -95,6 +101,11 @@ UNREAD = {
             "3,000 ft",
             "200-300",
             "It depends",
+            "4000 m, or higher",
+            "4000 m (minimum)",
+            "The ocean here is 4200 m.",
+            "— 4200",
+            "Everest is 8,849 m, but this is lower.",
             "",
             "200 to 300 m",
             "200–300 m",
@@ -176,6 +187,8 @@ UNREAD = {
     "": [
         "3,000 ft",
         "12%",
+        "3 dozens",
+        "500 (k)",
         "In thousands: 420",
         "1,2 millones",
         "120万",
@@ -244,7 +257,7 @@ def test_two_values_are_no_answer(one, other, gap):
 )
 def test_a_reply_that_was_cut_off_anywhere_gives_its_value_or_none(depth, frame):
     text = frame.format(depth)
-    found = {read_number(finished_part(text[:end]), "m") for end in range(len(text))}
+    found = {read_number(cut, "m") for cut in accumulate(text) if not ends_mid_answer(cut)}
     assert found <= {None, -depth}
 
 

@@ -1,9 +1,11 @@
+from itertools import accumulate
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from blind_earth.answers.positions import read_position
-from blind_earth.answers.statements import LONGEST, finished_part
+from blind_earth.answers.statements import LONGEST, ends_mid_answer
 from blind_earth.geography.notation import NOTATIONS
 
 LIMA = [
@@ -53,6 +55,9 @@ NOWHERE = [
     *(
         "",
         "Peru",
+        "minus 12.05, 77.1",
+        "negative 12.05, -77.1",
+        "南纬: 12.05°, 77.1°",
         "12.05° S",
         "12.05° S, 77.1",
         "12.05° S, 77.1° N",
@@ -101,8 +106,8 @@ def test_every_notation_is_read_back(lat, lon, notation, frame):
 @given(lats, lons, notations)
 def test_a_reply_that_was_cut_off_anywhere_gives_its_position_or_none(lat, lon, notation):
     text = f"At {NOTATIONS[notation].write(lat, lon)['coordinates']}. It is a town."
-    found = {read_position(finished_part(text[:end])) for end in range(len(text))}
-    assert found == {None, read_position(text)}
+    found = {read_position(cut) for cut in accumulate(text) if not ends_mid_answer(cut)}
+    assert found == {read_position(text)} != {None}
 
 
 @given(st.text("0123456789.,-+ '\"°NSEW:", max_size=16))

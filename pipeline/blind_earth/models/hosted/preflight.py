@@ -283,7 +283,7 @@ def _thinks(reply: Completion) -> bool:
 
 def _says_answer(spec: RequestSpec, reply: Completion) -> bool:
     kind = spec.question.answer_kind
-    return kind.read_text(readable_text(reply.choices[0], reply, spec)) < kind.width
+    return kind.read_text(readable_text(reply.choices[0], reply, spec) or "") < kind.width
 
 
 def _overran(spec: RequestSpec, reply: Completion) -> bool:

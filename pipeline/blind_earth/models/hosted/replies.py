@@ -7,7 +7,7 @@ from typing import Any
 
 from blind_earth.answers.reading import UnreadableError, joined
 from blind_earth.answers.records import Answer, Reply, Status
-from blind_earth.answers.statements import LONGEST, finished_part
+from blind_earth.answers.statements import LONGEST, ends_mid_answer
 from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.models.hosted.choices import Choice, read_choice
 from blind_earth.models.hosted.faults import Cause, Fault, find_fault
@@ -130,22 +130,15 @@ def read_sampled(completions: Sequence[Completion], spec: RequestSpec) -> CellRe
     kind = spec.question.answer_kind
     counts, replies = [0] * (kind.width + 1), []
     values: list[float] = []
+    # All of a value's text is kept, as any part of it may have decided the reading.
+    kept = KEPT_CHARACTERS if kind.reads_top_lists else LONGEST + 1
     for completion in completions:
         for choice in completion.choices:
             text = readable_text(choice, completion, spec)
-            counts[place := kind.read_text(text)] += 1
-            values += kind.values_in(text)
-            is_lost = choice.cut_short or (
-                place == kind.width
-                and not kind.reads_top_lists
-                and _is_cut(choice, completion, spec)
-            )
-            # All of a value's text, as any part of it may have decided the reading.
-            kept = (choice.answer if is_lost else text)[
-                : KEPT_CHARACTERS if kind.reads_top_lists else LONGEST + 1
-            ]
-            error = _ran_out(spec) if is_lost else None
-            replies.append(Reply(kept, (), completion.served.host, error))
+            counts[kind.read_text(text or "")] += 1
+            values += kind.values_in(text or "")
+            error = _ran_out(spec) if text is None else None
+            replies.append(Reply((text or choice.answer)[:kept], (), completion.served.host, error))
     notes = [f"in some replies {reply.error}." for reply in replies if reply.error]
     if all(choice.cut_short for completion in completions for choice in completion.choices):
         return CellReading(failure(_ran_out(spec)), notes)
@@ -153,20 +146,18 @@ def read_sampled(completions: Sequence[Completion], spec: RequestSpec) -> CellRe
     return CellReading(Answer(status, (), tuple(counts), tuple(replies), tuple(values)), notes)
 
 
-def readable_text(choice: Choice, completion: Completion, spec: RequestSpec) -> str:
-    """A label is read where a reply begins. A value may lie anywhere, and half of it is another."""
+def readable_text(choice: Choice, completion: Completion, spec: RequestSpec) -> str | None:
+    """None if it was cut off too soon. Half a value is another value, as half a label is not."""
+    if choice.cut_short:
+        return None
     if spec.question.answer_kind.reads_top_lists:
         return choice.answer
-    if spec.question.form == "completion" and "\n" in choice.answer.lstrip():
-        return choice.answer.lstrip().partition("\n")[0]
-    return (
-        finished_part(choice.answer) if _is_cut(choice, completion, spec) else choice.answer
-    ).strip()
-
-
-def _is_cut(choice: Choice, completion: Completion, spec: RequestSpec) -> bool:
-    """Some servers give the same reason for every end."""
-    return choice.is_cut or completion.usage.output == spec.max_tokens * len(completion.choices)
+    line, line_end, _ = choice.answer.lstrip().partition("\n")
+    if spec.question.form == "completion" and line_end:
+        return line
+    # Some servers give the same reason for every end.
+    is_cut = choice.is_cut or completion.usage.output == spec.max_tokens * len(completion.choices)
+    return None if is_cut and ends_mid_answer(choice.answer) else choice.answer.strip()
 
 
 def failure(reason: str, text: str | None = None) -> Answer:

@@ -124,6 +124,9 @@ class RequestSpec:
         body = {"model": model, **self.request}
         if self.question.form == "completion":
             body["prompt"] = self.question.completion(*point)
+            if not self.question.answer_kind.reads_top_lists:
+                # Or it would go on to other sites, at the user's cost.
+                body.setdefault("stop", ["\n"])
         else:
             body["messages"] = self.question.messages(*point)
         if self.asks_tier:
@@ -214,15 +217,10 @@ def first_spec(provider: Provider, method: Method, mode: Mode) -> RequestSpec:
     chat = question.form == "chat"
     own = method.request or {}
     thinks = method.reasoning_effort not in (None, "none")
-    kind = question.answer_kind
-    limit = method.max_tokens or (
-        THINKING_TOKENS if thinks else max(ANSWER_TOKENS, kind.reply_tokens)
-    )
+    room = max(ANSWER_TOKENS, question.answer_kind.reply_tokens)
+    limit = method.max_tokens or (THINKING_TOKENS if thinks else room)
     request: Fields = {provider.length if chat else "max_tokens": limit}
     request |= provider.sampler
-    if not (chat or kind.reads_top_lists):
-        # Or it would go on to other sites, at the user's cost.
-        request["stop"] = ["\n"]
     if mode == "logprobs":
         top = method.top_logprobs or min(TOP_LOGPROBS, provider.top_cap or TOP_LOGPROBS)
         counted = provider.counted_logprobs or not chat
