@@ -1,25 +1,29 @@
 """The source of truth that a user's settings name."""
 
+from __future__ import annotations
+
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import compress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 
 from blind_earth.answers.labels import listed
 from blind_earth.errors import InputError
-from blind_earth.geography.place_files import holds_points
 from blind_earth.geography.polygons import read_polygons
 from blind_earth.geography.raster_files import is_raster
 from blind_earth.geography.rasterize import Shapes
-from blind_earth.geography.samplers import UNLISTED, Sampler, read_classes, sampler_of
 from blind_earth.places import Layout
 from blind_earth.scoring.truth import TruthSource
 from blind_earth.spec.experiment import AnalysisSettings
+
+if TYPE_CHECKING:
+    from blind_earth.geography.samplers import Sampler
 
 _COLUMN = "--truth-column"
 
@@ -85,6 +89,8 @@ def _own_polygons(path: Path, stamp: object) -> tuple[Shapes, str]:
     try:
         polygons = read_polygons(path)
     except InputError:
+        from blind_earth.geography.place_files import holds_points
+
         if not holds_points(path):
             raise
         raise InputError(
@@ -96,6 +102,9 @@ def _own_polygons(path: Path, stamp: object) -> tuple[Shapes, str]:
 
 @lru_cache(maxsize=2)
 def _own_sampler(path: Path, column: str | None, stamp: object) -> Sampler:
+    # It imports pandas, which the built-in truths do without.
+    from blind_earth.geography.samplers import sampler_of
+
     return sampler_of(path, column, "truth", _COLUMN)
 
 
@@ -111,8 +120,10 @@ def _check_meets(sampler: Sampler, grids: Sequence[Layout]) -> None:
 
 @lru_cache(maxsize=2)
 def _classified(sampler: Sampler, classes: str, grids: tuple[Layout, ...]) -> Sampler:
+    from blind_earth.geography.samplers import read_classes
+
     named = sampler.classified(read_classes(classes, "--truth-classes"))
-    is_listed = np.array([one not in ("", UNLISTED) for one in named.texts or ()])
+    is_listed = np.isin(named.texts or [], named.names)
     if grids and not any(named.through(is_listed, grid, False).any() for grid in grids):
         found = sampler.texts or [
             f"{one:g}"

@@ -1,9 +1,12 @@
 """Which truth each map is set against: the one chosen, the one it keeps, or Natural Earth."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from blind_earth.analysis.score_rows import stored_scores
 from blind_earth.analysis.stored_layers import truth_name
@@ -14,7 +17,6 @@ from blind_earth.atlas.folder import Atlas, map_files
 from blind_earth.atlas.maps import Map, readable
 from blind_earth.atlas.table_files import is_of
 from blind_earth.errors import InputError, nearest
-from blind_earth.geography.samplers import UNLISTED, Sampler
 from blind_earth.grid import Values
 from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.kinds.interface.scorer import scorer_of
@@ -23,6 +25,9 @@ from blind_earth.scoring.rows import ScoreRow
 from blind_earth.scoring.truth import Truth, TruthSource, notes_on_values
 from blind_earth.spec.experiment import AnalysisSettings
 from blind_earth.spec.question import Question
+
+if TYPE_CHECKING:
+    from blind_earth.geography.samplers import Sampler
 
 __all__ = ["check_fits", "check_truth", "chosen_source", "truth_source", "truths_of", "usual_truth"]
 
@@ -119,7 +124,7 @@ def _why_unfit(source: TruthSource, kind: AnswerKind) -> str:
             f"The truth {sampler.name} holds numbers, and the question has {kind.description}. "
             f"Say what its values mean, as in --truth-classes 1={label}."
         )
-    named = [one for one in dict.fromkeys(sampler.texts or ()) if one not in ("", UNLISTED)]
+    named = sampler.names
     part = "class" if sampler.is_classified else "area" if sampler.polygons else "row"
     cause = f"No {part} of the truth, {source.description}, has the label {label!r} or one of"
     on_encoding = notes_on_values(named, kind.labels)[1:] if sampler.polygons else []

@@ -16,7 +16,6 @@ from blind_earth.geography.gdal import GDAL_ERRORS
 from blind_earth.geography.rasterize import Shapes
 from blind_earth.geography.vector_files import MAX_POINTS, read_layers
 from blind_earth.grid import GLOBE, Floats
-from blind_earth.tabular.cells import field_text
 from blind_earth.text import counted, one_line
 
 _MARGIN = 0.01
@@ -33,6 +32,8 @@ def read_polygons(path: Path, role: str = "truth") -> Shapes:
 
 def read_named_polygons(path: Path, column: str, role: str = "truth") -> dict[str, Shapes]:
     """The same, by their values in a column."""
+    from blind_earth.tabular.cells import field_text
+
     frame = _only_layer(path, role, True).rename(columns=field_text)
     columns = [str(name) for name in frame.columns if name != frame.geometry.name]
     if column not in columns:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,16 +18,16 @@ from blind_earth.geography.place_files import holds_points, read_places
 from blind_earth.geography.polygons import read_named_polygons
 from blind_earth.geography.raster_files import find_band, is_raster
 from blind_earth.geography.rasterize import Shapes, at_centres
-from blind_earth.grid import MICRO, Floats, Integers, Points, Values
-from blind_earth.places import Layout, Places
+from blind_earth.geography.table_rows import at_rows
+from blind_earth.grid import Floats, Mask, Values
+from blind_earth.places import Layout
 from blind_earth.system.digests import digest, file_digest
 from blind_earth.tabular.cells import word
 from blind_earth.tabular.quantities import quantities
-from blind_earth.text import counted, one_line
 
-UNLISTED = "\0"
+_UNLISTED = "\0"
 """The class of a value that was given none."""
-_YES_OR_NO = {"1": 1, "1.0": 1, "true": 1, "0": 0, "0.0": 0, "false": 0, "": np.nan}
+_MASK = {"1": "1", "true": "1", "0": "0", "false": "0"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +44,16 @@ class Sampler:
     polygons: Sequence[Shapes] | None = field(default=None, repr=False)
     """Those of each text, if it is a file of polygons."""
     is_classified: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        """Its texts or classes, each once."""
+        return [one for one in dict.fromkeys(self.texts or ()) if one not in ("", _UNLISTED)]
+
+    @property
+    def blanks(self) -> Mask:
+        """Which of its texts stand for a missing value, as n/a does."""
+        return np.array([not word(one) for one in self.texts or ()], bool)
 
     @lru_cache(maxsize=4)  # noqa: B019
     def at(self, grid: Layout) -> Floats:
@@ -73,13 +82,13 @@ class Sampler:
     def is_mask(self, grids: Sequence[Layout]) -> bool:
         """Whether it holds only 1 and 0, or true and false. A raster is judged at these sites."""
         if self.texts is not None:
-            return all(word(one) in _YES_OR_NO for one in self.texts)
+            return _UNLISTED not in (self.as_mask().texts or ())
         found = map(self.at, grids)
         return bool(grids) and all((np.isin(one, (0, 1)) | np.isnan(one)).all() for one in found)
 
     def as_mask(self) -> Sampler:
         """With the texts 1 and 0."""
-        return self.classified({"1": "1", "true": "1", "0": "0", "false": "0"})
+        return self.classified(_MASK)
 
     def classified(self, classes: dict[str, str]) -> Sampler:
         """With the classes of its values as its texts."""
@@ -88,9 +97,9 @@ class Sampler:
             self, digest=digest([self.digest, classes]), find=self.at, unit="", is_classified=True
         )
         if self.texts is not None:
-            texts = [own.get(_value_key(one), word(one) and UNLISTED) for one in self.texts]
+            texts = [own.get(_value_key(one), word(one) and _UNLISTED) for one in self.texts]
             return replace(named, texts=texts)
-        texts = [*dict.fromkeys(classes.values()), UNLISTED]
+        texts = [*dict.fromkeys(classes.values()), _UNLISTED]
         places = {value: texts.index(name) for value, name in own.items()}
         # A raster of single precision holds no exact 0.1.
         places = {
@@ -160,41 +169,5 @@ def _of_table(path: Path, column: str) -> Sampler:
     assert read.values is not None
     places, texts = pd.factorize(pd.Series(read.values, dtype=object).where(read.values != ""))
     key = digest([read.places.digest, read.values.tolist()])
-    find = partial(_at_rows, read.places, np.where(places < 0, np.nan, places))
+    find = partial(at_rows, read.places, np.where(places < 0, np.nan, places))
     return Sampler(key, column, find, texts.tolist())
-
-
-def _at_rows(table: Places, values: Floats, grid: Layout) -> Floats:
-    """A site takes the row at its very position, or the one of its name if rows there differ."""
-    if grid == table:
-        return values
-    rows = pd.DataFrame({"at": _position(table), "name": table.names, "value": values})
-    by_position = _agreed(rows, ["at"])
-    found, unclear = np.full(grid.size, np.nan), 0
-    for cells in map(grid.cells_of, grid.windows()):
-        at = _position(grid.points(cells))
-        own = by_position.reindex(at).to_numpy(float, copy=True)
-        is_shared = np.isin(at, rows["at"]) & ~np.isin(at, by_position.index)
-        unclear += int(is_shared.sum())
-        if isinstance(grid, Places) and is_shared.any():
-            wanted = pd.MultiIndex.from_arrays([at[is_shared], grid.names[cells][is_shared]])
-            by_name = _agreed(rows, ["at", "name"])
-            own[is_shared] = by_name.reindex(wanted).to_numpy(float)
-            unclear -= int(wanted.isin(by_name.index).sum())
-        found[cells] = own
-    if unclear:
-        logging.getLogger(__name__).warning(
-            "%s has rows that differ at the position of %s, and no name tells them apart.",
-            *(one_line(table.source), counted(unclear, "site")),
-        )
-    return found.reshape(grid.shape)
-
-
-def _position(points: Points | Places) -> Integers:
-    return points.lat * (360 * MICRO) + points.lon
-
-
-def _agreed(rows: pd.DataFrame, keys: list[str]) -> pd.Series:
-    """The value of each key whose rows all have the same."""
-    distinct = rows.drop_duplicates([*keys, "value"])
-    return distinct.drop_duplicates(keys, keep=False).set_index(keys)["value"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +15,14 @@ from blind_earth.answers.names import names_of
 from blind_earth.errors import InputError
 from blind_earth.geography import natural_earth, relief
 from blind_earth.geography.rasterize import ValuedShapes, at_centres, covered_share
-from blind_earth.geography.samplers import UNLISTED, Sampler
 from blind_earth.grid import Mask, Values
 from blind_earth.places import Layout, Places
 from blind_earth.scoring.sites import Sites
 from blind_earth.system.digests import digest
 from blind_earth.text import counted
+
+if TYPE_CHECKING:
+    from blind_earth.geography.samplers import Sampler
 
 LAKES_AS_WATER = "lakes as water"
 NO_TRUTH = "no truth"
@@ -69,13 +71,13 @@ class TruthSource:
         return self.data is None
 
     @property
-    def named(self) -> Sequence[str] | None:
-        """The texts of its sampler."""
-        return self.sampler.texts if self.sampler else None
+    def named(self) -> list[str]:
+        """The texts or the classes in a user's file."""
+        return self.sampler.names if self.sampler else []
 
     def labelled(self, labels: Sequence[str]) -> Sampler | None:
         """Its sampler, if that has texts. A raster's values name the labels that are numbers."""
-        if self.sampler is None or self.named is not None:
+        if self.sampler is None or self.sampler.texts is not None:
             return self.sampler
         own = {label: label for label in labels if label.isdecimal()}
         return self.sampler.classified(own) if len(own) == len(labels) else None
@@ -195,8 +197,7 @@ def note_on_gaps(count: int, grid: Layout) -> str | None:
 def notes_on_values(named: Sequence[str], labels: tuple[str, ...]) -> list[str]:
     """Of the values in a truth's column that name no label."""
     numbers = label_numbers(named, labels)[1:]
-    pairs = zip(named, numbers, strict=True)
-    unknown = list({one: 0 for one, number in pairs if not number and one not in ("", UNLISTED)})
+    unknown = [one for one, number in zip(named, numbers, strict=True) if not number]
     if not unknown:
         return []
     unknown.sort(key=str.isascii)

@@ -1,14 +1,16 @@
 """Scoring a map with two labels."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import partial
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from blind_earth.answers.labels import listed
 from blind_earth.geography.natural_earth import zone_names
-from blind_earth.geography.samplers import Sampler
 from blind_earth.grid import Bands, Grid, Mask, Values
 from blind_earth.kinds.binary.artefacts import artefacts
 from blind_earth.kinds.binary.kind import Binary
@@ -37,7 +39,9 @@ from blind_earth.scoring.truth import (
     notes_on_values,
 )
 from blind_earth.system.digests import digest
-from blind_earth.tabular.cells import word
+
+if TYPE_CHECKING:
+    from blind_earth.geography.samplers import Sampler
 
 TIE = 5
 """The outcome of a cell whose probability is exactly one half."""
@@ -81,13 +85,12 @@ class BinaryScorer(Scorer[Binary]):
         first, second = self.kind.labels
         if not truth.exists:
             return [f"It has no truth. {_FIX}"]
-        if truth.source and truth.source.sampler:
-            named = truth.source.named or ()
-            has_both = {1, 2} <= set(label_numbers(named, self.kind.labels))
-            if has_both or not truth.source.fits_any_two:
-                is_strict = has_both and not truth.source.sampler.polygons
-                return notes_on_values(named, self.kind.labels) if is_strict else []
-            return [f"1 in the truth was taken to mean {first!r}."] * is_reversed(self.kind.labels)
+        if (source := truth.source) and source.sampler:
+            if {1, 2} <= set(label_numbers(source.named, self.kind.labels)):
+                is_area = source.sampler.polygons
+                return [] if is_area else notes_on_values(source.named, self.kind.labels)
+            is_surprising = source.fits_any_two and is_reversed(self.kind.labels)
+            return [f"1 in the truth was taken to mean {first!r}."] * is_surprising
         if not is_reversed(self.kind.labels):
             return []
         if truth.is_natural_earth:
@@ -203,7 +206,7 @@ def _sampled_truth(source: TruthSource, sampler: Sampler, numbers: Values) -> Tr
         return truth_of(replace(source, shapes=inside)) if inside else None
     # Where the values name only one of the labels, all others mean the other.
     rest = {frozenset([1]): 0, frozenset([2]): 1}.get(frozenset(numbers) - {0}, np.nan)
-    others = [rest if word(one) else np.nan for one in sampler.texts or ()]
+    others = np.where(sampler.blanks, np.nan, rest)
     find = partial(sampler.through, np.where(numbers, numbers == 1, others).astype(np.float32))
     return Truth(source.key, source.sides, source.description, {"truth": find}, source)
 
