@@ -12,7 +12,7 @@ from typing import Any
 
 from blind_earth.analysis.layers import PER_MAP_ROLES
 from blind_earth.analysis.score_rows import is_outdated, scores_now, stored_scores
-from blind_earth.analysis.stored_layers import Owners, digests_of, is_made_from
+from blind_earth.analysis.stored_layers import Owners, digests_of, is_made_from, truth_name
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.maps import Map
 from blind_earth.atlas.own_files import found_path, is_own
@@ -51,7 +51,7 @@ class Item:
 
     @property
     def preview(self) -> Surface:
-        """Up to the globe at 0.5° whole; thinned beyond. It is read when it is first needed."""
+        """Up to the globe at 0.5° whole; thinned beyond."""
         return self.surface(PREVIEW_CELLS)
 
     @property
@@ -64,15 +64,10 @@ class Item:
         return replace(self, origin=item.raster, _previews={})
 
     def surface(self, cells: int, band: str | None = None) -> Surface:
-        def read() -> Surface:
-            return replace(Surface.read(self.raster, stride, band, self.origin), box=self.box)
-
         stride = self._stride(cells)
-        if stride != self._stride(PREVIEW_CELLS):
-            return read()
-        if band not in self._previews:
-            self._previews[band] = read()
-        return self._previews[band]
+        surface = Surface(self.raster, stride, self.origin or self.raster, band, self.box)
+        is_preview = stride == self._stride(PREVIEW_CELLS)
+        return self._previews.setdefault(band, surface) if is_preview else surface
 
     def _stride(self, cells: int) -> int:
         grid = self.raster.grid
@@ -101,13 +96,10 @@ class Contents:
 
     def truth_of(self, item: Item) -> Item | None:
         """The layer of the truth that a map was scored against."""
-        raster, truth = item.raster, self.truths.get(item.raster.name)
-        for layer in self._by_role.get(("truth", ()), ()):
-            own = layer.raster
-            is_alike = own.answer_kind.answer_set == raster.answer_kind.answer_set
-            if is_alike and (own.tags.details.get("truth"), own.grid) == (truth, raster.grid):
-                return layer
-        return None
+        row = self.scores.get(item.raster.name)
+        name = row and f"truth-{truth_name(row['truth_id'], item.raster.grid)}"
+        truths = self._by_role.get(("truth", ()), ())
+        return next((one for one in truths if one.raster.name == name), None)
 
     @cached_property
     def _by_role(self) -> dict[object, list[Item]]:
@@ -225,7 +217,7 @@ def _open_all(
                 item = Item.of(owners.as_of_now(raster) if owners else raster)
                 if not is_own(path):
                     # Only reading it shows whether it is damaged.
-                    item.surface(PREVIEW_CELLS)
+                    item.preview.values  # noqa: B018
                 items.append(item)
         except InputError as error:
             warnings.append(f"Left out of the report: {printable(str(error))}")

@@ -266,11 +266,11 @@ def _can_be_charted(contents: Contents, item: Item) -> bool:
     raster, tags = item.raster, item.raster.tags
     if row := contents.scores.get(raster.name):
         return not row["unranked"] and shape_of(row) is not None
-    answered = 1 - np.isnan(item.preview.values).mean()
+    gaps = sum(tags.cells.get(one, 0) for one in ("not_asked", "failed", "neither", "outside"))
     return (
         raster.grid.is_global
         and raster.answer_kind.is_land_or_water
-        and not why_unranked(tags.kind, answered)
+        and not why_unranked(tags.kind, 1 - gaps / raster.grid.size)
     )
 
 

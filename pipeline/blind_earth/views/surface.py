@@ -34,30 +34,48 @@ _WHOLE = WeakKeyDictionary[Map, dict[str, Values]]()
 
 @dataclass(frozen=True, eq=False)
 class Surface:
+    """Its values are read when they are first needed."""
+
     raster: Map
     stride: int
     """One cell stands for a block of this many each way."""
-    values: Values
-    """One band, as the file has it: flat for places. Of answers that are positions: the true continent."""
-    shown: Values
-    """The same, with unasked cells taken from the nearest answer."""
     origin: Map
     """The map that says how the cells were answered. For a map, that is itself."""
     band: str | None = None
     box: Bounds | None = None
     """The part to show, if the user has chosen one."""
+    given: Values | None = None
+    """Its values, if they have been read already."""
 
     @classmethod
     def read(
         cls, raster: Map, stride: int = 1, band: str | None = None, origin: Map | None = None
     ) -> Surface:
-        """Only probabilities are filled. An error would be spread over cells of another truth."""
-        values, origin = read_thinned(raster, band, stride), origin or raster
-        if not band and raster.tags.legend.ramp == "probability" and _has_positions(raster):
-            values = np.where(np.isnan(values), np.nan, _continents(raster.grid))
-        is_filled = not band and raster.tags.legend.ramp == "probability" and fills(origin)
-        shown = _filled(raster, origin, stride, values) if is_filled else values
-        return cls(raster, stride, values, shown, origin, band)
+        return cls(raster, stride, origin or raster, band)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(-(-length // self.stride) for length in self.raster.grid.shape)
+
+    @cached_property
+    def values(self) -> Values:
+        """One band, as the file has it: flat for places. Of positions: the true continent."""
+        if self.given is not None:
+            return self.given
+        values = read_thinned(self.raster, self.band, self.stride)
+        if self.is_moved:
+            return np.where(np.isnan(values), np.nan, _continents(self.raster.grid))
+        return values
+
+    @cached_property
+    def shown(self) -> Values:
+        """The same, with unasked cells taken from the nearest answer.
+
+        Only answers are filled. An error would be spread over cells of another truth.
+        """
+        if self.band or self.raster.tags.legend.ramp != "probability" or not fills(self.origin):
+            return self.values
+        return _filled(self.raster, self.origin, self.stride, self.values)
 
     @property
     def is_places(self) -> bool:

@@ -15,7 +15,7 @@ from blind_earth.errors import StoppedError
 from blind_earth.grid import Grid
 from blind_earth.spec.experiment import AnalysisSettings
 from blind_earth.spec.question import Question
-from blind_earth.views import pictures
+from blind_earth.views import pictures, surface
 from blind_earth.views.contents import read_contents
 from blind_earth.views.figures import sheets, style
 from blind_earth.views.report import build_report
@@ -195,8 +195,13 @@ def test_a_sheet_keeps_the_rows_that_have_not_changed(atlas, monkeypatch):
     monkeypatch.setattr(style, "render", lambda one: drawn.append(len(one.axes)) or render(one))
     monkeypatch.setattr(sheets, "_columns", lambda _: 2)
     sheet(0, 1, 2)
+    read, whole = set(), surface.read_thinned
+    monkeypatch.setattr(
+        surface, "read_thinned", lambda one, *how: read.add(one.name) or whole(one, *how)
+    )
     grown = sheet(3)
-    assert drawn == [2, 1, 0, 2]
+    # The first is read to see whether all look blank.
+    assert (drawn, read) == ([2, 1, 0, 2], {"m0", "m2", "m3"})
     pictures.sheet_path(atlas).unlink()
     assert np.array_equal(grown, sheet())
 
@@ -245,6 +250,7 @@ def test_each_group_with_a_series_gets_a_chart(atlas):
     assert 'alt="Chart: A/B, by size"' in atlas.gallery.read_text()
 
 
+@pytest.mark.slow
 def test_many_pictures_are_drawn_in_processes_as_in_one(atlas, monkeypatch):
     paint_map(atlas, "one", noise())
     alone = {path: path.read_bytes() for path in build_report(atlas).drawn}

@@ -30,10 +30,9 @@ def legend(scale: Scale, width: int, size: int) -> OffsetBox:
     return _bar(scale, min(width, 33 * size), size)
 
 
-def no_value(width: int, size: int, cells: bool, places: bool) -> OffsetBox:
+def no_value(width: int, size: int, is_place: bool) -> OffsetBox:
     ring = {"facecolor": GROUND, "edgecolor": MUTED, "is_dot": True}
-    looks: list[dict[str, Any]] = [NO_VALUE] * cells + [ring] * places
-    return _swatches([("No value", look) for look in looks], width, size)
+    return _swatches([("No value", ring if is_place else NO_VALUE)], width, size)
 
 
 def _bar(scale: Scale, width: int, size: int) -> OffsetBox:

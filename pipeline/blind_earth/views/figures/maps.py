@@ -58,7 +58,7 @@ class MapStyle:
     def shape(self, surface: Surface) -> tuple[float, float]:
         """Its width and height, in cells if those are drawn as they are."""
         if self._is_as_stored(surface):
-            return surface.shown.shape[1], surface.shown.shape[0]
+            return surface.shape[1], surface.shape[0]
         across, down = np.ptp(self.projection.outline(self.projection.frame(surface)), axis=0)
         return float(across), float(down)
 

@@ -52,7 +52,7 @@ class Panel:
 @style()
 def draw_picture(panel: Panel, look: MapStyle = MapStyle(), notes: Sequence[str] = ()) -> Figure:
     """One map, large."""
-    rows, cols = (0, 0) if panel.surface.is_places else panel.surface.shown.shape
+    rows, cols = (0, 0) if panel.surface.is_places else panel.surface.shape
     height = max(1000, rows)
     width = max(look.size(panel.surface, max(1440, cols), height)[0], 900)
     return _Layout([[panel]], width, height, 34, 21, look).draw("", notes)
@@ -152,22 +152,23 @@ class _Layout:
         figure, size = StyledFigure(dpi=DPI), round(self.title_size * 1.25)
         head = lines(title, self._whole, size, INK, 2, bold=True)
         rows = stack([self._row(figure, at) for at in range(len(self.rows))], _GAP)
-        content = stack([*head, rows, *self._foot(notes)], 22)
+        content = stack([*head, rows, *self._foot(self._panels, notes)], 22)
         return self._page(figure, content, self.margin, self.margin, width)
 
     @style()
     def strip(self, at: int, notes: Sequence[str]) -> Figure:
-        """A row, or the foot after the last."""
+        """A row, or the foot after the last. A row explains its own gaps, so no other is read."""
         figure = StyledFigure(dpi=DPI)
         if at == len(self.rows):
-            return self._page(figure, stack(self._foot(notes), 22), _GAP, self.margin)
-        return self._page(figure, self._row(figure, at), _GAP if at else self.margin, 2)
+            return self._page(figure, stack(self._foot([], notes), 22), _GAP, self.margin)
+        row = stack([self._row(figure, at), *self._gaps(self.rows[at])], 12)
+        return self._page(figure, row, _GAP if at else self.margin, 2)
 
     def facts(self, at: int, notes: Sequence[str]) -> object:
         """All that a strip shows."""
         sizes = self.width, self.height, self.title_size, self._whole
         if at == len(self.rows):
-            return sizes, list(map(repr, self._shared.values())), self._gaps, list(notes)
+            return sizes, list(map(repr, self._shared.values())), list(notes)
         shown = [
             (
                 *(one.surface.raster.file_sha256, one.surface.origin.file_sha256, repr(one.scale)),
@@ -194,11 +195,9 @@ class _Layout:
     def _has_own_legend(self, panel: Panel) -> bool:
         return panel.has_legend and panel.scale.key not in self._shared
 
-    @property
-    def _gaps(self) -> tuple[bool, bool]:
-        """Whether any cell lacks a value, and any place."""
-        found = {one.surface.is_places for one in self._panels if one.surface.has_gaps}
-        return False in found, True in found
+    def _gaps(self, panels: list[Panel]) -> list[OffsetBox]:
+        found = {one.surface.is_places for one in panels if one.surface.has_gaps}
+        return [no_value(self._whole, self.text_size, is_place) for is_place in sorted(found)]
 
     def _above(self, at: int) -> str:
         return self.rows[at - 1][-1].group if at else ""
@@ -210,7 +209,7 @@ class _Layout:
         titles = beside([self._title(panel) for panel in row], _GAP, "bottom")
         return stack([headings, titles, beside([self._body(figure, one) for one in row], _GAP)], 10)
 
-    def _foot(self, notes: Sequence[str]) -> list[OffsetBox]:
+    def _foot(self, panels: list[Panel], notes: Sequence[str]) -> list[OffsetBox]:
         width, size = self._whole, self.text_size
         foot = [legend(one, width, size) for one in self._shared.values() if one.classes]
         # Bars stand side by side, as far as there is room.
@@ -223,8 +222,7 @@ class _Layout:
         )
         bars = [legend(one, (width + 3 * _GAP) // count - 3 * _GAP, size) for one in ramps]
         foot += [beside(bars[at : at + count], 3 * _GAP) for at in range(0, len(bars), count)]
-        if any(self._gaps):
-            foot.append(no_value(width, size, *self._gaps))
+        foot += self._gaps(panels)
         if note := lines(" ".join(dict.fromkeys(filter(None, notes))), width, size, MUTED, 12):
             foot.append(stack(note, 6))
         return foot

@@ -146,7 +146,7 @@ class Payload:
         cells = np.ix_(*(picks(length, surface.stride) for length in raster.grid.shape))
         for view in views:
             values = bands.pop(view.name)[cells]
-            own = replace(surface, values=values, shown=values, band=view.band)
+            own = replace(surface, given=values, band=view.band)
             found[view.name] = self._view(own, view.scale(raster.tags), surface)
         return found
 
