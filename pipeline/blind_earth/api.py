@@ -270,6 +270,8 @@ def plot(
     graticule: bool = False,
     scores: bool = False,
     against: str | None = None,
+    width: float | str | None = None,
+    bbox: Sequence[float] | str | None = None,
     title: str | None = None,
     truth: str | os.PathLike[str] | None = None,
     lakes_as_water: bool | None = None,
@@ -289,16 +291,21 @@ def plot(
     maps
         Paths, names, atlases or xarray objects, as for `score`. They need not have been scored.
     view
-        probability, debiased, log-odds, stretched, error, outcomes, land, mass or status.
-        Several, with commas between them, make a row each.
+        probability or mean, debiased, spread, log-odds, stretched, error, outcomes, land, mass or
+        status. Several, with commas between them, make a row each.
     label
         For maps with many labels: show this one's probability.
     difference
-        For two maps: add a panel of the second minus the first.
+        For two maps: add a panel of the first minus the second, as `compare` does.
     projection
         equirectangular or equal-earth.
     against
         params or checkpoint: in place of the maps, a chart with a line for each group.
+    width
+        Of the whole figure, in millimetres or with a unit: 89, "3.5in". Its text is then of 6 and
+        7 points.
+    bbox
+        West, south, east, north: show only this box.
     truth, lakes_as_water, ice_as_land, majority, natural_earth, truth_column, truth_classes
         As for `score`.
 
@@ -323,6 +330,8 @@ def plot(
         graticule=graticule,
         scores=scores,
         against=against,
+        width=width,
+        bbox=bbox,
         title=title,
     )
     _warn(notes)

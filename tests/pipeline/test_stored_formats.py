@@ -69,7 +69,7 @@ def test_format_1_opens_and_is_reused(tmp_path):
     assert [(one.asked, one.done) for one in drawing.maps] == [(0, 8)] * 3
     assert blind_earth.open_atlas(folder / "atlas").compute().equals(before)
     assert describe_cells([Map.open(drawing.maps[1].path)], (45, 45))[0]["replies"]
-    assert {Map.open(one.path).tags.format for one in drawing.maps} == {2}
+    assert {Map.open(one.path).tags.format for one in drawing.maps} == {3}
 
 
 def test_a_ledger_of_format_1_gains_many_labels_and_keeps_its_answers(tmp_path, draw, server):

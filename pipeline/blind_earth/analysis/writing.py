@@ -29,6 +29,7 @@ from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.maps import Map, readable
 from blind_earth.atlas.own_files import found_path
 from blind_earth.atlas.table_files import read_table, write_table
+from blind_earth.progress import Progress
 from blind_earth.scoring.rows import Row, ScoreRow
 from blind_earth.spec.experiment import AnalysisSettings
 
@@ -58,6 +59,7 @@ def score_atlas(
     settings: AnalysisSettings,
     names: Sequence[str] | None = None,
     named: Collection[str] | None = None,
+    progress: Progress | None = None,
 ) -> list[ScoreRow]:
     """Score the named maps, or all, and return their rows, best first.
 
@@ -75,7 +77,10 @@ def score_atlas(
         maps = [one.held() for one in maps]
     pairs = list(zip(maps, truths_of(maps, settings), strict=True))
     # All are scored before any layer is written, so that a damaged map changes nothing.
-    fresh = {one.name: score_map(one, truth) for one, truth in pairs}
+    through = (progress or Progress()).through
+    fresh = {
+        one.name: score_map(one, truth) for one, truth in through(pairs, len(pairs), "Scoring")
+    }
     earlier = stored_scores(atlas)
     for row in (row for row in earlier if row["name"] in fresh):
         # Of two copies from one store, the truth that was given later holds.
@@ -85,7 +90,7 @@ def score_atlas(
     kinds = {(one.grid, truth): one.answer_kind for one, truth in pairs if truth.exists}
     for (grid, truth), kind in kinds.items():
         write_layers(atlas, truth_name(truth.key, grid), truth_layers(truth, kind, grid))
-    for one, truth in pairs:
+    for one, truth in through(pairs, len(pairs), "Writing layers"):
         write_layers(atlas, one.name, layers_of(one, truth))
     rows = update_results(atlas, fresh=list(fresh.values()), earlier=earlier)
     return [checked_row(row) for row in rows if row["name"] in fresh]

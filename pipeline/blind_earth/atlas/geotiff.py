@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from blind_earth.atlas.tags import MAX_VALUES, TAG, Tags
 from blind_earth.errors import InputError
 from blind_earth.geography.gdal import GDAL_ERRORS, gdal_settings, offline_rasters
 from blind_earth.grid import MAX_CELLS, Bands, Grid, Values
+from blind_earth.system.digests import file_digest
 from blind_earth.system.files import disk_full
 
 _COMPRESSION = {"compress": "deflate", "predictor": "yes"}
@@ -29,10 +31,24 @@ _LAYOUT = {"blocksize": 256, "overview_resampling": "nearest", "bigtiff": "if_sa
 _LARGE, _TILED = 1_000_000, {"tiled": True, "interleave": "band"}
 """Past so many cells, tiles and lighter compression write 3 times as fast, for 2% more bytes."""
 _MANY_BANDS = 32
+_SMALL_BYTES = 1 << 20
 
 
 def read_header(path: Path) -> tuple[Grid, Tags, tuple[str, ...]]:
     """With the names of its bands."""
+    # A command opens a map many times, and a small file's digest is quicker than its header.
+    with suppress(OSError):
+        if path.is_file() and path.stat().st_size <= _SMALL_BYTES:
+            return _known_header(path, file_digest(path))
+    return _header(path)
+
+
+@lru_cache(maxsize=1024)
+def _known_header(path: Path, _digest: str) -> tuple[Grid, Tags, tuple[str, ...]]:
+    return _header(path)
+
+
+def _header(path: Path) -> tuple[Grid, Tags, tuple[str, ...]]:
     with _reading(path) as file:
         if cause := why_too_large(file, file.count):
             raise InputError(f"{path} {cause}. Move it out of the atlas, or resample it.")

@@ -68,7 +68,9 @@ def _score_into(target: Target, maps: list[Map], settings: AnalysisSettings, to:
     shown = {one.path.stem: one.name for one in maps}
     singled_out = {one.path.stem for one in maps if not one.is_of_an_atlas}
     with writing(target):
-        rows = target.run_stage(score_atlas, target.atlas, settings, list(shown), singled_out)
+        rows = target.run_stage(
+            score_atlas, target.atlas, settings, list(shown), singled_out, target.progress
+        )
     to.rows += [{**row, "name": shown[row["name"]]} for row in rows]
     to.tables.append(found_path(target.atlas.analysis / "scores.csv"))
 
