@@ -15,16 +15,15 @@ from blind_earth.drift.judging import Drift
 from blind_earth.spec.experiment import Experiment, with_home
 from blind_earth.spec.experiment_file import load_experiment
 from blind_earth.spec.spending import dollars
+from blind_earth_flows.artifacts import measures_of, table_artifact
+from blind_earth_flows.run_options import RunOptions
 from blind_earth_flows.secret_blocks import Variable
 from blind_earth_flows.tasks import (
     Caller,
-    Setting,
     atlas_flow,
-    measures_of,
     run_command,
     run_in_place_of,
     scheduled_edition,
-    table_artifact,
 )
 
 DRIFT_EVENT = "blind-earth.map.drifted"
@@ -133,11 +132,11 @@ def _draw(
     resume_edition: bool = False,
     caller: Caller | None = None,
 ) -> Drawing:
-    setting = Setting(experiment.out, experiment.store, site, secrets)
+    options = RunOptions(experiment.out, experiment.store, site, secrets)
     work = partial(
         draw_experiment, experiment, key_folders=key_folders, resume_edition=resume_edition
     )
-    return run_command(work, setting, _make_artifacts, _named_state, caller)
+    return run_command(work, options, _make_artifacts, _named_state, caller)
 
 
 def _named_state(drawing: Drawing) -> State[Drawing] | None:

@@ -9,7 +9,8 @@ from prefect.artifacts import create_table_artifact
 from blind_earth.commands.inside import Findings, Subject, interpret
 from blind_earth.models.protocol import RecordedAt
 from blind_earth.spec.experiment import Experiment
-from blind_earth_flows.tasks import Caller, Setting, atlas_flow, run_command, run_in_place_of
+from blind_earth_flows.run_options import RunOptions
+from blind_earth_flows.tasks import Caller, atlas_flow, run_command, run_in_place_of
 
 _ROWS_SHOWN = 100
 
@@ -63,9 +64,9 @@ def _interpret(
     key_folders: Sequence[Path] = (),
     caller: Caller | None = None,
 ) -> Findings:
-    setting = Setting(experiment.out, experiment.store)
+    options = RunOptions(experiment.out, experiment.store)
     work = partial(interpret, subject, experiment, layers, at, key_folders=key_folders)
-    return run_command(work, setting, partial(_make_artifact, subject), caller=caller)
+    return run_command(work, options, partial(_make_artifact, subject), caller=caller)
 
 
 def _make_artifact(subject: Subject, findings: Findings) -> None:

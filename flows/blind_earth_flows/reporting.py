@@ -7,8 +7,10 @@ from blind_earth.commands import analyse
 from blind_earth.commands.writing import Target
 from blind_earth.scoring.rows import ScoreRow
 from blind_earth.spec.experiment import AnalysisSettings
+from blind_earth_flows.artifacts import measures_of, table_artifact
+from blind_earth_flows.run_options import RunOptions
 from blind_earth_flows.secret_blocks import Variable
-from blind_earth_flows.tasks import Setting, atlas_flow, measures_of, run_command, table_artifact
+from blind_earth_flows.tasks import atlas_flow, run_command
 
 
 @atlas_flow("score")
@@ -30,10 +32,10 @@ def score(
         publish: Where to publish the site afterwards: a folder, or s3://BUCKET/FOLDER.
         secrets: Variables to read from Secret blocks. OPENAI_API_KEY is in openai-api-key.
     """
-    setting = Setting(Path(atlas), store, publish, secrets)
-    target = partial(Target, setting.out, store, report)
+    options = RunOptions(Path(atlas), store, publish, secrets)
+    target = partial(Target, options.out, store, report)
     return run_command(
-        lambda *run: analyse.score([], analysis, target(*run)).rows, setting, _make_artifact
+        lambda *run: analyse.score([], analysis, target(*run)).rows, options, _make_artifact
     )
 
 
@@ -52,9 +54,9 @@ def report(
         publish: Where to publish the site afterwards: a folder, or s3://BUCKET/FOLDER.
         secrets: Variables to read from Secret blocks. OPENAI_API_KEY is in openai-api-key.
     """
-    setting = Setting(Path(atlas), store, publish, secrets)
-    target = partial(Target, setting.out, store, True)
-    run_command(lambda *run: analyse.report(target(*run)), setting, lambda _: None)
+    options = RunOptions(Path(atlas), store, publish, secrets)
+    target = partial(Target, options.out, store, True)
+    run_command(lambda *run: analyse.report(target(*run)), options, lambda _: None)
 
 
 def _make_artifact(rows: list[ScoreRow]) -> None:

@@ -1,33 +1,27 @@
 """How a command's run and its stages appear in Prefect."""
 
-import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial, wraps
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any, ParamSpec, TypeVar, cast
 
 from prefect import Flow, task
-from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.exceptions import CancelledRun, TerminationSignal
 from prefect.runtime import deployment, flow_run
 from prefect.settings import get_current_settings
 from prefect.states import Cancelled
 
-from blind_earth.commands import manage
 from blind_earth.commands.draw import IncompleteError, WaitingError
-from blind_earth.commands.writing import Target
-from blind_earth.errors import InputError, ModelError
+from blind_earth.errors import ModelError
 from blind_earth.execution.cluster import environment
 from blind_earth.execution.interrupts import like_ctrl_c
-from blind_earth.kinds.registry import tables_of
 from blind_earth.progress import Progress, RunStage
-from blind_earth.scoring.rows import COVERAGE, ScoreRow
-from blind_earth.spec.experiment import Experiment, with_home
-from blind_earth.system.paths import is_url
-from blind_earth.text import counted, one_line
+from blind_earth.spec.experiment import Experiment
+from blind_earth.text import one_line
+from blind_earth_flows.run_options import RunOptions
 from blind_earth_flows.secret_blocks import read_secrets
 from blind_earth_flows.server_link import RunProgress, ServerLink, server_answers
 
@@ -46,36 +40,6 @@ class Caller:
     progress: Progress
     outcome: Future[Any] = field(default_factory=Future)
     """Gets the command's result or error, which the flow cannot return without its server."""
-
-
-@dataclass(frozen=True)
-class Setting:
-    """Where a run works, and what it does before and after its command."""
-
-    out: Path
-    store: str | None
-    site: str | None = None
-    secrets: Sequence[str] | None = None
-
-    def check(self) -> None:
-        """Refuse what Prefect would delete with a deployed run's working directory."""
-        if _is_doomed(self.out) and (not self.store or _is_doomed(self.store)):
-            raise InputError(
-                f"{self.store or self.out} lies in {Path.cwd()}, which Prefect deletes after the "
-                "run. Give `out` as an absolute path, give a `store` elsewhere, or set the "
-                "deployment's working directory."
-            )
-        if self.site and _is_doomed(self.site):
-            raise InputError(
-                f"{self.site} lies in {Path.cwd()}, which Prefect deletes after the run. Give "
-                "`publish` as an absolute path, or as a URL."
-            )
-
-    def publish(self, progress: Progress, run_stage: RunStage) -> None:
-        if self.site:
-            target = Target(self.out, self.store, False, progress)
-            count = run_stage(manage.publish, self.site, target)
-            progress.tell(f"The site has {counted(count, 'map')}.")
 
 
 class _InterruptibleFlow(Flow[P, T]):
@@ -138,7 +102,7 @@ def _as_task(is_attended: bool, stage: Callable[P, T], /, *args: P.args, **kwarg
 
 def run_command(
     work: Callable[[Progress, RunStage], T],
-    setting: Setting,
+    options: RunOptions,
     make_artifacts: Callable[[Any], object],
     named_state: Callable[[T], object] = lambda _: None,
     caller: Caller | None = None,
@@ -147,7 +111,7 @@ def run_command(
 
     `named_state` may give a state that holds the result, in place of a plain Completed.
     """
-    setting.check()
+    options.check()
     link, outcome = ServerLink(), caller.outcome if caller else Future()
     progress = RunProgress(link, caller.progress if caller else None)
     run_stage = cast(RunStage, partial(_as_task, bool(caller)))
@@ -159,14 +123,14 @@ def run_command(
             if error.drawing:
                 link.last_call = partial(make_artifacts, error.drawing)
                 if any(one.path for one in error.drawing.maps):
-                    setting.publish(progress, run_stage)
+                    options.publish(progress, run_stage)
             raise
         link.last_call = partial(make_artifacts, result)
-        setting.publish(progress, run_stage)
+        options.publish(progress, run_stage)
         return result
 
     # Only the workers that the run itself starts inherit the keys.
-    with like_ctrl_c(), environment(read_secrets(setting.secrets or ())), link:
+    with like_ctrl_c(), environment(read_secrets(options.secrets or ())), link:
         try:
             outcome.set_result(work_and_publish())
         except BaseException as error:
@@ -190,28 +154,6 @@ def run_command(
 def _is_worth_retrying(task: Any, task_run: Any, state: Any) -> bool:
     error = state.result(raise_on_failure=False)
     return isinstance(error, ModelError) and error.transient
-
-
-def _is_doomed(place: str | Path) -> bool:
-    if not deployment.id or is_url(str(place)):
-        return False
-    here, scratch = Path.cwd().resolve(), Path(tempfile.gettempdir()).resolve()
-    is_scratch = any(p.parent == scratch and "prefect" in p.name for p in (here, *here.parents))
-    return is_scratch and with_home(place).resolve().is_relative_to(here)
-
-
-def measures_of(row: ScoreRow, more: bool = False) -> dict[str, float | None]:
-    """A map's scores for a table, whatever its kind of answer."""
-    tables = tables_of(row)
-    measures = tables.measures(row) + ([*tables.more_measures(row), COVERAGE] if more else [])
-    values = {one.key: row.get(one.key) for one in measures}
-    return {key: value and round(value, 3) for key, value in values.items()}
-
-
-def table_artifact(rows: Sequence[Mapping[str, Any]], key: str, description: str) -> None:
-    """Prefect's UI takes the columns from the first row, so each row has them all."""
-    empty = {column: None for row in rows for column in row}
-    create_table_artifact([{**empty, **row} for row in rows], key=key, description=description)
 
 
 def run_name(flow_name: str) -> str:

@@ -6,11 +6,19 @@ import re
 import shutil
 import signal
 import sys
+import tempfile
 from datetime import UTC, datetime
+from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
+from blind_earth.atlas.folder import Atlas
+from blind_earth.commands.draw import Drawing, IncompleteError
+from blind_earth.errors import InputError
+from tests.support.painted import noise, paint_map
+from tests.support.pictures import blank_pictures
 from tests.support.processes import files_holding, free_port, holding, started, wait_for
 from tests.support.programs import ROOT
 from tests.support.s3 import SECRET
@@ -138,11 +146,11 @@ def test_deployments_in_empty_folders_share_a_store_publish_and_tell_of_drift(
     assert "<h3>" in (tmp_path / "site/index.html").read_text()
     assert (tmp_path / "site/maps/a.tif").exists()
 
-    def tasks():
+    def task_names():
         return {task["name"] for task in api.post("/task_runs/filter", json=of_run).json()}
 
     stages = {"plan", "check workers", "preflight a", "draw a", "score", "publish"}
-    wait_for(lambda: tasks() == stages, 30, 0.5)
+    wait_for(lambda: task_names() == stages, 30, 0.5)
 
     asked = len(server.requests)
     assert cli("draw", *elsewhere, "--out", "again").status == 0
@@ -168,3 +176,36 @@ def test_deployments_in_empty_folders_share_a_store_publish_and_tell_of_drift(
     assert serve.wait(60) == 0
     wait_for(lambda: not serve.survivors(), 10)
     assert files_holding(KEY, tmp_path) == files_holding(SECRET, tmp_path) == []
+
+
+def test_nothing_is_left_in_a_folder_that_prefect_deletes(tmp_path, monkeypatch):
+    from blind_earth_flows import run_options
+
+    (scratch := tmp_path / "tmp-prefect").mkdir()
+    monkeypatch.chdir(scratch)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(run_options, "deployment", SimpleNamespace(id="deployed"))
+    lasting = str(tmp_path / "lasting")
+    run_options.RunOptions(Path("atlas"), lasting, lasting).check()
+    for store, site, named in ((None, None, "atlas"), ("st", None, "st"), (lasting, "web", "web")):
+        with pytest.raises(InputError, match=f"^{named} lies in"):
+            run_options.RunOptions(Path("atlas"), store, site).check()
+
+
+def test_an_incomplete_run_is_published_and_still_fails(tmp_path, monkeypatch):
+    from blind_earth_flows import run_options, tasks
+
+    atlas = Atlas(tmp_path / "atlas")
+    blank_pictures(monkeypatch.setattr)
+    monkeypatch.setattr(tasks, "_as_task", lambda _, stage, *args: stage(*args))
+    monkeypatch.setattr(tasks.RunProgress, "tell", lambda *_: None)
+    drawing, shown = Drawing(atlas.root, [paint_map(atlas, "m", noise())]), []
+
+    def work(*_):
+        raise IncompleteError("The budget is spent.", drawing)
+
+    with pytest.raises(IncompleteError):
+        tasks.run_command(
+            work, run_options.RunOptions(atlas.root, None, str(tmp_path / "web")), shown.append
+        )
+    assert (tmp_path / "web/maps/m.tif").exists() and shown == [drawing]

@@ -8,15 +8,15 @@ import yaml
 
 from tests.support.programs import ROOT
 
-FILE = "experiment_file out scheduler trust_endpoints store wait"
+FILE = "experiment_file out scheduler trust_endpoints store wait publish secrets"
 FLOWS = {
-    "drawing.draw": ["draw", "experiment"],
+    "drawing.draw": ["draw", "experiment publish secrets"],
     "drawing.keep_current": ["keep-current", FILE],
     "drawing.watch_for_drift": ["watch-for-drift", FILE.replace("out ", "out edition ")],
     "inside.experts": ["experts", "experiment layers at"],
     "inside.probe": ["probe", "experiment layers at"],
-    "reporting.score": ["score", "atlas analysis report store"],
-    "reporting.report": ["report", "atlas store"],
+    "reporting.score": ["score", "atlas analysis report store publish secrets"],
+    "reporting.report": ["report", "atlas store publish secrets"],
 }
 # In a process of its own, as Prefect reads its settings once.
 SCRIPT = """

@@ -32,7 +32,7 @@ from qgis.PyQt.QtCore import QSize
 from qgis.PyQt.QtGui import QColor
 
 WORLD = QgsRectangle(-180, -90, 200, 90)
-ZOOM = 3
+ZOOM = 2
 
 
 def render(project, layers):
