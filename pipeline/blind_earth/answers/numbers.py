@@ -168,7 +168,7 @@ def _converts(value: float, asked: Unit, other: float, written: _Amount) -> bool
 
 def _amounts(said: str, asked: Unit) -> tuple[list[_Amount], str]:
     """Each number with what belongs to it, and all the other words."""
-    amounts, words = [], []
+    amounts, words = list[_Amount](), []
     while found := _NUMBER.search(said):
         before, after = said[: found.start()], said[found.end() :]
         if found[0] == "1" and not before.strip() and re.match(r"[.)] \w", after):

@@ -88,7 +88,7 @@ def read_position(answer: str) -> Position | None:
 
 def without_coordinates(said: str) -> str:
     """For a reply that repeats where it was asked. The text has no markup."""
-    spans = []
+    spans: list[tuple[int, int]] = []
     for first, second in pairwise(angles := _angles(said)):
         is_named = _NAMES_THE_SITE.search(said[: first.found.start()][-20:])
         is_labelled = any(all(axes) for axes in zip(first.axes, second.axes, strict=True))

@@ -168,7 +168,7 @@ def _sums(old: Answers, new: Answers, places: Integers) -> Iterator[tuple[Any, .
     """The rows that change, if `places` are where `new` has the points of `old`."""
     counts, logprobs = old.counts + new.counts[places], new.logprobs[places]
     status = np.where(old.counts[:, :-1].any(axis=1), old.status, new.status[places])
-    has_counts, has_logprobs = counts.any(axis=1), ~np.isnan(logprobs).any(axis=1)
+    has_counts, has_logprobs = counts.sum(axis=1) > 0, ~np.isnan(logprobs.sum(axis=1))
     for at in np.flatnonzero(~old.answered | new.counts[places].any(axis=1)).tolist():
         values = np.concatenate([old.values.get(at, ()), new.values.get(int(places[at]), ())])
         yield (

@@ -56,7 +56,7 @@ def pack_values(values: Floats) -> bytes:
         wholes = np.rint(values * 10**decimals)
         if (wholes / 10**decimals == values).all() and (most := np.abs(wholes).max()) < 2**31:
             size = 2 if most < 2**15 else 4
-            return bytes([size, decimals]) + wholes.astype(_VALUE_TYPES[size]).tobytes()
+            return bytes([size, decimals]) + np.asarray(wholes, _VALUE_TYPES[size]).tobytes()
     return bytes([8, 0]) + values.astype(_VALUE_TYPES[8]).tobytes()
 
 

@@ -20,8 +20,6 @@ Activation = Literal["states", "routing"]
 RecordedAt = Literal["answer", "coordinates"]
 Arrays = dict[str, NDArray[np.float32]]
 """By name, each as (layer, cell) or (layer, cell, unit)."""
-Places = Sequence[tuple[float, float]]
-"""Latitudes with their longitudes."""
 
 
 @dataclass(frozen=True)
