@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -52,6 +53,8 @@ def _tags(plan: MapPlan, entry: StoredMethod, before: Tags | None, check: Check 
         key: getattr(before, key, None) if (given := getattr(plan.settings, key)) is None else given
         for key in ("group", "note", "checkpoint")
     }
+    details: dict[str, Any] = {"inference_check": asdict(check)} if check else {}
+    details |= {"bbox": list(plan.bbox)} if plan.bbox else {}
     return Tags(
         kind="drawn",
         title=plan.title,
@@ -70,7 +73,7 @@ def _tags(plan: MapPlan, entry: StoredMethod, before: Tags | None, check: Check 
         prompt=plan.first_prompt,
         samples=plan.settings.samples if sampled else None,
         versions={"blind-earth": __version__, **entry.versions},
-        details={"inference_check": asdict(check)} if check else {},
+        details=details,
     )
 
 

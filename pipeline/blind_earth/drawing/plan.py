@@ -21,7 +21,7 @@ from blind_earth.drawing.map_settings import area_of, entries_of, hides_labels, 
 from blind_earth.drawing.tiles import by_rows
 from blind_earth.errors import InputError, ModelError
 from blind_earth.geography.regions import Region
-from blind_earth.grid import Grid, Integers, Mask
+from blind_earth.grid import GLOBE, Grid, Integers, Mask
 from blind_earth.ledger.keys import keys_of
 from blind_earth.ledger.ledger import Ledger, StoredMethod
 from blind_earth.models.protocol import Model, Quote
@@ -29,7 +29,7 @@ from blind_earth.models.registry import ModelOpener, open_model
 from blind_earth.places import Layout, Places
 from blind_earth.spec.experiment import Experiment, ModelSettings
 from blind_earth.spec.method import Method, Pins
-from blind_earth.spec.question import DEFAULT_LABELS, DEFAULT_PROMPT, Question
+from blind_earth.spec.question import DEFAULT_LABELS, DEFAULT_PROMPT, WITHOUT_EFFECT, Question
 from blind_earth.spec.spending import Spending
 from blind_earth.text import slug
 
@@ -54,6 +54,8 @@ class MapPlan:
 
     is_repeat: Mask = field(default_factory=lambda: np.zeros(0, bool), repr=False, compare=False)
     """For each place, whether an earlier one gets the very same prompt, and so shares its answer."""
+    bbox: tuple[float, ...] | None = None
+    """The box that chose among the places, if any did."""
     entry: StoredMethod | None = None
     pins_before: Pins | None = None
     """Those of the latest other edition."""
@@ -246,6 +248,7 @@ def make_plan(experiment: Experiment, ledger: Ledger, opener: ModelOpener = open
         for question in experiment.questions:
             method = _method(settings, question, settings.edition or experiment.edition, endpoint)
             new = _plan_map(experiment, settings, model, question, method, len(maps))
+            new = _as_drawn(new, entries)
             path = naming.followed(new.path, renamed, new.method, new.grid, new.region)
             here = new.method.model_copy(update={"endpoint": settings.base_url})
             has_left = here != new.method and here.fingerprint in unnamed
@@ -265,6 +268,19 @@ def make_plan(experiment: Experiment, ledger: Ledger, opener: ModelOpener = open
         one = replace(one, pins_before=others[-1] if others else None)
         plans.append(one if one.error else _checked(one, ledger))
     return Plan(experiment, Atlas(experiment.out), tuple(plans))
+
+
+def _as_drawn(plan: MapPlan, entries: list[StoredMethod]) -> MapPlan:
+    """A method that spells out what its map has pinned is that map's, and so asks nothing anew."""
+    drawn = {one.tags.fingerprint for one in readable([plan.path] if plan.settings.name else [])}
+    for entry in entries:
+        if not (entry.method.fingerprint in drawn and entry.pins):
+            continue
+        if entry.method.pinned(entry.pins).fingerprint == plan.method.fingerprint:
+            own = plan.method.question.model_dump(include=WITHOUT_EFFECT)
+            question = entry.method.question.model_copy(update=own)
+            return replace(plan, method=entry.method.model_copy(update={"question": question}))
+    return plan
 
 
 def _endpoint(settings: ModelSettings, servers: dict[str, str | None]) -> str | None:
@@ -344,7 +360,10 @@ def _plan_map(
     title = " · ".join(filter(None, [settings.title or naming.default_title(shown), *departures]))
     path = atlas.map_path(name, grid)
     plan = MapPlan(settings, model, method, grid, path, title, position, is_adaptive, error, region)
-    return replace(plan, is_repeat=_repeats(question, grid)) if isinstance(grid, Places) else plan
+    if isinstance(grid, Grid):
+        return plan
+    bbox = None if experiment.grid.bbox == GLOBE else experiment.grid.bbox
+    return replace(plan, is_repeat=_repeats(question, grid), bbox=bbox)
 
 
 def _repeats(question: Question, places: Places) -> Mask:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
+from blind_earth.spec.providers import PROVIDERS
 from blind_earth.spec.question import WITHOUT_EFFECT, Question
 from blind_earth.system.digests import digest
 
@@ -90,6 +91,22 @@ class Method(BaseModel):
     @property
     def fingerprint(self) -> str:
         return digest(self.asked())
+
+    def pinned(self, pins: Pins) -> Method:
+        """As one would write it to demand all that its first run settled by itself."""
+        provider, _, name = self.model.partition(":")
+        changes: dict[str, Any] = {"dtype": pins.dtype, "upstream": pins.upstream}
+        changes["question"] = pins.question.model_copy(
+            update=self.question.model_dump(include=WITHOUT_EFFECT)
+        )
+        # To demand logprobs would also change how they are read.
+        changes["mode"] = "sample" if pins.mode == "sample" else self.mode
+        if pins.revision and not (self.folder or pins.upstream or self.weights):
+            is_local = provider in PROVIDERS and PROVIDERS[provider].runs == "local"
+            name = f"{name.partition('@')[0]}@{pins.revision}" if is_local else pins.revision
+        if self.adapter and (commit := pins.details.get("adapter_revision")):
+            changes["adapter"] = f"{self.adapter.partition('@')[0]}@{commit}"
+        return self.model_copy(update=changes | {"model": f"{provider}:{name}"})
 
     def repeated(self) -> Method:
         """For asking a point a second time, which the ledger keeps as a method of its own."""

@@ -104,7 +104,7 @@ def test_what_cannot_work_at_places_is_refused_before_asking(draw, server, flags
 def test_a_shared_file_sends_no_table_to_its_own_server(table):
     model = {"id": "compatible:a", "base_url": "https://a.example/v1"}
     Path("a.yaml").write_text(json.dumps({"grid": {"points": "towns.csv"}, "models": [model]}))
-    with pytest.raises(blind_earth.InputError, match="would send the places of .*towns.csv"):
+    with pytest.raises(blind_earth.InputError, match=r"would send the places of .*towns.csv"):
         blind_earth.plan("a.yaml")
 
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from pydantic import BaseModel
 
-from blind_earth.kinds.interface.tables import ScoreTables, baseline_key
+from blind_earth.kinds.interface.tables import LABEL_READINGS, ScoreTables, baseline_key
 from blind_earth.scoring.rows import (
     ACCURACY,
     DEBIASED,
@@ -33,6 +33,13 @@ class _Confusion(BaseModel, extra="allow"):
 
 class ChoiceTables(ScoreTables):
     ranked_by = "debiased accuracy"
+    scoring = (
+        "Maps of many labels are ranked by debiased accuracy: the share where the likeliest label "
+        "is right, after one constant is added to each label's log-probability so that it wins its "
+        "true share. The baselines know only the latitude or only the hemispheres, and are fitted "
+        "to the truth."
+    )
+    readings: ClassVar = LABEL_READINGS
     fields: ClassVar = {
         **with_intervals(DEBIASED.key, *_SCORES),
         **dict.fromkeys(("accuracy_unweighted", "lean", "distance_km_median"), float | None),

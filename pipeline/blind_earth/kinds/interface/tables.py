@@ -12,6 +12,10 @@ class ScoreTables(ABC):
     """Its own fields of a row, with their types. A stored row is checked against them."""
     ranked_by: ClassVar[str]
     """Ends "best ... first"."""
+    scoring: ClassVar[str]
+    """For a paper's methods: what its scores are."""
+    readings: ClassVar[dict[str, str]]
+    """Likewise, how an answer is read: "local", "logprobs", and "sample", after "of which"."""
     least_in_charts: ClassVar[str | None] = None
     """Another name for the least baseline, where a chart shows only scores without a lean."""
 
@@ -53,3 +57,11 @@ class ScoreTables(ABC):
 
 def baseline_key(name: str, measure: str) -> str:
     return f"baseline_{name}_{measure.removeprefix('accuracy').lstrip('_')}".rstrip("_")
+
+
+LABEL_READINGS = {
+    "local": "the probabilities of the labels' tokens were read, and scaled to sum to 1",
+    "logprobs": "the labels' probabilities were read from the reply's list of likeliest tokens, "
+    "and scaled to sum to 1",
+    "sample": "each label's share among those with a label is its probability",
+}

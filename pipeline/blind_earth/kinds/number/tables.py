@@ -12,6 +12,18 @@ _AGAINST_BASELINES = (RANK.key, "mae_debiased", "mae")
 
 class NumberTables(ScoreTables):
     ranked_by, least_in_charts = "rank correlation", "A constant"
+    scoring = (
+        "Maps of numbers are ranked by Spearman's correlation of the mean answer with the truth. "
+        "The debiased mean absolute error is taken after the answers are given the truth's "
+        "distribution, in their own order. On a logarithmic scale the mean is geometric, and errors "
+        "are in powers of ten. The baselines answer the truth's median, overall or in each band of "
+        "latitude."
+    )
+    readings: ClassVar = {
+        "local": "the distribution of the numbers in the range was estimated from evenly spaced "
+        "paths through the tokens that spell them",
+        "sample": "those that gave one number in the range make the mean, spread and quantiles",
+    }
     fields: ClassVar = {
         **with_intervals(*_AGAINST_BASELINES, "rmse", "bias", WITHIN.key),
         **{baseline_key("latitude", key): float | None for key in _AGAINST_BASELINES},

@@ -17,6 +17,14 @@ MEASURES = (
 
 class PositionTables(ScoreTables):
     ranked_by = "median distance"
+    scoring = (
+        "Maps of positions are ranked by the median great-circle distance from the true position. "
+        "The baseline answers the middle of each place's country in Natural Earth."
+    )
+    readings: ClassVar = {
+        "local": "the reply was the likeliest token at each step",
+        "sample": "the one nearest to all the others counts",
+    }
     fields: ClassVar = with_intervals(*(one.key for one in MEASURES)) | {
         baseline_key("country", one.key): float | None for one in MEASURES
     }
