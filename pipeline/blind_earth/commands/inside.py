@@ -18,7 +18,7 @@ from blind_earth.errors import InputError, require_extra
 from blind_earth.execution.pool import WorkerPool
 from blind_earth.inside import recording
 from blind_earth.inside.activations import Activations
-from blind_earth.inside.outputs import StudyFolder, write_experts, write_probes
+from blind_earth.inside.outputs import StudyFolder, truth_mask, write_experts, write_probes
 from blind_earth.inside.pictures import write_chart, write_sheet
 from blind_earth.inside.probes import Folds
 from blind_earth.ledger.ledger import Ledger
@@ -111,11 +111,12 @@ def plan(
     if layers is not None:
         _ranges(layers)
     require_extra("Looking inside a model", "zarr")
-    if subject == "probe":
-        check_fits(
-            truth := truth_source(experiment.analysis), [experiment.questions[0].answer_kind]
-        )
-        Folds.of(grid).check(truth.mask(grid).ravel())
+    truth = truth_source(experiment.analysis, [grid])
+    if subject == "probe" or truth.sampler:
+        check_fits(truth, [kind := experiment.questions[0].answer_kind])
+        is_true = truth_mask(truth, kind, grid)
+        if subject == "probe":
+            Folds.of(grid).check(is_true)
     return planning.plan(experiment, key_folders)
 
 

@@ -54,7 +54,9 @@ def refresh(target: Target, coastline: bool | None = None) -> dict[str, Path]:
     """Rebuild the views, within `writing`. Returns what there is to open."""
     from blind_earth.views.report import build_report
 
-    report = target.run_stage(build_report, target.atlas, coastline=coastline)
+    report = target.run_stage(
+        build_report, target.atlas, coastline=coastline, progress=target.progress
+    )
     for warning in report.warnings:
         target.progress.alarm(warning)
     return report.paths

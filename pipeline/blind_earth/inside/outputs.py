@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,11 +19,14 @@ from blind_earth.atlas.maps import Map
 from blind_earth.atlas.own_files import write_beside
 from blind_earth.atlas.table_files import write_table
 from blind_earth.atlas.tags import Tags
+from blind_earth.errors import InputError
 from blind_earth.grid import Grid, Mask, Values
 from blind_earth.inside.activations import Activations
 from blind_earth.inside.experts import Design, Ranking, rows_of
 from blind_earth.inside.probes import ProbeResult, Study, best_layer
+from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.scoring.layers import Legend
+from blind_earth.scoring.sites import Sites
 from blind_earth.scoring.truth import TruthSource
 from blind_earth.spec.experiment import AnalysisSettings
 
@@ -51,18 +54,18 @@ class StudyFolder:
     def of(
         cls, atlas: Atlas, subject: str, said: Map, at: str, settings: AnalysisSettings
     ) -> StudyFolder:
-        truth = truth_source(settings)
+        truth = truth_source(settings, [said.grid])
         words = [subject, said.name, *[at] * (at != "answer")]
         words += [truth.key] * (truth != TruthSource.land())
         return cls(atlas.analysis / "-".join(words), subject, said, at, truth)
 
     @property
     def grid(self) -> Grid:
-        return self.said.grid
+        return cast("Grid", self.said.grid)
 
     @property
     def mask(self) -> Mask:
-        return self.truth.mask(self.grid).ravel()
+        return truth_mask(self.truth, self.said.answer_kind, self.grid)
 
     @property
     def table(self) -> Path:
@@ -99,6 +102,18 @@ class StudyFolder:
             if own_files.is_own(path):
                 own_files.remove(path.with_suffix(".qml"))
                 path.unlink()
+
+
+def truth_mask(source: TruthSource, kind: AnswerKind, grid: Grid) -> Mask:
+    if not source.sampler:
+        return source.mask(grid).ravel()
+    values = usual_truth(kind, source).on(Sites.of(grid))
+    if gaps := int(np.isnan(values).sum()):
+        raise InputError(
+            f"Looking inside needs the truth of every cell, and {source.description} lacks "
+            f"{gaps:,}. Choose a --bbox that it covers."
+        )
+    return np.asarray(values == 1)
 
 
 def write_experts(

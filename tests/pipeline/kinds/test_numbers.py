@@ -97,7 +97,7 @@ def test_cells_count_by_their_area_and_gaps_in_the_truth_do_not_count():
     row = scored(ELEVATION, real, grid, mean=np.array([100.0, 100, 0, 0, 0, 9000]))
     north = 2 * (1 - np.sin(np.pi / 3))
     assert row["mae"] == pytest.approx(100 * north / 1.5)
-    assert "no value for 1 of" in row["notes"]
+    assert "no value at 1 cell" in row["notes"]
 
 
 def test_log_scores_are_in_powers_of_ten():

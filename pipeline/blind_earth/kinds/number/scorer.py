@@ -16,7 +16,7 @@ from blind_earth.scoring.layers import Layer, Legend, legend_top
 from blind_earth.scoring.metrics import group_medians, mean, quantiles
 from blind_earth.scoring.rows import Row, form_for
 from blind_earth.scoring.sites import Sites, spread
-from blind_earth.scoring.truth import NO_TRUTH, Truth, TruthSource
+from blind_earth.scoring.truth import NO_TRUTH, Truth, TruthSource, note_on_gaps
 
 LEAN = 0.1
 """The bias that counts, as a share of the constant baseline's error."""
@@ -115,10 +115,8 @@ class NumberScorer(Scorer[Number]):
     def _notes(self, bands: Bands, truth: Truth, sites: Sites) -> str | None:
         known, kind, notes = ~np.isnan(bands["mean"]), self.kind, []
         real, weights = truth.on(sites)[known], sites.weights[known]
-        if lacking := int((~np.isfinite(real)).sum()):
-            notes.append(
-                f"The truth has no value for {lacking:,} of its answers, which are not scored."
-            )
+        if gaps := note_on_gaps(int((~np.isfinite(real)).sum()), sites.grid):
+            notes.append(gaps)
         if (beyond := mean((real < kind.low) | (real > kind.high), weights)) >= 0.005:
             raised = " Values below it count as its low end." * kind.log
             notes.append(
