@@ -124,7 +124,7 @@ class Scale:
         if legend.ramp == "probability" and legend.label is None:
             return cls(key.title, stops, legend.low, legend.high, key.ends)
         ends = legend.ends or ("", "")
-        quantity = _quantity(tags, "error") if tags.role == "error" and not kind.labels else ""
+        quantity = "" if kind.labels else _quantity(tags, f"{tags.role}, {legend.label}")
         if legend.ramp == "diverging":
             top, label = max(abs(legend.low), abs(legend.high)), legend.label or "Difference"
             return cls(label, stops, -top, top, ends, centre=0, coast=DARK_COAST, quantity=quantity)
@@ -220,6 +220,8 @@ class Scale:
         if size < 0.001:
             return f"{value:.{2 + int(np.log10(max(size / span, 1)))}g}"
         text = f"{value:.{max(0, 2 - int(np.floor(np.log10(span * 5))))}f}"
+        if self.quantity:
+            return _in_full(float(text))
         return f"{float(text) + 0:g}" if not self.stretched else text
 
     @property
@@ -268,7 +270,7 @@ class Scale:
             # Many labels have one legend, whatever the view and the order of the labels.
             return frozenset((one.name, one.colour) for one in self.classes), self.is_answers
         what = self.quantity or self.label.removeprefix("Debiased ")
-        return what, tuple(self.ramp), self.stretched
+        return what, tuple(self.ramp), self.words, self.stretched
 
     @property
     def hint(self) -> str:

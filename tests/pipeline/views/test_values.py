@@ -127,7 +127,17 @@ def test_a_place_is_drawn_where_it_was_put_in_the_colour_of_its_continent():
     figure = figure_of(positions([40, np.nan, -50], [100, np.nan, -170]))
     wanted = [*label_colours(["South America", "Europe"]), GROUND]
     assert colours(figure, (100, 40), (-170, -50), (-77, -12)) == list(map(getrgb, wanted))
-    assert "No value" not in texts(figure)
+    assert "No value" not in " ".join(texts(figure))
+
+
+def test_a_map_without_any_answer_is_still_drawn():
+    nothing = np.full(3, np.nan)
+    for raster in (
+        positions(nothing, nothing),
+        paint_values(None, "none", PEOPLE, LIMA_SUVA_OSLO, {"mean": nothing}),
+    ):
+        assert any(text.startswith("100% answered with no") for text in texts(figure_of(raster)))
+        assert terminal_picture(Item.of(raster), 80, True).plain
 
 
 def test_an_error_goes_the_short_way_round():

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.image import BboxImage
 from matplotlib.offsetbox import OffsetBox
-from matplotlib.patches import Circle, Rectangle
+from matplotlib.patches import Rectangle
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox, TransformedBbox
 
 from blind_earth.scoring.layers import HIGHER_IN
 from blind_earth.text import one_line
-from blind_earth.views.colours import GROUND, MOST_SWATCHES, Scale
+from blind_earth.views.colours import MOST_SWATCHES, Scale
 from blind_earth.views.figures.boxes import area, beside, column, lines, stack
 from blind_earth.views.figures.fonts import font_for, text_width
 from blind_earth.views.figures.style import INK, MUTED, NO_VALUE, PIXEL
@@ -31,8 +31,9 @@ def legend(scale: Scale, width: int, size: int) -> OffsetBox:
 
 
 def no_value(width: int, size: int, is_place: bool) -> OffsetBox:
-    ring = {"facecolor": GROUND, "edgecolor": MUTED, "is_dot": True}
-    return _swatches([("No value", ring if is_place else NO_VALUE)], width, size)
+    if is_place:
+        return stack(lines("×  No value", width, size, INK))
+    return _swatches([("No value", NO_VALUE)], width, size)
 
 
 def _bar(scale: Scale, width: int, size: int) -> OffsetBox:
@@ -105,11 +106,7 @@ def _swatches(named: list[tuple[str, dict[str, Any]]], width: int, size: int) ->
     cells = []
     for name, look in named:
         square = area(size, size)
-        style, side = {"linewidth": PIXEL, **look}, square.width
-        if style.pop("is_dot", False):
-            square.add_artist(Circle((side / 2, side / 2), side / 3, **style))
-        else:
-            square.add_artist(Rectangle((0, 0), side, side, **style))
+        square.add_artist(Rectangle((0, 0), square.width, square.height, linewidth=PIXEL, **look))
         pair = beside([square, *lines(name, each, size, INK)], size * 0.4, "center")
         cells.append(column([pair], each + 2.4 * size))
     count = max(1, int((width + size) // (each + 2.4 * size)))

@@ -1,11 +1,11 @@
 """Places on their axes: a dot for each, and the lines that lead from them."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import Collection, LineCollection
-from matplotlib.colors import to_rgba
 
 from blind_earth.grid import Floats, Integers
 from blind_earth.views.coast import Bounds, into
@@ -16,7 +16,8 @@ from blind_earth.views.surface import MOST_LINES, Surface
 
 _MOST_AS_VECTORS = 10_000
 """More dots are one image in an SVG or a PDF, which would be slow to open otherwise."""
-_LEAST_WITH_RIM = 4.5
+_SMALLEST, _LEAST_WITH_RIM = 2.2, 4.5
+"""A dot's widths in pixels."""
 
 
 def draw_places(
@@ -28,36 +29,30 @@ def draw_places(
     # Shuffled, so that the table's order puts no continent on top.
     order = np.random.default_rng(0).permutation(len(dots))
     order = order[surface.inside[order]]
-    order = order[np.argsort(has_value[order], kind="stable")]
     size = _dot_size(projection.forward(dots[order], frame), projection.outline(frame), pixels)
+    gaps, order = order[~has_value[order]], order[has_value[order]]
+
+    def mark(places: Integers, size: float, **look: Any) -> Collection:
+        x, y = projection.forward(dots[places], frame).T
+        look |= {"linewidths": max(0.6, size / 14) * PIXEL, "zorder": 2}
+        return axes.scatter(x, y, (size * PIXEL) ** 2, rasterized=len(x) > _MOST_AS_VECTORS, **look)
+
     if surface.line_ends is not None:
-        joined = order[has_value[order]][:MOST_LINES]
+        joined = order[:MOST_LINES]
         # The long ones first, as they would hide the others.
         joined = joined[np.argsort(-surface.values[joined])]
         reach = (surface.line_ends - surface.positions)[joined]
         lines, which = _within(frame, dots[joined], reach)
         paths = projection.forward(lines.reshape(-1, 2), frame).reshape(lines.shape)
-        width, size = max(size / 7, 0.7) * PIXEL, size * 0.6
+        width, size = max(size / 7, 0.7) * PIXEL, max(size * 0.6, _SMALLEST)
         pen = LineCollection(
             list(paths), colors=colours[joined[which]], linewidths=width, alpha=0.6
         )
         drawn.append(axes.add_collection(pen, autolim=False))
-    colours = colours[order]
-    rims = np.where(has_value[order, None], colours * (0.55, 0.55, 0.55, 1), to_rgba(MUTED))
-    if size < _LEAST_WITH_RIM:
-        colours[~has_value[order]] = to_rgba(MUTED, 0.3)
-    x, y = projection.forward(dots[order], frame).T
-    marks = axes.scatter(
-        x,
-        y,
-        s=(size * PIXEL) ** 2,
-        facecolors=colours,
-        edgecolors=rims if size >= _LEAST_WITH_RIM else "none",
-        linewidths=max(0.6, size / 14) * PIXEL,
-        rasterized=len(order) > _MOST_AS_VECTORS,
-        zorder=2,
-    )
-    return [*drawn, marks]
+    if gaps.size:
+        drawn.append(mark(gaps, 0.6 * size, marker="x", color=MUTED))
+    rims = colours[order] * (0.55, 0.55, 0.55, 1) if size >= _LEAST_WITH_RIM else "none"
+    return [*drawn, mark(order, size, facecolors=colours[order], edgecolors=rims)]
 
 
 def _dot_size(dots: Floats, outline: Floats, pixels: int) -> float:
@@ -65,7 +60,7 @@ def _dot_size(dots: Floats, outline: Floats, pixels: int) -> float:
     extent = list(zip(outline.min(axis=0), outline.max(axis=0), strict=True))
     used = (np.histogram2d(*dots.T, bins=(12, 6), range=extent)[0] > 0).mean()
     size = 0.62 * math.sqrt(max(used, 0.5) * pixels / max(len(dots), 1))
-    return float(np.clip(size, 1.6, max(8, math.sqrt(pixels) / 55)))
+    return float(np.clip(size, _SMALLEST, max(8, math.sqrt(pixels) / 55)))
 
 
 def _within(frame: Bounds, starts: Floats, reach: Floats) -> tuple[Floats, Integers]:
