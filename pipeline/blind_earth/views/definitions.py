@@ -62,7 +62,7 @@ class View:
     def shows(self, contents: Contents, item: Item) -> bool:
         """Whether a map has values in this view. It reads the band."""
         source = self.source(contents, item)
-        return bool(source and not (self.band and np.isnan(self.read(source)[0].values).all()))
+        return bool(source and not (self.band and np.isnan(self._values(source)).all()))
 
     def read(
         self, source: Item, cells: int = PREVIEW_CELLS, among: Contents | None = None

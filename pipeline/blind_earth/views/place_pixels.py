@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from blind_earth.grid import Floats, Integers, Mask
+from blind_earth.grid import Floats, Integers, Mask, Values
 from blind_earth.views.coast import Bounds, into
-from blind_earth.views.surface import Surface, Values
+from blind_earth.views.surface import Surface
 
 _Sum = Callable[[Values], Floats]
 

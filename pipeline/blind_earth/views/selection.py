@@ -90,7 +90,8 @@ class Selection:
         """What holds a view of a map. If nothing does, the error says what would work."""
         if (found := view.source(self.contents, item)) and view.shows(self.contents, item):
             return found
-        given, truth = (some[self.contents.maps.index(item)] for some in (self.maps, self.truths))
+        at = self.contents.maps.index(item)
+        given, truth = self.maps[at], self.truths[at]
         kind, roles = given.answer_kind, {one.name for one in layers_of(given, truth)}
         lacks = f"{item.title} has no {view.words(kind).noun}"
         if view.role and not truth.exists:

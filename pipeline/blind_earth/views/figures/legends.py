@@ -49,8 +49,8 @@ def _bar(scale: Scale, width: int, size: int) -> OffsetBox:
         middle = column(
             lines(label, width - 2 * side, size, MUTED, 2), width - 2 * side, 4, "center"
         )
-        words = _ends(*scale.words, side, size, [middle]) if side else middle
-        return stack([stack([bar, _numbers(scale, width, size)]), words], 6)
+        below = _ends(*scale.words, side, size, [middle]) if side else middle
+        return stack([stack([bar, _numbers(scale, width, size)]), below], 6)
     low, high = scale.ends
     side = max(text_width(low, size), text_width(high, size)) + size / 2
     fits, words = 2 * side + text_width(label, size) <= width, []

@@ -57,8 +57,8 @@ def draw_places(
 
 def _dot_size(dots: Floats, outline: Floats, pixels: int) -> float:
     """In pixels across: such that they would nearly fill the part of the map that has any."""
-    extent = list(zip(outline.min(axis=0), outline.max(axis=0), strict=True))
-    used = (np.histogram2d(*dots.T, bins=(12, 6), range=extent)[0] > 0).mean()
+    extent = np.column_stack([outline.min(axis=0), outline.max(axis=0)])
+    used = (np.histogram2d(dots[:, 0], dots[:, 1], (12, 6), extent)[0] > 0).mean()
     size = 0.62 * math.sqrt(max(used, 0.5) * pixels / max(len(dots), 1))
     return float(np.clip(size, _SMALLEST, max(8, math.sqrt(pixels) / 55)))
 

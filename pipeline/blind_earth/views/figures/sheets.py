@@ -126,7 +126,8 @@ def _usual(rows: list[list[Panel]], look: MapStyle) -> "_Layout":
 def _height(rows: list[list[Panel]], width: int, look: MapStyle) -> int:
     """As high as most of the maps need, so that one tall box leaves no hole."""
     shapes = [look.shape(panel.surface) for row in rows for panel in row]
-    return math.ceil(width * np.clip(np.median([down / across for across, down in shapes]), 0.5, 1))
+    slope = float(np.median([down / across for across, down in shapes]))
+    return math.ceil(width * min(max(slope, 0.5), 1))
 
 
 def _columns(sizes: list[int]) -> int:
