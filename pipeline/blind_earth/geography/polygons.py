@@ -27,7 +27,7 @@ _NEAR = 0.011
 def read_polygons(path: Path, role: str = "truth") -> Shapes:
     """Valid polygons in degrees of longitude and latitude."""
     frame = _only_layer(path, role, False)
-    return _checked(path, role, _polygons(frame.geometry.to_numpy()), _other_crs(frame))
+    return _checked(path, role, [_polygons(frame.geometry.to_numpy())], frame.crs)[0]
 
 
 def read_named_polygons(path: Path, column: str, role: str = "truth") -> dict[str, Shapes]:
@@ -47,9 +47,11 @@ def read_named_polygons(path: Path, column: str, role: str = "truth") -> dict[st
             "The %s %s has %s with nothing in %r, where no label is true.",
             *(role, one_line(str(path)), counted(unnamed, "polygon"), column),
         )
-    rows, crs = texts.groupby(texts, sort=False).indices, _other_crs(frame)
+    rows = texts.groupby(texts, sort=False).indices
     groups = ((name, _polygons(shapes[rows[name]])) for name in texts.dropna().unique())
-    return {str(name): _checked(path, role, one, crs) for name, one in groups if len(one)}
+    if not (filled := {str(name): one for name, one in groups if len(one)}):
+        return {}
+    return dict(zip(filled, _checked(path, role, list(filled.values()), frame.crs), strict=True))
 
 
 def _only_layer(path: Path, role: str, with_columns: bool) -> Any:
@@ -79,22 +81,18 @@ def _only_layer(path: Path, role: str, with_columns: bool) -> Any:
     return frames[filled[0]]
 
 
-def _other_crs(frame: Any) -> Any:
-    """None if it is in degrees already."""
-    is_plain = frame.crs is None or frame.crs.equals("EPSG:4326", ignore_axis_order=True)
-    return None if is_plain else frame.crs
-
-
-def _checked(path: Path, role: str, polygons: Shapes, crs: Any) -> Shapes:
-    if crs is not None:
-        polygons = _in_degrees(path, role, polygons, crs)
-    west, south, east, north = shapely.total_bounds(polygons)
+def _checked(path: Path, role: str, groups: list[Shapes], crs: Any) -> list[Shapes]:
+    if crs is not None and not crs.equals("EPSG:4326", ignore_axis_order=True):
+        # Together, as a column of numbers makes a group of each polygon.
+        moved = _in_degrees(path, role, np.concatenate(groups), crs)
+        groups = list(map(_polygons, np.split(moved, np.cumsum(list(map(len, groups)))[:-1])))
+    west, south, east, north = shapely.total_bounds(np.concatenate(groups))
     if not (west >= -360.01 and east <= 360.01 and south >= -90.01 and north <= 90.01):
         raise InputError(
             f"The {role} {path} spans {west:g},{south:g},{east:g},{north:g}, which is not "
             "longitude and latitude. Its CRS is missing or wrong: set it, as with a .prj file."
         )
-    return polygons
+    return groups
 
 
 def _cut(path: Path, role: str, frame: Any) -> Any:
@@ -119,7 +117,7 @@ def _polygons(geometries: Shapes) -> Shapes:
 
 def _in_degrees(path: Path, role: str, polygons: Shapes, crs: Any) -> Shapes:
     try:
-        return _polygons(_reprojected(polygons, crs))
+        return _reprojected(polygons, crs)
     except (*GDAL_ERRORS, ValueError) as error:
         raise InputError(
             f"The {role} {path} cannot be brought from its CRS, {crs.name}, to longitude and "
@@ -128,7 +126,7 @@ def _in_degrees(path: Path, role: str, polygons: Shapes, crs: Any) -> Shapes:
 
 
 def _reprojected(polygons: Shapes, crs: Any) -> Shapes:
-    """Raises ValueError, or one of GDAL's errors, if they do not lie on the globe."""
+    """A shape for each. Raises ValueError, or one of GDAL's errors, if they do not lie on the globe."""
     import pyproj
 
     # A straight edge in one CRS is a curve in another.

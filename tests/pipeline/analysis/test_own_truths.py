@@ -87,6 +87,13 @@ def test_a_raster_polygons_and_points_give_the_same_scores(files, question, grid
     assert scores(map_, settings(files / "a.geojson", "code", classes)) == expected
 
 
+def test_projected_polygons_keep_their_numbers(files, tmp_path):
+    frame = geopandas.read_file(files / "a.gpkg").assign(code=np.arange(GRID.size) + 0.125)
+    frame[12:-12].to_crs(3857).to_file(path := tmp_path / "a.gpkg")
+    found = true_values(RAIN, settings(path, "code"))
+    np.testing.assert_array_equal(found, frame.code[12:-12].reindex(frame.index))
+
+
 def test_a_mask_has_the_first_label_where_it_is_one(files):
     for given in (("mask.tif", None), ("a.csv", "dry"), ("a.gpkg", "dry")):
         found = true_values(TWO, settings(files / given[0], given[1]))
