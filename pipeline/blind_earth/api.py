@@ -109,7 +109,7 @@ def import_map(
         checkpoint=checkpoint,
     )
     target = Target(Path(out), report=False)
-    texts = {"name": name, "title": title, "group": group, "note": note}
+    texts: dict[str, Any] = {"name": name, "title": title, "group": group, "note": note}
     return import_([os.fspath(source)], options, target, replace=replace, **texts)[0].path
 
 

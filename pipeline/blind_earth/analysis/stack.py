@@ -8,6 +8,7 @@ import dask.array
 import numpy as np
 import rioxarray
 import xarray as xr
+from dask.delayed import delayed
 
 from blind_earth.analysis.alignment import shared_grid, sites_key, taker
 from blind_earth.atlas.datasets import with_bands
@@ -63,7 +64,7 @@ def _chosen(rasters: list[Map], path: str, like: str | None, align: bool) -> lis
 def _lazy_bands(map_: Map, grid: Layout) -> dict[str, Any]:
     path, chunks = map_.path.absolute(), {"band": 1, "y": "auto", "x": -1}
     if isinstance(map_.grid, Places):
-        each = (dask.delayed(_read)(path, band) for band in map_.bands)
+        each = (delayed(_read)(path, band) for band in map_.bands)
         bands = [dask.array.from_delayed(one, map_.grid.shape, np.float32) for one in each]
     else:
         file: Any = rioxarray.open_rasterio(

@@ -92,7 +92,7 @@ def _output(path: Path) -> Iterator[Path]:
 def _as_csv(parts: Iterator[pd.DataFrame], path: Path) -> Iterator[int]:
     with path.open("w", encoding="utf-8", newline="") as file:
         for part in parts:
-            for name in part.select_dtypes("string").columns:
+            for name in [one for one in part.columns if part[one].dtype == "string"]:
                 safe = {text: csv_cell(text) for text in part[name].dropna().unique()}
                 part[name] = part[name].map(safe)
             part.rename(columns=csv_cell).to_csv(file, header=not file.tell(), index=False)

@@ -188,10 +188,8 @@ def _count_shown(raster: Map, points: Points) -> int:
     """How many of the answers at these points it shows too."""
     if isinstance(raster.grid, Places):
         question = raster.tags.question or Question()
-        keys = (
-            keys_of(question, one) for one in (points, raster.grid.points(range(raster.grid.size)))
-        )
-        return int(np.isin(*keys).sum())
+        own = raster.grid.points(range(raster.grid.size))
+        return int(np.isin(keys_of(question, points), keys_of(question, own)).sum())
     cells = raster.grid.cells(points)
     points, cells = points[cells >= 0], cells[cells >= 0]
     centres = raster.grid.points(cells)
