@@ -28,7 +28,7 @@ from blind_earth.views.surface import stride_for
 _SCRIPTS = ("cells", "dots", "readout", "viewer", "gestures", "finder", "address", "page")
 _PAYLOAD = '<script id="payload" type="application/json">'
 _PAGE_CELLS = 950_000
-"""For all rasters together. A cell of a scored map takes up to 14 bytes."""
+"""For all rasters together. A cell of a scored map takes about 8 bytes."""
 _CELLS_EACH = (260_000, 65_000, 16_500)
 """The globe at 0.5°, 1° and 2°."""
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from blind_earth._version import __version__
-from blind_earth.analysis.stored_layers import truth_name
 from blind_earth.answers.records import Status
 from blind_earth.grid import GLOBE
 from blind_earth.system.digests import digest, file_digest
@@ -22,7 +21,7 @@ from blind_earth.views.contents import Contents, Item
 from blind_earth.views.definitions import PLAIN, VIEWS, View, label_views
 from blind_earth.views.gallery.pool import LARGEST_WHOLE, NO_WHOLE, Pool
 from blind_earth.views.gallery.sites import SiteWriter
-from blind_earth.views.surface import Surface, Values, picks, read_thinned
+from blind_earth.views.surface import MOST_LINES, Surface, Values, picks, read_thinned, stride_for
 
 _MOST_DECIMALS = 12
 _QUANTILES = {"q10": "10% quantile", "median": "Median", "q90": "90% quantile"}
@@ -31,7 +30,7 @@ _WITH_UNIT = re.compile(r"(.+?) \((.+)\)", re.DOTALL)
 
 
 class Payload:
-    """`earlier` is the JSON of the page before, which spares reading the maps that are as they were."""
+    """`earlier` is the JSON of the page before, which spares reading the unchanged maps."""
 
     def __init__(self, contents: Contents, cells: int, earlier: str = "") -> None:
         self._contents, self._cells = contents, cells
@@ -42,9 +41,6 @@ class Payload:
         self._pool = Pool(known.get("pool", {}))
         self._sites = SiteWriter(self._pool)
         self._coast = known.get("coast") or self._sites.coast(GLOBE, False)
-        self._truths = {
-            one.raster.name: one for one in contents.layers if one.raster.tags.role == "truth"
-        }
         self.items: list[dict[str, Any]] = []
 
     def add(self, item: Item) -> dict[str, Any]:
@@ -54,10 +50,13 @@ class Payload:
             for view in self._views
             if (is_map or not view.role) and (source := view.source(self._contents, item))
         }
-        truth = self._truth_of(item) if is_map else None
+        # The truth of a position is the place's own.
+        has_truth = is_map and not raster.answer_kind.position_bands
+        truth = self._contents.truth_of(item) if has_truth else None
         files = dict.fromkeys(one.raster for one in filter(None, [*sources.values(), truth]))
         made_from = [(one.file_sha256, one.tags.legend.model_dump_json()) for one in files]
-        key = digest([made_from, [view.name for view in sources], is_map, self._cells])
+        stride = stride_for(raster.grid, self._cells)
+        key = digest([made_from, [view.name for view in sources], is_map, stride])
         data = self._known.get(key) or self._read(item, sources, truth, is_map)
         # What depends on the other maps is never taken from the page before.
         shared = {
@@ -89,17 +88,13 @@ class Payload:
                 "outside": {"status": Status.OUTSIDE, "colour": OUTSIDE},
                 "noWhole": NO_WHOLE,
                 "ground": GROUND,
+                "mostLines": MOST_LINES,
                 "mostSwatches": MOST_SWATCHES,
                 "statuses": [status.meaning for status in Status],
             }
-        ).replace("<", r"\u003c")
-        return f'{text[:-1]},"pool":{_json(self._pool.named_in(text))}}}'
-
-    def _truth_of(self, item: Item) -> Item | None:
-        row = self._contents.scores.get(item.raster.name)
-        if not row or item.raster.answer_kind.position_bands:
-            return None
-        return self._truths.get(f"truth-{truth_name(row['truth_id'], item.raster.grid)}")
+        )
+        pool = _json(self._pool.named_in(text))
+        return f'{text[:-1]},"pool":{pool}}}'.replace("<", r"\u003c")
 
     def _read(
         self, item: Item, sources: dict[View, Item], truth: Item | None, is_map: bool

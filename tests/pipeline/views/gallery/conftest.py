@@ -125,12 +125,19 @@ def browser():
     needs(path, f"needs {name} on the PATH")
     with sync_playwright() as playwright:
         if name == "firefox":
-            # This channel drives an ordinary Firefox, by WebDriver BiDi.
+            # This channel drives an ordinary Firefox, by WebDriver BiDi. Firefox 153 works with
+            # Playwright 1.60, but lacks a command that 1.66 sends.
             yield playwright.firefox.launch(
                 channel="moz-firefox", executable_path=path, firefox_user_prefs=QUIET_FIREFOX
             )
         else:
             yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def fingers(browser):
+    if browser.browser_type.name != "chromium":
+        pytest.skip("Playwright sends touches only to Chromium")
 
 
 @pytest.fixture(scope="package")

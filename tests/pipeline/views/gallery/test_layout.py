@@ -60,14 +60,14 @@ def test_a_phone_keeps_names_in_sight_and_has_buttons_for_fingers(visit):
     assert page.locator("tbody th").first.bounding_box()["x"] >= 0
 
 
-def test_a_phone_held_sideways_shows_the_value_after_a_tap(visit):
+def test_a_phone_held_sideways_shows_the_value_after_a_tap(visit, fingers):
     page = visit("a=quarter", 844, 390)
     page.locator("#map").tap(position={"x": 500, "y": 100})
     expect(page.locator("#tip")).to_be_in_viewport()
     expect(page.locator("#tip")).to_contain_text("P(Land): 1")
 
 
-def test_the_tooltip_follows_a_tapped_cell_through_a_zoom(visit):
+def test_the_tooltip_follows_a_tapped_cell_through_a_zoom(visit, fingers):
     page = visit("a=noise", 360, 740)
     page.touchscreen.tap(*pixel_of(page, 45, 125))
     tip = page.locator("#tip")

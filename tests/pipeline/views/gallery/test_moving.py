@@ -72,7 +72,7 @@ def test_by_keyboard_alone(visit):
     expect(page.locator("#map")).to_have_class("zoomed")
 
 
-def test_on_a_phone_nothing_overflows_and_a_tap_reads_a_cell(visit):
+def test_on_a_phone_nothing_overflows_and_a_tap_reads_a_cell(visit, fingers):
     page = visit("a=noise&b=hostile", width=340)
     page.get_by_role("slider").press("End")
     page.touchscreen.tap(*pixel_of(page, -25, 135))
@@ -81,9 +81,7 @@ def test_on_a_phone_nothing_overflows_and_a_tap_reads_a_cell(visit):
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
 
 
-def test_a_pinch_zooms(visit, browser):
-    if browser.browser_type.name != "chromium":
-        pytest.skip("only Chromium can be sent two fingers")
+def test_a_pinch_zooms(visit, fingers):
     page = visit("a=noise", width=340)
     x, y = pixel_of(page, 0, 0)
     touch = page.context.new_cdp_session(page)

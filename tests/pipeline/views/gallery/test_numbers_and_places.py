@@ -171,7 +171,7 @@ def test_a_name_stays_text(visit):
     assert texts(page, ".prompt") == [one.text(9, 38.7, AWKWARD) for one in (PEOPLE, WHERE)]
 
 
-def test_labels_at_places_by_finger_and_by_keyboard(visit):
+def test_labels_at_places_by_finger_and_by_keyboard(visit, fingers):
     page = visit("a=dry", 360, 740)
     assert colour_at(page, *TOWNS[7][1]) == near(LAND)
     page.touchscreen.tap(*pixel_of(page, 45, 25))

@@ -88,25 +88,34 @@ function colourer(scale) {
   };
 }
 
-/** One pixel per cell, kept until the switches change. */
-function image(item, { view, scale }) {
-  if (item.painted?.scale !== scale) {
-    const canvas = Object.assign(element("canvas"), { width: item.cols, height: item.rows });
-    const pixels = new ImageData(item.cols, item.rows);
+/** RGBA for each cell or place, kept until the switches change. Without a value it is clear. */
+function coloursOf(item, { view, scale }) {
+  if (item.coloured?.scale !== scale) {
+    const values = pool[view.shown ?? view.cells];
+    const colours = new Uint8ClampedArray(4 * values.length);
     const colourOf = colourer(scale);
     const [statuses, strengths] = [pool[item.status], pool[view.strength]];
     const outside = channels(payload.outside.colour);
     const unit = 10 ** view.decimals;
-    pool[view.shown ?? view.cells].forEach((value, cell) => {
+    values.forEach((value, cell) => {
       const isOutside = statuses?.[cell] === payload.outside.status;
       const colour = isOutside ? outside : colourOf(value / unit);
       if (!colour) return;
       const strength = strengths ? strengths[cell] / 100 : 1;
-      for (let i = 0; i < 3; i++) pixels.data[4 * cell + i] = 255 - (255 - colour[i]) * strength;
-      pixels.data[4 * cell + 3] = 255;
+      for (let i = 0; i < 3; i++) colours[4 * cell + i] = 255 - (255 - colour[i]) * strength;
+      colours[4 * cell + 3] = 255;
     });
-    canvas.getContext("2d").putImageData(pixels, 0, 0);
-    item.painted = { scale, canvas };
+    item.coloured = { scale, colours };
+  }
+  return item.coloured.colours;
+}
+
+/** One pixel per cell. */
+function image(item, seen) {
+  if (item.painted?.scale !== seen.scale) {
+    const canvas = Object.assign(element("canvas"), { width: item.cols, height: item.rows });
+    canvas.getContext("2d").putImageData(new ImageData(coloursOf(item, seen), item.cols), 0, 0);
+    item.painted = { scale: seen.scale, canvas };
   }
   return item.painted.canvas;
 }

@@ -1,9 +1,7 @@
 // Maps of places: drawing their dots, and finding the one that is meant.
 
-/** More lines than this hide the map, and take long to draw. */
-const MOST_LINES = 3000;
 const COAST_UNDER_DOTS = "#7b8591";
-const NO_VALUE = [246, 246, 246];
+const NO_VALUE_GREY = 246;
 /** Degrees. A link rounds positions by less. */
 const SAME_DEGREES = 2e-5;
 
@@ -66,54 +64,59 @@ function lineOf(view, index) {
   return ends && !ends.flat().some(Number.isNaN) ? ends : null;
 }
 
-/** Each pixel of a dot: its offset, how much of it is covered, and how much of that is rim. */
+/** Each pixel of a dot: its offset, how much of it is covered, and how bright it is. */
 function stamp(radius) {
   const [reach, pixels] = [Math.ceil(radius), []];
+  // The rim lets a pale dot show, but would be all of a tiny one.
+  const darkest = clamp((radius / devicePixelRatio - 1.2) / 4, 0, 0.5);
   for (let y = -reach; y <= reach; y++) {
     for (let x = -reach; x <= reach; x++) {
       const inside = radius + 0.5 - Math.hypot(x, y);
-      const rim = radius > 2.4 * devicePixelRatio ? clamp(devicePixelRatio + 0.8 - inside, 0, 1) : 0;
-      if (inside > 0) pixels.push({ x, y, cover: Math.min(inside, 1), shade: 1 - 0.5 * rim });
+      const rim = clamp(devicePixelRatio + 0.8 - inside, 0, 1);
+      if (inside > 0) pixels.push({ x, y, cover: Math.min(inside, 1), shade: 1 - darkest * rim });
     }
   }
   return pixels;
 }
 
-/** The dots go pixel by pixel, which is many times as fast as a canvas's own circles. */
-function paintDots(item, { view, scale }, camera) {
-  const canvas = element("canvas");
-  const pen = prepare(canvas, camera);
-  const [[lats, lons], values, strengths] = [spotsOf(view), pool[view.cells], pool[view.strength]];
-  const [colourOf, unit] = [colourer(scale), 10 ** view.decimals];
-  const dots = [];
-  for (let index = 0; index < lats.length; index++) {
-    const [x, y] = [toX(camera, near(lons[index], camera.lon)), toY(camera, lats[index])];
-    if (isInSight(camera, x, y)) dots.push({ index, x, y, colour: colourOf(values[index] / unit) });
-  }
-  const every = Math.ceil(dots.length / MOST_LINES);
+/** Too many lines would hide the map. The lot stays the same, so that they hold still in a pan. */
+function paintLines(pen, camera, view, inSight, colours) {
   Object.assign(pen, { lineWidth: camera.width > 500 ? 1 : 0.5, globalAlpha: 0.55 });
-  for (let i = 0; view.to && i < dots.length; i += every) {
-    const ends = lineOf(view, dots[i].index);
-    if (!ends || !dots[i].colour) continue;
+  for (const index of inSight) {
+    const ends = ((index * 0.618034) % 1) * inSight.length < payload.mostLines && lineOf(view, index);
+    if (!ends) continue;
     pen.beginPath();
     traceLine(pen, camera, ...ends);
-    pen.strokeStyle = `rgb(${dots[i].colour.map(Math.round)})`;
+    pen.strokeStyle = `rgb(${colours.subarray(4 * index, 4 * index + 3)})`;
     pen.stroke();
   }
-  const { width, height } = canvas;
-  const picture = pen.getImageData(0, 0, width, height);
-  const room = Math.sqrt((camera.width * camera.height) / (dots.length || 1));
-  const pixels = stamp(devicePixelRatio * clamp(room / (view.to ? 7 : 4.5), 0.9, camera.width > 500 ? 6 : 4));
-  const { data } = picture;
-  for (const dot of dots) {
-    const [left, top] = [Math.floor(dot.x * devicePixelRatio), Math.floor(dot.y * devicePixelRatio)];
-    const [colour, strength] = [dot.colour ?? NO_VALUE, strengths ? strengths[dot.index] / 100 : 1];
+}
+
+/** The dots go pixel by pixel, which is many times as fast as a canvas's own circles. */
+function paintDots(item, seen, camera) {
+  const canvas = element("canvas");
+  canvas.getContext("2d", { willReadFrequently: true });
+  const [pen, density] = [prepare(canvas, camera), devicePixelRatio];
+  const [[lats, lons], colours, inSight] = [spotsOf(seen.view), coloursOf(item, seen), []];
+  const [xOf, yOf] = [(i) => toX(camera, near(lons[i], camera.lon)), (i) => toY(camera, lats[i])];
+  for (let i = 0; i < lats.length; i++) if (isInSight(camera, xOf(i), yOf(i))) inSight.push(i);
+  if (seen.view.to) paintLines(pen, camera, seen.view, inSight, colours);
+
+  const room = Math.sqrt((camera.width * camera.height) / (inSight.length || 1));
+  const pixels = stamp(density * clamp(room / (seen.view.to ? 7 : 4.5), 0.9, camera.width > 500 ? 6 : 4));
+  const picture = pen.getImageData(0, 0, canvas.width, canvas.height);
+  const { data, width, height } = picture;
+  for (const index of inSight) {
+    const left = Math.floor(xOf(index) * density);
+    const top = Math.floor(yOf(index) * density);
     for (const { x, y, cover, shade } of pixels) {
       if (left + x < 0 || left + x >= width || top + y < 0 || top + y >= height) continue;
       const at = 4 * ((top + y) * width + left + x);
       const alpha = cover + (data[at + 3] / 255) * (1 - cover);
-      for (let i = 0; i < 3; i++)
-        data[at + i] += (cover / alpha) * ((255 - (255 - colour[i]) * strength) * shade - data[at + i]);
+      for (let i = 0; i < 3; i++) {
+        const level = colours[4 * index + 3] ? colours[4 * index + i] : NO_VALUE_GREY;
+        data[at + i] += (cover / alpha) * (level * shade - data[at + i]);
+      }
       data[at + 3] = 255 * alpha;
     }
   }

@@ -3,7 +3,9 @@
 /** The list grows by so many as it is scrolled. */
 const OFFERED = 40;
 /** Letters that Unicode does not take apart into a plain one and an accent. */
-const PLAIN_LETTERS = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ð: "d", þ: "th", ħ: "h", ı: "i", ς: "σ" };
+const PLAIN_LETTERS = {
+  ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ð: "d", þ: "th", ħ: "h", ı: "i", ς: "σ",
+};
 
 /** Without case or accents, and with a space for any dashes, commas and spaces. */
 const folded = (text) =>
@@ -53,7 +55,8 @@ function listenToFinder(input, { search, describe, pick }) {
     const option = list.children[active];
     option.setAttribute("aria-selected", "true");
     input.setAttribute("aria-activedescendant", option.id);
-    list.scrollTop = clamp(list.scrollTop, option.offsetTop + option.offsetHeight - list.clientHeight, option.offsetTop);
+    const least = option.offsetTop + option.offsetHeight - list.clientHeight;
+    list.scrollTop = clamp(list.scrollTop, least, option.offsetTop);
   }
 
   function setOpen(isOpen) {
@@ -65,7 +68,7 @@ function listenToFinder(input, { search, describe, pick }) {
   function offer(text) {
     found = search(text);
     list.replaceChildren();
-    setOpen(found.length || text ? true : false);
+    setOpen(Boolean(found.length || text));
     if (found.length) activate(0);
     else list.append(element("li", "quiet", "Nothing has that name."));
   }
@@ -84,10 +87,11 @@ function listenToFinder(input, { search, describe, pick }) {
   list.onscroll = () => list.scrollTop + 2 * list.clientHeight > list.scrollHeight && offerMore();
   input.onkeydown = (event) => {
     const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (event.isComposing || !(move || event.key === "Enter" || (event.key === "Escape" && !list.hidden))) return;
+    const closes = event.key === "Escape" && !list.hidden;
+    if (event.isComposing || !(move || closes || event.key === "Enter")) return;
     event.preventDefault();
     event.stopPropagation();
-    if (event.key === "Escape") setOpen(false);
+    if (closes) setOpen(false);
     else if (list.hidden) offer(input.value);
     else if (found.length) move ? activate(active + move) : take(found[active]);
   };

@@ -113,10 +113,13 @@ if (byId("label"))
     pick: (index) => choose({ view: `p:${payload.labels[index]}` }),
   });
 listenToFinder(byId("find"), {
-  search: (text) =>
-    viewer.shown
-      .filter((item, i, [first]) => item.dots && !(i && item.names === first.names && item.places === first.places))
-      .flatMap((item) => matches(pool[item.names], text).map((index) => ({ item, index }))),
+  search(text) {
+    const [a, b] = viewer.shown;
+    const areAlike = a.names === b?.names && a.places === b?.places;
+    return (areAlike ? [a] : viewer.shown)
+      .filter((item) => item.dots)
+      .flatMap((item) => matches(pool[item.names], text).map((index) => ({ item, index })));
+  },
   describe: ({ item, index }) => [pool[item.names][index], placeText(item, { row: index, col: index })],
   pick: ({ item, index }) => viewer.goTo(placeOf(item, index)),
 });

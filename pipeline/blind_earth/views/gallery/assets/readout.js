@@ -66,10 +66,11 @@ function likeliest(item, cell) {
 function factsOf(item, cell) {
   const fact = (kind, view) => [kind === "probability" ? "value" : kind, view.heading, valueText(view, cell)];
   const name = pool[item.names]?.[cell.index];
+  const site = item.dots ? "Lies at" : item.stride > 1 ? "Cell shown" : "Cell";
   const [own, ...others] = Object.keys(VIEWS).filter((kind) => item.views[kind]);
   return [
     name && ["name-of", "Place", name],
-    ["place", item.answers ? "Truth" : item.dots ? "Lies at" : item.stride > 1 ? "Cell shown" : "Cell", placeText(item, cell)],
+    ["place", item.answers ? "Truth" : site, placeText(item, cell)],
     item.answers && ["answer", "Answer", placeText(item, cell, item.answers)],
     (!item.answers || pool[item.answers].lat[cell.row]) && fact(own, item.views[own]),
     ...Object.entries(item.figures).map(([kind, view]) => fact(kind, view)),
@@ -81,16 +82,18 @@ function factsOf(item, cell) {
 
 /** Two maps stand side by side, so that both are in sight. */
 function factTable(shown, cells) {
-  const rows = new Map();
+  const rows = [];
   shown.forEach((item, column) => {
-    const facts = cells[column] ? factsOf(item, cells[column]) : [];
-    for (const [kind, heading, text] of facts) {
-      const key = `${kind} ${heading}`;
-      if (!rows.has(key)) rows.set(key, { kind, heading, texts: shown.map(() => "") });
-      rows.get(key).texts[column] = text;
+    let last = -1;
+    for (const [kind, heading, text] of cells[column] ? factsOf(item, cells[column]) : []) {
+      const at = rows.findIndex((row) => row.kind === kind && row.heading === heading);
+      // What only the second map has comes after its fact before.
+      if (at < 0) rows.splice(++last, 0, { kind, heading, texts: shown.map(() => "") });
+      else last = at;
+      rows[last].texts[column] = text;
     }
   });
-  const lines = [...rows.values()].map(({ kind, heading, texts }) => {
+  const lines = rows.map(({ kind, heading, texts }) => {
     const isShared = ["name-of", "place"].includes(kind) && texts[0] === texts[1];
     const values = texts.slice(+isShared).map((text) => element("td", text && kind, text));
     values[0].colSpan = 1 + isShared;
@@ -155,7 +158,8 @@ function legend(item, state) {
     if (scale.hint) block.append(element("p", "quiet", scale.hint));
   } else {
     const bar = element("div", "bar");
-    bar.style.background = `linear-gradient(to right, ${scale.ramp.map(([, colour, share]) => `${colour} ${100 * share}%`)})`;
+    const stops = scale.ramp.map(([, colour, share]) => `${colour} ${100 * share}%`);
+    bar.style.background = `linear-gradient(to right, ${stops})`;
     const ticks = scale.ticks.map(([share, text]) => {
       const tick = element("span", "", text);
       tick.style.left = `${100 * share}%`;
@@ -171,8 +175,6 @@ function legend(item, state) {
   }
   const remarks = [...view.remarks];
   if (lacksIt) remarks.unshift(`this map has ${lackText(state)}`);
-  if (view.to && pool[item.names].length > MOST_LINES)
-    remarks.push(`at most ${fixed(MOST_LINES, 0)} of the places in sight get a line`);
   if (view.looksBlank && !state.stretch)
     remarks.push(`nearly all values lie from ${view.stretched.span}: try Stretch`);
   if (remarks.length) block.append(element("p", "caution", remarks.join("; ")));
