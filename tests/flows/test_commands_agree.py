@@ -18,6 +18,7 @@ READERS = {
     "export": "export MAPS -o cells.csv",
     "info": "info MAPS --at 5,5",
     "list": "list MAPS",
+    "describe": "describe MAPS -o paper",
     "import": "import MAPS --name a --out imported --no-report",
     "merge": "merge MAPS --out merged --no-report",
 }
@@ -51,7 +52,7 @@ def test_each_reader_takes_a_url_whatever_the_proxy_and_writes_nothing_there(cli
     cli("publish", "atlas", "site")
     before = files("site"), files()
     for command in READERS.values():
-        one = command.split()[0] not in ("compare", "list", "merge")
+        one = command.split()[0] not in ("compare", "list", "merge", "describe")
         for address in ("site", *["site/maps/a.tif"] * one):
             monkeypatch.setenv("ALL_PROXY", web.replace("http", "socks"))
             monkeypatch.setenv("no_proxy", "127.0.0.1")

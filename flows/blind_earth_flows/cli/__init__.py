@@ -16,7 +16,7 @@ from blind_earth_flows.console import complain
 COMMANDS = {
     "draw": ("drawing:draw", "Ask models for every cell, and write their maps."),
     "plan": ("drawing:plan", "Show what `draw` would ask and cost. Asks no model."),
-    "score": ("analysis:score", "Score maps against Natural Earth."),
+    "score": ("analysis:score", "Score maps against the truth, also zone by zone."),
     "compare": ("analysis:compare", "Compare two maps, or find what many share."),
     "figure": ("analysis:figure", "Draw maps side by side, or chart a series: PNG, SVG or PDF."),
     "import": ("importing:import_", "Turn a table of points, an array or a GeoTIFF into a map."),
@@ -28,6 +28,7 @@ COMMANDS = {
     "merge": ("managing:merge", "Take in another atlas's answers and maps."),
     "cancel": ("drawing:cancel", "End an atlas's open batches, and keep what they have answered."),
     "export": ("analysis:export", "Write a row for each cell: CSV or Parquet."),
+    "describe": ("managing:describe", "Write an atlas's methods, references and experiment file."),
     "publish": ("managing:publish", "Copy what may be public to a folder or a bucket."),
     "experts": ("drawing:experts", "Map the routing of a mixture-of-experts model."),
     "probe": ("drawing:probe", "Probe a model's layers for land and water, beside controls."),

@@ -12,7 +12,7 @@ from blind_earth.grid import Grid
 from blind_earth.kinds.interface.comparer import comparer_of
 from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.kinds.registry import all_tables
-from blind_earth.scoring.rows import NONE, Measure, Row, decimal, percent
+from blind_earth.scoring.rows import NONE, Measure, Row, TextTable, decimal, percent
 from blind_earth_flows.console import say, say_table
 
 if TYPE_CHECKING:
@@ -68,20 +68,38 @@ def _print_sweep(rows: Sequence[Row], gap: Measure, measures: Sequence[Measure])
 
 
 def print_pair(found: Comparison) -> None:
-    pair, comparer = found.pairs[0], comparer_of(found.maps[0].answer_kind)
-    first, second = found.titles
-    where = f"cells of {found.grid}, by area" if isinstance(found.grid, Grid) else "places"
-    say(f"{first} and {second}, on {pair['cells']:,} {where}")
-    lines = {
-        heading: _shown(key, pair[key]) for key, heading in sorted(comparer.similarities.items())
-    }
-    apart = comparer.gap.text(pair[comparer.gap.key])
-    lines[f"{comparer.gap.heading} differs by"] = f"{apart} on average"
-    for heading, text in lines.items():
-        say(f"{heading:<{max(map(len, lines)) + 2}}{text}")
+    alike, leads = _pair_tables(found)
+    say(alike.foot)
+    width = max(len(heading) for heading, _ in alike.lines) + 2
+    for heading, text in alike.lines:
+        say(f"{heading:<{width}}{text}")
     say()
-    say(f"The first minus the second, against {found.truth.description}")
-    table = []
+    say(leads.foot)
+    say_table(leads.header, leads.lines, leads.left)
+
+
+def print_similarity(found: Comparison) -> None:
+    tables = _similarity_tables(found)
+    say(tables[0].foot)
+    for table in tables:
+        say()
+        say_table(table.header, table.lines, table.left)
+    if not math.isnan(auc := found.consensus_scores.get("consensus_auc", math.nan)):
+        say()
+        say(f"Their consensus has an AUC of {decimal(auc)} against {found.truth.description}.")
+
+
+def paper_tables(found: Comparison) -> list[TextTable]:
+    return (_pair_tables if len(found.maps) == 2 else _similarity_tables)(found)
+
+
+def _pair_tables(found: Comparison) -> list[TextTable]:
+    pair, comparer = found.pairs[0], comparer_of(found.maps[0].answer_kind)
+    (first, second), gap = found.titles, comparer.gap
+    where = f"cells of {found.grid}, by area" if isinstance(found.grid, Grid) else "places"
+    alike = [[name, _shown(key, pair[key])] for key, name in sorted(comparer.similarities.items())]
+    alike.append([f"{gap.heading} differs by", f"{gap.text(pair[gap.key])} on average"])
+    leads = []
     for key, (_, better) in comparer.leads.items():
         measure = comparer.lead(key)._replace(key=f"{key}_difference")
         value, low, high = (pair[measure.key + end] for end in ("", "_low", "_high"))
@@ -89,25 +107,28 @@ def print_pair(found: Comparison) -> None:
         verdict = "" if value is None else "no clear difference"
         if low is not None and (low > 0 or high < 0):
             verdict = f"{first if measure.merit(low) > 0 else second} {better}"
-        table.append([measure.heading, shown, measure.interval(pair), verdict])
-    say_table(["", "Difference", "95% interval", "Verdict"], table, left=[0, 3])
+        leads.append([measure.heading, shown, measure.interval(pair), verdict])
+    both = f"{first} and {second}, on {pair['cells']:,} {where}"
+    against = f"The first minus the second, against {found.truth.description}"
+    return [
+        TextTable(["Measure", "Value"], alike, foot=both),
+        TextTable(["", "Difference", "95% interval", "Verdict"], leads, (0, 3), against),
+    ]
 
 
-def print_similarity(found: Comparison) -> None:
+def _similarity_tables(found: Comparison) -> list[TextTable]:
     numbers = [str(number) for number in range(1, len(found.names) + 1)]
-    say(
-        f"{len(numbers)} maps at {found.grid}" + ", weighted by area" * isinstance(found.grid, Grid)
+    foot = f"{len(numbers)} maps at {found.grid}" + ", weighted by area" * isinstance(
+        found.grid, Grid
     )
+    tables = []
     for field, heading in comparer_of(found.maps[0].answer_kind).similarities.items():
-        table = [
-            [number, name, *(NONE if math.isnan(value) else _shown(field, value) for value in line)]
+        lines = [
+            [number, name, *(NONE if math.isnan(one) else _shown(field, one) for one in line)]
             for number, name, line in zip(numbers, found.titles, found.table(field), strict=True)
         ]
-        say()
-        say_table(["#", heading, *numbers], table, left=[1])
-    if not math.isnan(auc := found.consensus_scores.get("consensus_auc", math.nan)):
-        say()
-        say(f"Their consensus has an AUC of {decimal(auc)} against {found.truth.description}.")
+        tables.append(TextTable(["#", heading, *numbers], lines, (1,), foot))
+    return tables
 
 
 def _shown(similarity: str, value: float | None) -> str:

@@ -1,4 +1,4 @@
-"""The commands that keep an atlas: list, info, edit, remove, merge and publish."""
+"""The commands that keep an atlas: list, info, edit, remove, merge, publish and describe."""
 
 from __future__ import annotations
 
@@ -219,3 +219,18 @@ def publish(atlas: Path, destination: str, /, *, flags: StoreFlag = StoreFlag())
 
     count = manage.publish(destination, flags.target_at(atlas))
     say(f"{count:,} map{'s are' if count != 1 else ' is'} published at {destination}")
+
+
+def describe(
+    atlas: str = "atlas", /, *, output: Annotated[Path, Parameter(name=["--output", "-o"])]
+) -> None:
+    """Write what a paper needs: methods.md, references.bib and experiment.yaml.
+
+    Args:
+        atlas: The atlas's folder, or the URL of a published one. It is only read.
+        output: The folder to write them in.
+    """
+    from blind_earth.commands.describe import describe
+
+    for path in describe(atlas, output):
+        say(f"{'Written:':<15}{path}")

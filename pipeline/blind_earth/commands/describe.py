@@ -1,7 +1,6 @@
 """Writing what a paper needs to say of an atlas. The atlas is only read."""
 
 import os
-from contextlib import ExitStack
 from pathlib import Path
 
 from blind_earth.analysis.score_rows import is_outdated, scores_now, stored_scores
@@ -31,10 +30,9 @@ def describe(given: str | os.PathLike[str], folder: Path) -> list[Path]:
         "experiment.yaml": first,
         **{f"experiment-{at}.yaml": text for at, text in enumerate(others, 2)},
     }
-    # None is put in its place until all are written, so that a refusal changes nothing.
-    with ExitStack() as stack:
-        for name, text in texts.items():
-            stack.enter_context(output(folder / name)).write_text(text, encoding="utf-8")
+    for name, text in texts.items():
+        with output(folder / name) as scratch:
+            scratch.write_text(text, encoding="utf-8")
     return [folder / name for name in texts]
 
 

@@ -285,7 +285,9 @@ def _analyse_and_report(run: Run, drawing: Drawing, target: Target) -> None:
         return
     if experiment.analysis.is_wanted:
         names = [plan.name for plan in drawn]
-        drawing.scores = run_stage(score_atlas, atlas, experiment.analysis, names)
+        drawing.scores = run_stage(
+            score_atlas, atlas, experiment.analysis, names, progress=target.progress
+        )
     if len(experiment.questions) > 1:
         drawing.sweeps = run_stage(sweep, atlas, drawn, drawing.scores)
     if experiment.report:

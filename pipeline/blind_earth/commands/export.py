@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,14 +18,12 @@ from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.maps import Map, place_columns, readable
 from blind_earth.atlas.table_files import is_of, read_table
 from blind_earth.commands.lookup import each_once, find_maps, named_apart
-from blind_earth.errors import InputError, StoppedError, nearest
+from blind_earth.commands.outputs import output
+from blind_earth.errors import InputError, nearest
 from blind_earth.grid import Points
 from blind_earth.ledger.ledger import Ledger
 from blind_earth.progress import logger
 from blind_earth.spec.experiment import AnalysisSettings
-from blind_earth.system.cache import cache_folder
-from blind_earth.system.digests import digest, file_digest
-from blind_earth.system.files import remove_scratch, replacing, write_hidden
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,7 +43,7 @@ def export(maps: Maps, path: Path, replies: bool = False) -> int:
     if path.suffix.lower() not in (".csv", ".parquet") or path.is_dir():
         raise InputError(f"{path} is no file that ends in .csv or .parquet. Give one with -o.")
     parts = _parts(_rasters(maps), replies)
-    with _output(path) as scratch:
+    with output(path) as scratch:
         write = _as_csv if path.suffix.lower() == ".csv" else _as_parquet
         return sum(write(parts, scratch))
 
@@ -62,31 +60,9 @@ def figure(
         raise InputError(f"{path} is a folder, or lies under a file. Give -o another path.")
     drawn, notes = draw_figure(named_apart(find_maps(maps)), settings, **look)
     if path:
-        with _output(path) as scratch:
+        with output(path) as scratch:
             drawn.savefig(scratch)
     return drawn, notes
-
-
-@contextmanager
-def _output(path: Path) -> Iterator[Path]:
-    """It replaces only what an earlier call wrote at this path, whose digest the cache keeps."""
-    record = cache_folder() / "outputs" / digest(str(path.parent.resolve() / path.name))
-    try:
-        remove_scratch(path.parent, path.name)
-        with replacing(path) as scratch:
-            yield scratch
-            new = file_digest(scratch)
-            old = file_digest(path) if path.exists() else new
-            if old != new and not (record.exists() and old in record.read_text()):
-                raise InputError(
-                    f"{path} exists, and is not as `export` or `figure` last wrote it here, so it "
-                    "is not replaced. Delete it, or give another -o."
-                )
-            # Both, in case of a kill. Without a cache, the next call is only more careful.
-            with suppress(OSError, StoppedError):
-                write_hidden(record, f"{old} {new}")
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}. Give another -o.") from None
 
 
 def _as_csv(parts: Iterator[pd.DataFrame], path: Path) -> Iterator[int]:

@@ -1,0 +1,125 @@
+"""What a paper takes from an atlas: its tables, its methods and its experiment files."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from markdown_it import MarkdownIt
+
+import blind_earth
+from blind_earth.atlas.folder import Atlas
+from blind_earth.commands.describe import describe
+from blind_earth.paper.tables import marked_up
+from blind_earth.scoring.rows import TextTable
+from blind_earth.spec.method import Method, Pins
+from blind_earth.spec.question import Question
+from tests.support.painted import noise, paint_map
+from tests.support.programs import ROOT, needs
+from tests.support.server import replying
+
+TITLES = [
+    r"50% & $5 #1 a_b {x} ~ ^ \end{tabular} \\",
+    "[base] *star* <b>|x|</b> `code` &amp;",
+    "* Łódź “é” 2° · ą þ 通义 Я 🙂 e\u0301 ǖ",
+    "007",
+]
+TABLE = TextTable(["Map {0}", "[%]"], [[title, "1.50"] for title in TITLES], foot=TITLES[0])
+
+
+def test_markdown_keeps_each_title_as_text():
+    tokens = MarkdownIt().enable("table").parse(marked_up(TABLE, "markdown"))
+    cells = ["".join(part.content for part in one.children) for one in tokens if one.children]
+    assert cells == [*TABLE.header, *(cell for line in TABLE.lines for cell in line), TABLE.foot]
+
+
+@pytest.mark.slow
+def test_latex_compiles_whatever_the_titles_hold(tmp_path):
+    needs(shutil.which("pdflatex"), "pdflatex is not installed")
+    every_letter = "".join(map(chr, [*range(32, 0x250), *range(0x2000, 0x2070)]))
+    letters = TextTable(["Letters"], [[part] for part in re.findall(".{1,30}", every_letter)])
+    body = "".join(marked_up(one, "latex") for one in (TABLE, letters))
+    text = r"\documentclass{article}\usepackage{booktabs}\begin{document}%s\end{document}"
+    (tmp_path / "a.tex").write_text(text % body, encoding="utf-8")
+    command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "a.tex"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
+    assert r"\toprule" in body and r"Map \{0\}" in body
+
+
+@pytest.fixture
+def paper(draw, server):
+    server.handler = replying(lambda request: "120 m" if "metres" in request.prompt else "Land")
+    sampled = ["--mode", "sample", "--samples", 2]
+    assert draw(*sampled, "--name", "adaptive", "--step", 15, "--adaptive", "--score").status == 0
+    assert (
+        draw(
+            "--question", "elevation", "--points", "towns:9", "--bbox=0,0,180,90", "--score"
+        ).status
+        == 0
+    )
+    assert draw(*sampled, "--name", "part", "--edition", "b", "--max-requests", 12).status != 0
+    paint_map(Atlas(Path("atlas")), "theirs", noise(), kind="imported")
+    return {path.name: path.read_text() for path in describe("atlas", Path("paper"))}
+
+
+def test_the_methods_are_true_of_each_map_and_its_files_ask_nothing(paper, server, draw):
+    sections = paper["methods.md"].split("\n### ")[1:]
+    facts = ["drawn adaptively", "2 samples", "ETOPO5", "It is incomplete", "are not recorded"]
+    assert sorted([fact for fact in facts if fact in one] for one in sections) == [
+        ["2 samples", "It is incomplete"],
+        ["ETOPO5"],
+        ["are not recorded"],
+        ["drawn adaptively", "2 samples"],
+    ]
+    assert re.findall(r"@misc\{(\w+)", paper["references.bib"]) == [
+        *("blindearth", "naturalearth", "etopo5", "geonames")
+    ]
+    assert not re.search(rf"127\.0\.0\.1|{re.escape(str(Path.cwd()))}", "".join(paper.values()))
+    assert "part is left out" in paper["experiment.yaml"]
+    before, maps = len(server.requests), set(Path("atlas/maps").iterdir())
+    for name in ("experiment.yaml", "experiment-2.yaml"):
+        fields = yaml.safe_load(paper[name])
+        fields["models"][0]["base_url"] = server.url
+        Path("paper/again.yaml").write_text(json.dumps(fields | {"report": False}))
+        assert [one.asked for one in blind_earth.draw("paper/again.yaml").maps] == [0]
+    assert (len(server.requests), set(Path("atlas/maps").iterdir())) == (before, maps)
+
+
+def test_a_local_model_is_pinned_to_its_commit(tmp_path):
+    from tests.pipeline.test_stored_formats import restored
+
+    folder = restored("format-2", tmp_path)
+    files = describe(folder / "atlas", folder / "paper")[2:]
+    pinned = 0
+    for path in files:
+        fields = yaml.safe_load(path.read_text())
+        if models := [one for one in fields["models"] if one["id"].startswith("hf:")]:
+            assert all(re.search("@[0-9a-f]{40}$", one["id"]) and one["dtype"] for one in models)
+            path.write_text(json.dumps(fields | {"models": models}))
+            assert blind_earth.plan(path).to_ask.tolist() == [0] * len(models)
+            pinned += len(models)
+    assert pinned == 2
+
+
+def test_a_router_is_pinned_to_its_host_and_a_provider_to_its_dated_model():
+    pins = Pins(mode="sample", question=Question().in_form("chat"), revision="b-2026")
+    assert Method(model="openai:b").pinned(pins).model == "openai:b-2026"
+    routed = Method(model="openrouter:a/b").pinned(pins.model_copy(update={"upstream": "host"}))
+    assert (routed.model, routed.upstream, routed.mode) == ("openrouter:a/b", "host", "sample")
+
+
+def test_a_text_that_was_edited_is_not_replaced(captured):
+    paint_map(Atlas(Path("atlas")), "a", noise())
+    methods, *_ = describe("atlas", Path("paper"))
+    methods.write_text("Mine")
+    with pytest.raises(blind_earth.InputError, match="is not replaced"):
+        describe("atlas", Path("paper"))
+    assert methods.read_text() == "Mine"
+
+
+def test_the_citation_is_of_this_version():
+    citation = yaml.safe_load((ROOT / "CITATION.cff").read_text())
+    assert citation["version"] == blind_earth.__version__
