@@ -1,4 +1,4 @@
-"""Keys from Prefect's Secret blocks. A parameter names only a variable, as it is stored in clear."""
+"""Keys from Secret blocks. A parameter names only a variable, as Prefect stores it in clear."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any

@@ -43,7 +43,10 @@ def add_dots_style(layer: Element, source: Item, scale: Scale, band: str | None)
         rows = [({"value": str(one.value)}, one.colour, one.name) for one in scale.classes]
         _add_renderer(layer, ("categorizedSymbol", "categories", "category"), value, rows, dots)
     else:
-        rows = [({"lower": repr(a), "upper": repr(b)}, *rest) for a, b, *rest in ranges(scale)]
+        rows = [
+            ({"lower": repr(low), "upper": repr(high)}, colour, label)
+            for low, high, colour, label in ranges(scale)
+        ]
         _add_renderer(layer, ("graduatedSymbol", "ranges", "range"), value, rows, dots)
 
 
