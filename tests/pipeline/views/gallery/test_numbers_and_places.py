@@ -136,6 +136,10 @@ def test_a_place_is_shown_where_the_model_puts_it_and_joined_to_where_it_is(visi
     assert has_line(*np.mean([true, answer], axis=0))
     # Suva's line takes the short way, over the antimeridian.
     assert has_line(-18.14, -165) and not has_line(-18.14, 140)
+    # Perth has no answer: its cross is open above the middle.
+    lat, lon = TOWNS[6][1]
+    assert colour_at(page, lat + 2, lon) == near(GROUND)
+    assert any(has_line(lat, lon + across) for across in (-0.3, 0, 0.3))
 
 
 def test_a_place_is_found_by_name_whatever_the_accents_and_case(visit):

@@ -1,7 +1,8 @@
 // Maps of places: drawing their dots, and finding the one that is meant.
 
 const COAST_UNDER_DOTS = "#7b8591";
-const NO_VALUE_GREY = 246;
+/** A place without a value is a cross of this grey. */
+const CROSS_GREY = 90;
 /** Degrees. A link rounds positions by less. */
 const SAME_DEGREES = 2e-5;
 
@@ -104,17 +105,19 @@ function paintDots(item, seen, camera) {
 
   const room = Math.sqrt((camera.width * camera.height) / (inSight.length || 1));
   const pixels = stamp(density * clamp(room / (seen.view.to ? 7 : 4.5), 0.9, camera.width > 500 ? 6 : 4));
+  const cross = pixels.filter(({ x, y }) => Math.abs(Math.abs(x) - Math.abs(y)) < density);
   const picture = pen.getImageData(0, 0, canvas.width, canvas.height);
   const { data, width, height } = picture;
   for (const index of inSight) {
     const left = Math.floor(xOf(index) * density);
     const top = Math.floor(yOf(index) * density);
-    for (const { x, y, cover, shade } of pixels) {
+    const hasValue = colours[4 * index + 3] > 0;
+    for (const { x, y, cover, shade } of hasValue ? pixels : cross) {
       if (left + x < 0 || left + x >= width || top + y < 0 || top + y >= height) continue;
       const at = 4 * ((top + y) * width + left + x);
       const alpha = cover + (data[at + 3] / 255) * (1 - cover);
       for (let i = 0; i < 3; i++) {
-        const level = colours[4 * index + 3] ? colours[4 * index + i] : NO_VALUE_GREY;
+        const level = hasValue ? colours[4 * index + i] : CROSS_GREY;
         data[at + i] += (cover / alpha) * (level * shade - data[at + i]);
       }
       data[at + 3] = 255 * alpha;
