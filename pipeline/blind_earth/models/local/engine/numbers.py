@@ -1,10 +1,9 @@
 """A model's whole distribution over the numbers of a range, from a bounded number of readings.
 
 The tree of tokens is read a level at a time. What ends at a run that was read is counted exactly.
-Of the runs that go on, the likely ones are read. The others are cut into strata of equal
-probability, and one run of each is read for all: they keep their own digits and their
-probability, and borrow only how it continues. Where neighbouring strata continue too differently
-for that, the strata are halved.
+Of the runs that go on, the likely ones are read, and of the others some that are evenly spaced by
+probability. The rest keep their own digits and their probability, and borrow only how the nearest
+of those continues. If neighbours continue too differently for that, twice as many are read.
 """
 
 from __future__ import annotations
@@ -22,19 +21,23 @@ from blind_earth.models.local.engine.reading import Path, Walk, Walks
 from blind_earth.models.local.numerals import Numerals, Shapes
 from blind_earth.models.local.prompts import Prompts
 
-STRATA, MOST_HALVINGS = 12, 4
-"""For a level that holds all of the probability."""
-STANDARD_ERROR = 0.015
-"""Of the share that ends or grows at one level, above which its strata are halved."""
+RUNS, ENOUGH_RUNS, MOST_DOUBLINGS = 12, 100, 4
+"""At a level that holds all of the probability: those read at first, and when doubling stops."""
+STANDARD_ERROR = 0.025
+"""Of the share that ends or grows at one level, above which more of it is read."""
+MEAN_STAKE = 7.5
+"""The mean must be so much nearer, as a share of the range, than a quantile's level."""
+LAST_DIGIT_EFFORT = 0.25
+"""A number with no room for another digit can only stay or leave, so fewer are read at first."""
 MEMBERS = 16
-"""The equally likely texts that stand for a stratum."""
+"""The equally likely texts that a run stands for."""
 RARE_SHAPE = 0.005
-"""Shapes with a smaller share have no strata of their own."""
+"""Shapes with a smaller share are sampled together."""
 FINE, LIGHT, MOST_DIGITS = 0.002, 0.02, 1e7
 """Decimals are left unread once they span this share of the range and of the probability, or at
 the digits that a map's float32 holds."""
-NEGLIGIBLE, MOST_TOKENS = 0.001, 32
-"""Once only this share goes on, or after so many tokens, numbers end where they stand."""
+NEGLIGIBLE, MOST_TOKENS = 0.002, 32
+"""Once a shape has only this share, or after so many tokens, numbers end where they stand."""
 VALUES = 64
 GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -67,6 +70,8 @@ class Children:
     is_fine: Mask
     """For each row: whether the rest of it hardly matters."""
     is_exact: Mask
+    effort: Floats
+    """For each row: how densely it is to be read, for its probability."""
 
     def __getitem__(self, rows: Values) -> Children:
         return Children(*(column[rows] for column in vars(self).values()))
@@ -96,6 +101,9 @@ class Numbers(Walks):
     def __init__(self, prompts: Prompts) -> None:
         self._numerals = Numerals(prompts)
         self._low, self._high = prompts.question.answer_kind.number_range
+        self._largest = max(-self._low, self._high)
+        # The errors of the levels add up, so long numbers need more care at each.
+        self._care = min(4, max(1, math.log10(self._largest) - 4))
 
     def rows(self, logits: Tensor) -> Values:
         """The probability of each numeral, and last that of all other tokens."""
@@ -112,10 +120,8 @@ class Numbers(Walks):
         for length in range(1, MOST_TOKENS + 1):
             if math.isnan(level.doubt):
                 return Answer(Status.FAILED)
-            total, children = ended + level.mass, level.children
-            shares = children.weights.sum(axis=1) / (total or 1)
-            stop = children.is_exact | (children.is_fine & (shares < LIGHT))
-            stop |= length == MOST_TOKENS or shares[~stop].sum() < NEGLIGIBLE
+            children = level.children
+            stop = _can_stop(children, ended + level.weights.sum()) | (length == MOST_TOKENS)
             counts = stop[:, None] & ~np.isnan(children.values)
             values += [level.values, children.values[counts]]
             weights += [level.weights, children.weights[counts]]
@@ -132,12 +138,13 @@ class Numbers(Walks):
         self, last: Level, children: Children, ended: float
     ) -> Generator[list[Path], Values, Level]:
         read: dict[Path, Values] = {}
-        for halvings in range(MOST_HALVINGS + 1):
-            runs = _chosen(last, children, ended + children.weights.sum(), halvings)
+        for doublings in range(MOST_DOUBLINGS + 1):
+            runs = _chosen(last, children, ended + children.weights.sum(), doublings)
             if unread := [path for path in runs.paths if path not in read]:
                 read.update(zip(unread, (yield unread), strict=True))
             level = self._level(runs, np.array([read[path] for path in runs.paths]))
-            if not level.doubt > STANDARD_ERROR * (ended + level.mass):
+            allowed = STANDARD_ERROR / self._care * (ended + level.mass)
+            if len(read) >= ENOUGH_RUNS or not level.doubt > allowed:
                 break
         return level
 
@@ -153,6 +160,8 @@ class Numbers(Walks):
         weights *= np.where(shape.is_open, self._can_count(shape, digits), ~np.isnan(values))
         is_inside = ~np.isnan(values + self._values(shape, digits + 1))
         can_stop = (is_inside | (weights == 0)).all(axis=1) & (shape.has_point[:, 0] > 0)
+        effort = self._care * np.maximum(1, np.sqrt(self._stakes(shape, digits)))
+        can_grow = self._can_count(shape, digits * 10).any(axis=1)
         children = Children(
             parents,
             np.array(self._numerals.tokens, np.int64)[tokens],
@@ -162,6 +171,7 @@ class Numbers(Walks):
             values,
             can_stop & (shape.divisor[:, 0] * FINE * (self._high - self._low) >= 1),
             can_stop & (digits.min(axis=1) >= MOST_DIGITS),
+            effort * np.where(can_grow, 1, LAST_DIGIT_EFFORT),
         )
 
         before = Shapes(*(column[:, None] for column in self._numerals.describe(runs.shapes)))
@@ -171,7 +181,8 @@ class Numbers(Walks):
         stays, grows = (
             np.bincount(parents, totals * which, len(own)) for which in (~has_grown, has_grown)
         )
-        doubt = _doubt(runs, np.stack([stays + own_weights.sum(axis=1), grows]) / runs.weights)
+        outcomes = np.stack([stays + own_weights.sum(axis=1), grows]) / runs.weights
+        doubt = _doubt(runs, outcomes, self._stakes(before, runs.digits))
         all_values = np.concatenate([own, values[~is_open]])
         all_weights = np.concatenate([own_weights, weights[~is_open]])
         return Level(
@@ -182,6 +193,12 @@ class Numbers(Walks):
             step.shapes,
             math.nan if np.isnan(shares).any() else doubt,
         )
+
+    def _stakes(self, shape: Shapes, digits: Floats) -> Floats:
+        """For each row: what another digit does to the mean, against what it does to a level."""
+        size = digits.mean(axis=1) * (shape.has_point[:, 0] == 0)
+        shift = np.where(10 * size <= self._largest, 9 * size, size) / (self._high - self._low)
+        return np.asarray(MEAN_STAKE * np.minimum(shift, 1))
 
     def _values(self, shape: Shapes, digits: Floats) -> Floats:
         values = shape.sign * digits / shape.divisor + 0.0
@@ -199,36 +216,49 @@ class Numbers(Walks):
         return np.asarray(fits | (shape.sign == 0))
 
 
-def _chosen(last: Level, children: Children, total: float, halvings: int) -> Runs:
-    """The children to read. Those of fewer halvings are among them."""
+def _can_stop(children: Children, ended: float) -> Mask:
+    """Which are counted as they stand."""
+    weights, is_number = children.weights.sum(axis=1), ~np.isnan(children.values)
+    # A sign alone may yet lead nowhere, so nothing is small for being smaller than that.
+    total = ended + children.weights[is_number].sum()
+    is_rare = np.bincount(children.shapes, weights)[children.shapes] < NEGLIGIBLE * total
+    return np.asarray(
+        children.is_exact
+        | (children.is_fine & (weights < LIGHT * total))
+        | (is_rare & (is_number | (children.weights == 0)).all(axis=1))
+        | (weights.sum() < NEGLIGIBLE * ended)
+    )
+
+
+def _chosen(last: Level, children: Children, total: float, doublings: int) -> Runs:
+    """The children to read. Those of fewer doublings are among them."""
     children = children[np.lexsort((children.digits.mean(axis=1), children.shapes))]
     weights, shapes = children.weights.sum(axis=1), children.shapes
-    is_light = weights < total / STRATA
+    claims = weights / total * children.effort * RUNS
+    is_light = claims < 1
     is_rare = np.bincount(shapes, weights * is_light)[shapes] < RARE_SHAPE * total
     groups, lenders = np.where(is_rare, -1, shapes), np.arange(len(weights))
-    pieces, begun = 2**halvings, 0
+    # Were it the same at each level, each digit that is picked would be like the one before.
+    offset = (0.5 + GOLDEN * len(last.runs.paths[0])) * 2**doublings % 1
     for group in np.unique(groups[is_light]):
         rows = np.flatnonzero(is_light & (groups == group))
-        ends = np.cumsum(weights[rows]) / weights[rows].sum()
-        strata = math.ceil(weights[rows].sum() / total * STRATA)
-        # Were each pick in the middle of its stratum, none might end in 0, as round numbers do.
-        offsets = (0.5 + GOLDEN * (begun + np.arange(strata))) * pieces % 1
-        count, begun = strata * pieces, begun + strata
-        spots = (np.arange(count) + np.repeat(offsets, pieces)) / count
-        picks = rows[np.searchsorted(ends[:-1], spots)]
-        middles = (ends + np.append(0, ends[:-1])) / 2
-        lenders[rows] = picks[np.minimum((middles * count).astype(int), count - 1)]
-        lenders[picks] = picks
-    read, stratum = np.unique(lenders, return_inverse=True)
+        ends, count = np.cumsum(claims[rows]), math.ceil(claims[rows].sum()) * 2**doublings
+        picks = np.unique(
+            np.searchsorted(ends[:-1], (np.arange(count) + offset) / count * ends[-1])
+        )
+        middles = ends - claims[rows] / 2
+        borders = (middles[picks[1:]] + middles[picks[:-1]]) / 2
+        lenders[rows] = rows[picks[np.searchsorted(borders, middles)]]
+    read, lender = np.unique(lenders, return_inverse=True)
 
     # A rare shape that was not picked gives its weight to the one that was.
     counts = (children.weights > 0) & (shapes == shapes[lenders])[:, None]
-    owners, digits = stratum[np.nonzero(counts)[0]], children.digits[counts]
+    owners, digits = lender[np.nonzero(counts)[0]], children.digits[counts]
     shares = children.weights[counts] / np.bincount(owners, children.weights[counts])[owners]
     order = np.lexsort((digits, owners))
     spots = (np.arange(len(read) * MEMBERS) + 0.5) / MEMBERS
     members = digits[order][np.searchsorted(np.cumsum(shares[order]), spots)]
-    summed, chosen = np.bincount(stratum, weights), children[read]
+    summed, chosen = np.bincount(lender, weights), children[read]
     steps = zip(chosen.parents.tolist(), chosen.tokens.tolist(), strict=True)
     return Runs(
         [(*last.runs.paths[parent], token) for parent, token in steps],
@@ -239,12 +269,13 @@ def _chosen(last: Level, children: Children, total: float, halvings: int) -> Run
     )
 
 
-def _doubt(runs: Runs, outcomes: Floats) -> float:
-    """Neighbours of one shape show how much the `outcomes` (kind, run) vary within a stratum."""
+def _doubt(runs: Runs, outcomes: Floats, stakes: Floats) -> float:
+    """Neighbours of one shape show how much the `outcomes` (kind, run) vary among borrowers."""
     shapes = np.array(runs.shapes)
     pairs = (shapes[1:] == shapes[:-1]) * np.minimum(runs.weights[1:], runs.weights[:-1])
     variance = (np.diff(outcomes) ** 2 @ pairs).max() / 2 / pairs.sum() if pairs.any() else 0.25
-    return math.sqrt(variance * max(0, runs.borrowed @ runs.weights))
+    exposed = runs.borrowed.clip(min=0) * runs.weights
+    return math.sqrt(variance * max(exposed.sum(), exposed @ stakes**2))
 
 
 def equal_parts(values: Floats, weights: Floats) -> Floats:
