@@ -25,10 +25,12 @@ RUNS, ENOUGH_RUNS, MOST_DOUBLINGS = 12, 100, 4
 """At a level that holds all of the probability: those read at first, and when doubling stops."""
 STANDARD_ERROR = 0.025
 """Of the share that ends or grows at one level, above which more of it is read."""
-MEAN_STAKE = 7.5
+MEAN_STAKE = 6.5
 """The mean must be so much nearer, as a share of the range, than a quantile's level."""
 LAST_DIGIT_EFFORT = 0.25
 """A number with no room for another digit can only stay or leave, so fewer are read at first."""
+FAR_EFFORT = 0.3
+"""For the geometric mean of a run's share and its relative distance from the one before."""
 MEMBERS = 16
 """The equally likely texts that a run stands for."""
 RARE_SHAPE = 0.005
@@ -160,7 +162,7 @@ class Numbers(Walks):
         weights *= np.where(shape.is_open, self._can_count(shape, digits), ~np.isnan(values))
         is_inside = ~np.isnan(values + self._values(shape, digits + 1))
         can_stop = (is_inside | (weights == 0)).all(axis=1) & (shape.has_point[:, 0] > 0)
-        effort = self._care * np.maximum(1, np.sqrt(self._stakes(shape, digits)))
+        effort = self._care * np.maximum(1, np.sqrt(self._stakes(shape, digits, 0)))
         can_grow = self._can_count(shape, digits * 10).any(axis=1)
         children = Children(
             parents,
@@ -182,7 +184,7 @@ class Numbers(Walks):
             np.bincount(parents, totals * which, len(own)) for which in (~has_grown, has_grown)
         )
         outcomes = np.stack([stays + own_weights.sum(axis=1), grows]) / runs.weights
-        doubt = _doubt(runs, outcomes, self._stakes(before, runs.digits))
+        doubt = _doubt(runs, outcomes, self._stakes(before, runs.digits, 0.5))
         all_values = np.concatenate([own, values[~is_open]])
         all_weights = np.concatenate([own_weights, weights[~is_open]])
         return Level(
@@ -194,10 +196,14 @@ class Numbers(Walks):
             math.nan if np.isnan(shares).any() else doubt,
         )
 
-    def _stakes(self, shape: Shapes, digits: Floats) -> Floats:
-        """For each row: what another digit does to the mean, against what it does to a level."""
+    def _stakes(self, shape: Shapes, digits: Floats, onward: float) -> Floats:
+        """For each row: what another digit does to the mean, against what it does to a level.
+
+        A short number is taken to grow as long as it can with the probability `onward`.
+        """
         size = digits.mean(axis=1) * (shape.has_point[:, 0] == 0)
-        shift = np.where(10 * size <= self._largest, 9 * size, size) / (self._high - self._low)
+        room = _room(size.clip(min=1), self._largest)
+        shift = size * np.maximum(np.minimum(room, 9), onward * room) / (self._high - self._low)
         return np.asarray(MEAN_STAKE * np.minimum(shift, 1))
 
     def _values(self, shape: Shapes, digits: Floats) -> Floats:
@@ -209,11 +215,15 @@ class Numbers(Walks):
         """Whether more tokens could make it a number of the range."""
         least = np.where(shape.sign < 0, -self._high, self._low)
         most = np.where(shape.sign < 0, -self._low, self._high)
-        with np.errstate(all="ignore"):
-            room = 10 ** np.floor(np.log10(np.fmax(most / digits, 1)) + 1e-9)
-        reach = (digits + 1) * np.where(shape.has_point, 1 / shape.divisor, room)
+        reach = (digits + 1) * np.where(shape.has_point, 1 / shape.divisor, _room(digits, most))
         fits = (digits * shape.lacking / shape.divisor <= most) & (reach > least)
         return np.asarray(fits | (shape.sign == 0))
+
+
+def _room(digits: Floats, most: Floats | float) -> Floats:
+    """The largest power of ten by which they can be multiplied, and at least 1."""
+    with np.errstate(all="ignore"):
+        return np.asarray(10 ** np.floor(np.log10(np.fmax(most / digits, 1)) + 1e-9))
 
 
 def _can_stop(children: Children, ended: float) -> Mask:
@@ -234,7 +244,11 @@ def _chosen(last: Level, children: Children, total: float, doublings: int) -> Ru
     """The children to read. Those of fewer doublings are among them."""
     children = children[np.lexsort((children.digits.mean(axis=1), children.shapes))]
     weights, shapes = children.weights.sum(axis=1), children.shapes
-    claims = weights / total * children.effort * RUNS
+    # A run that lies far from its neighbour would borrow badly, so it counts for more.
+    sizes, shares = children.digits.mean(axis=1) + 1, weights / total
+    gaps = np.append(0, np.diff(sizes) * (np.diff(shapes) == 0)) / sizes
+    claims = np.maximum(shares, np.sqrt(shares * gaps.clip(min=0)) * FAR_EFFORT)
+    claims *= children.effort * RUNS
     is_light = claims < 1
     is_rare = np.bincount(shapes, weights * is_light)[shapes] < RARE_SHAPE * total
     groups, lenders = np.where(is_rare, -1, shapes), np.arange(len(weights))
@@ -274,6 +288,8 @@ def _doubt(runs: Runs, outcomes: Floats, stakes: Floats) -> float:
     shapes = np.array(runs.shapes)
     pairs = (shapes[1:] == shapes[:-1]) * np.minimum(runs.weights[1:], runs.weights[:-1])
     variance = (np.diff(outcomes) ** 2 @ pairs).max() / 2 / pairs.sum() if pairs.any() else 0.25
+    # Two or three may well be alike by chance.
+    variance *= 1 + 12 / max(1, np.count_nonzero(pairs)) ** 2 * pairs.any()
     exposed = runs.borrowed.clip(min=0) * runs.weights
     return math.sqrt(variance * max(exposed.sum(), exposed @ stakes**2))
 
