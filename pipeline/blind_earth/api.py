@@ -174,6 +174,9 @@ def open_atlas(
 def score(
     maps: Any,
     *,
+    by: str | os.PathLike[str] | None = None,
+    by_column: str | None = None,
+    bins: int | None = None,
     truth: str | os.PathLike[str] | None = None,
     lakes_as_water: bool | None = None,
     ice_as_land: bool = False,
@@ -186,12 +189,20 @@ def score(
 
     >>> score(open_map("atlas/maps/qwen2.5-7b.tif"))["accuracy"]
     >>> score(open_atlas("atlas"))[["rank", "accuracy", "auc"]]
+    >>> score("atlas", by="continent").pivot(index="zone", columns="name", values="accuracy")
 
     Parameters
     ----------
     maps
         A path or a URL, a Dataset from `open_map` or `open_atlas`, a DataArray of answers
         over `lat` and `lon` or over `place`, or a list of these.
+    by
+        Score each zone: continent, ocean, country, latitude, coast, or a file of polygons, a
+        raster or a table of places.
+    by_column
+        The column, band or variable of that file which holds the zones.
+    bins
+        Cut its numbers into so many bins of equal area.
     truth_column
         The column, band or variable of `truth` that holds the answers.
     truth_classes
@@ -206,16 +217,23 @@ def score(
     Returns
     -------
     The fields of `blind-earth score --json`: a Series for one map, and for an atlas, a stack or
-    a list, a DataFrame by name, best first.
+    a list, a DataFrame by name, best first. With `by`: a DataFrame with a row for each map and zone.
     """
     import pandas as pd
 
+    from blind_earth.analysis.zones import Zoning
     from blind_earth.commands import analyse
 
     settings = _truth(
         truth, lakes_as_water, ice_as_land, majority, natural_earth, truth_column, truth_classes
     )
-    scored = analyse.score([maps], settings)
+    scored = analyse.score([maps], settings, zoning=Zoning.of(by, by_column, bins))
+    if scored.zones:
+        _warn(scored.zone_notes)
+        keys = ["name", "by", "zone", "cells"]
+        rows = pd.DataFrame(scored.zone_rows, columns=None if scored.zone_rows else keys)
+        rows = rows.drop(columns=["truth_id", "cells_sha256"], errors="ignore")
+        return rows.astype(dict.fromkeys(rows.columns.difference(keys), float))
     is_stack = isinstance(maps, list | tuple) or "map" in getattr(maps, "dims", ())
     if is_stack or scored.maps[0].is_of_an_atlas:
         return pd.DataFrame(scored.rows).set_index("name").astype({"rank": "Int64"})
@@ -270,6 +288,9 @@ def plot(
     graticule: bool = False,
     scores: bool = False,
     against: str | None = None,
+    by: str | os.PathLike[str] | None = None,
+    by_column: str | None = None,
+    bins: int | None = None,
     width: float | str | None = None,
     bbox: Sequence[float] | str | None = None,
     title: str | None = None,
@@ -291,8 +312,9 @@ def plot(
     maps
         Paths, names, atlases or xarray objects, as for `score`. They need not have been scored.
     view
-        probability or mean, debiased, spread, log-odds, stretched, error, outcomes, land, mass or
-        status. Several, with commas between them, make a row each.
+        probability or mean, debiased, spread, log-odds, stretched, error, outcomes,
+        debiased-outcomes, land, mass or status. Several, with commas between them, make a row each.
+        With `by`, zones shades each zone by its score.
     label
         For maps with many labels: show this one's probability.
     difference
@@ -301,6 +323,8 @@ def plot(
         equirectangular or equal-earth.
     against
         params or checkpoint: in place of the maps, a chart with a line for each group.
+    by, by_column, bins
+        As for `score`: in place of the maps, a chart of their scores in each zone.
     width
         Of the whole figure, in millimetres or with a unit: 89, "3.5in". Its text is then of 6 and
         7 points.
@@ -330,6 +354,9 @@ def plot(
         graticule=graticule,
         scores=scores,
         against=against,
+        by=by,
+        by_column=by_column,
+        bins=bins,
         width=width,
         bbox=bbox,
         title=title,

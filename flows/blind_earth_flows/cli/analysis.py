@@ -8,12 +8,28 @@ from cyclopts import Parameter
 
 from blind_earth.errors import InputError
 from blind_earth_flows.cli.flags import AtlasFlags, StoreFlag, TruthFlags
+from blind_earth_flows.cli.formats import Format, check_format, say_formatted
 from blind_earth_flows.console import complain, say, say_json
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class ZoneFlags:
+    by: str | None = None
+    """Score each zone: continent, ocean, country, latitude, coast, or a file of polygons, a raster
+    or a table of places."""
+    by_column: str | None = None
+    """The column, band or variable of that file which holds the zones."""
+    bins: int | None = None
+    """Cut its numbers into so many bins of equal area."""
 
 
 def score(
     *maps: str,
     json: bool = False,
+    format: Format | None = None,
+    details: bool = False,
+    zones: ZoneFlags = ZoneFlags(),
     truth: TruthFlags = TruthFlags(),
     flags: AtlasFlags = AtlasFlags(),
 ) -> None:
@@ -21,16 +37,34 @@ def score(
 
     Args:
         maps: Maps or atlases, by path, name or URL. Default: atlas.
-        json: Print a list with one object per map.
+        json: Print a list with one object per map, or per map and zone.
+        format: Print only the tables, for a paper. csv has the unrounded rows.
+        details: For many maps or zones: print all the tables, with the intervals.
     """
+    from blind_earth.analysis.zones import Zoning
     from blind_earth.commands import analyse
-    from blind_earth_flows.cli.score_tables import print_scores
+    from blind_earth_flows.cli import score_tables, zone_tables
 
-    scored = analyse.score(maps, truth.settings, flags.target)
+    check_format(format, json)
+    zoning = Zoning.of(zones.by, zones.by_column, zones.bins)
+    scored = analyse.score(maps, truth.settings, flags.target, zoning)
+    rows, notes = scored.zone_rows if zoning else scored.rows, scored.zone_notes
+    files = {one.name: one.path for one in scored.maps}
     if json:
-        say_json(scored.rows)
+        say_json(rows)
+    elif not (format or zoning):
+        score_tables.print_scores(rows, files, details or len(rows) == 1)
     else:
-        print_scores(scored.rows, {one.name: one.path for one in scored.maps})
+        groups = score_tables.titled_contests(scored.rows, files)
+        notes += [note for group in groups for note in score_tables.notes_on(group)]
+        if not format:
+            zone_tables.print_zones(groups, rows, details)
+        elif zoning:
+            say_formatted(format, zone_tables.paper_tables(groups, rows), rows)
+        else:
+            say_formatted(format, score_tables.paper_tables(groups, details), rows)
+    for note in notes:
+        complain(f"Note: {note}")
     for path in scored.outside:
         complain(f"Note: {path} is not among an atlas's maps, so nothing was written for it.")
     for path in scored.tables:
@@ -40,6 +74,7 @@ def score(
 def compare(
     *maps: str,
     json: bool = False,
+    format: Format | None = None,
     like: str | None = None,
     truth: TruthFlags = TruthFlags(),
     flags: AtlasFlags = AtlasFlags(),
@@ -49,16 +84,20 @@ def compare(
     Args:
         maps: Two maps or more, or an atlas, by path, name or URL. Default: atlas.
         json: Print one object, with every pair of maps.
+        format: Print only the tables, for a paper. csv has an unrounded row for each pair.
         like: One of the maps. Those that are not on its grid are left out.
     """
     from blind_earth.commands import analyse
-    from blind_earth_flows.cli.comparison_tables import print_pair, print_similarity
+    from blind_earth_flows.cli.comparison_tables import paper_tables, print_pair, print_similarity
 
+    check_format(format, json)
     found, written = analyse.compare(maps, truth.settings, like, flags.target)
     for note in found.notes:
         complain(f"Warning: {note}")
     if json:
         say_json({**found.summary(), "files": written or []})
+    elif format:
+        say_formatted(format, paper_tables(found), found.pairs)
     else:
         (print_pair if len(found.maps) == 2 else print_similarity)(found)
     for path in written or ():
@@ -120,20 +159,24 @@ def figure(
     view: str = "probability",
     label: str | None = None,
     flags: LookFlags = LookFlags(),
+    zones: ZoneFlags = ZoneFlags(),
     truth: TruthFlags = TruthFlags(),
 ) -> None:
-    """Draw maps side by side in the order given, or chart a series. The atlas is only read.
+    """Draw maps side by side in the order given, or chart their scores. The atlas is only read.
 
     Args:
         maps: Maps or atlases, by path, name or URL. Default: atlas.
         output: The file to write: .png, .svg or .pdf. With -, the maps are shown in the terminal.
-        view: probability or mean, debiased, spread, log-odds, stretched, error, outcomes, land,
-            mass or status. Several, with commas between them, make a row each.
+        view: probability or mean, debiased, spread, log-odds, stretched, error, outcomes,
+            debiased-outcomes, land, mass or status. Several, with commas between them, make a row
+            each. With --by, zones shades each zone by its score, in place of the chart.
         label: For maps with many labels: show this one's probability.
     """
     maps = maps or ("atlas",)
     look = {
-        name: one for name, one in asdict(flags).items() if one is not None and one is not False
+        name: one
+        for name, one in (asdict(flags) | asdict(zones)).items()
+        if one is not None and one is not False
     }
     if str(output) != "-":
         from blind_earth.commands import export

@@ -15,11 +15,10 @@ from blind_earth_flows.console import say, say_table
 
 def print_scores(rows: Sequence[ScoreRow], files: Mapping[str, Path], details: bool = True) -> None:
     """`files` are the maps, by the rows' names."""
-    groups = contests(rows)
+    groups = titled_contests(rows, files)
     if len(groups) > 1:
         say("These maps differ in truth, labels or cells, so each set is ranked by itself.\n")
-    for at, contest in enumerate(groups):
-        group = _titled(contest, files)
+    for at, group in enumerate(groups):
         if at:
             say()
         tables = tables_of(group[0])
@@ -30,9 +29,39 @@ def print_scores(rows: Sequence[ScoreRow], files: Mapping[str, Path], details: b
             say_table(table.header, table.lines, table.left)
             if table.foot:
                 say(table.foot)
-        _print_notes(group)
+        if notes := notes_on(group):
+            say("\n" + "\n".join(notes))
     if not details:
         say("Add --details for the intervals, the baselines and the scores by place or label.")
+
+
+def paper_tables(groups: Sequence[Sequence[ScoreRow]], details: bool) -> Iterator[TextTable]:
+    """Each ranking as one table, with its intervals and its baselines."""
+    for rows in groups:
+        tables = tables_of(rows[0])
+        measures = tables.measures(rows[0])
+        more = [COVERAGE] * any(row["coverage"] < 1 - 1e-9 for row in rows)
+        lines = [
+            [
+                row["title"],
+                str(row["rank"] or NONE),
+                *(m.with_interval(row) for m in measures + more),
+            ]
+            for row in rows
+        ]
+        foot = f"{_scope(rows, tables)}, with 95% intervals."
+        # Baselines differ a little with the cells, so they are those of the most complete map.
+        fullest = max(rows, key=lambda row: (not row["unranked"], row["answered"]))
+        for table in _baselines([fullest], tables):
+            lines += [[name, "", *texts, *[""] * len(more)] for name, *texts in table.lines]
+        if len(list(_baselines(rows, tables))) > 1:
+            foot += f" The baselines are those of {fullest['title']}."
+        yield TextTable(["Map", "Rank", *_headings(measures + more)], lines, foot=foot)
+        yield from (one._replace(foot="") for one in tables.details(rows) if details)
+
+
+def titled_contests(rows: Sequence[ScoreRow], files: Mapping[str, Path]) -> list[list[ScoreRow]]:
+    return [_titled(contest, files) for contest in contests(rows)]
 
 
 def _titled(rows: Sequence[ScoreRow], files: Mapping[str, Path]) -> list[ScoreRow]:
@@ -45,14 +74,19 @@ def _titled(rows: Sequence[ScoreRow], files: Mapping[str, Path]) -> list[ScoreRo
     ]
 
 
-def _print_ranking(rows: Sequence[ScoreRow], tables: ScoreTables) -> None:
-    region, measures = region_text(rows[0]["region"]), tables.measures(rows[0])
+def _scope(rows: Sequence[ScoreRow], tables: ScoreTables) -> str:
+    region = region_text(rows[0]["region"])
     is_by_area = any(row["step"] for row in rows)
     if is_by_area and rows[0]["cells"] < MIN_CELLS:
         region += f" at {rows[0]['step']:g}°"
     where = region + ", by area" * is_by_area
     against = f"Against {rows[0]['truth']}, over {where}, best {tables.ranked_by} first"
-    say("Without a truth" if rows[0]["truth"] == NO_TRUTH else against)
+    return "Without a truth" if rows[0]["truth"] == NO_TRUTH else against
+
+
+def _print_ranking(rows: Sequence[ScoreRow], tables: ScoreTables) -> None:
+    measures = tables.measures(rows[0])
+    say(_scope(rows, tables))
     table = [
         [
             row["title"],
@@ -100,7 +134,7 @@ def _texts(row: Row, measures: Sequence[Measure]) -> list[str]:
     return [one.text(row.get(one.key)) or NONE for one in measures]
 
 
-def _print_notes(rows: Sequence[ScoreRow]) -> None:
+def notes_on(rows: Sequence[ScoreRow]) -> list[str]:
     notes = [f"{row['title']} is not ranked: {row['unranked']}." for row in rows if row["unranked"]]
     notes += [f"{row['title']}: {row['notes']}" for row in rows if row["notes"]]
     ranks = [row["rank"] for row in rows if row["rank"]]
@@ -112,7 +146,4 @@ def _print_notes(rows: Sequence[ScoreRow]) -> None:
         notes.append(
             f"Each map is scored on its own grid, and their steps differ: {', '.join(cells)}."
         )
-    if notes:
-        say()
-    for note in notes:
-        say(note)
+    return notes

@@ -17,6 +17,7 @@ from blind_earth.analysis.stored_layers import (
     path_under,
     truth_name,
 )
+from blind_earth.analysis.zone_rows import copy_zones, follow_zones
 from blind_earth.atlas import own_files
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.maps import Map, readable
@@ -51,6 +52,7 @@ def update_results(
     scores = scores_now([*stored.values(), *moved], maps)
     if stored:
         write_table(atlas.analysis / "scores", scores)
+    follow_zones(atlas, scores, names)
     for table in ("sweeps", "drift"):
         if old := _rows(atlas, table):
             followed = (_follow_row(row, names, maps) for row in old)
@@ -101,7 +103,8 @@ def copy_results(source: Atlas, atlas: Atlas, is_own_store: bool = False) -> Non
         moved = (_renamed(_with_digests(row, _maps_of(row), alike), names) for row in offered)
         if added := [row for row in moved if row["name"] not in kept]:
             write_table(atlas.analysis / table, [*kept.values(), *added], table != "drift")
-    update_results(atlas, fresh=[row | {"name": names[name]} for name, row in rows.items()])
+    fresh = [row | {"name": names[name]} for name, row in rows.items()]
+    copy_zones(source, atlas, update_results(atlas, fresh=fresh), names)
 
 
 def _twin(theirs: Map, ours: Mapping[str, Map]) -> str | None:

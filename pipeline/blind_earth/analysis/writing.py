@@ -25,6 +25,9 @@ from blind_earth.analysis.stored_layers import (
 from blind_earth.analysis.sweeps import analyse_sweep
 from blind_earth.analysis.truths import truths_of
 from blind_earth.analysis.updating import update_results
+from blind_earth.analysis.zone_rows import write_zones
+from blind_earth.analysis.zone_scores import score_zones
+from blind_earth.analysis.zones import Zones
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.maps import Map, readable
 from blind_earth.atlas.own_files import found_path
@@ -60,11 +63,12 @@ def score_atlas(
     names: Sequence[str] | None = None,
     named: Collection[str] | None = None,
     progress: Progress | None = None,
+    zones: Zones | None = None,
 ) -> list[ScoreRow]:
     """Score the named maps, or all, and return their rows, best first.
 
     Ranks count the other maps that were scored and have not changed. `named` are those of
-    the names that the user gave one by one: by default, all.
+    the names that the user gave one by one: by default, all. Their scores in `zones` are stored too.
     """
     named = names or () if named is None else named
     paths = atlas.map_paths() if names is None else list(map(atlas.find, names))
@@ -81,6 +85,11 @@ def score_atlas(
     fresh = {
         one.name: score_map(one, truth) for one, truth in through(pairs, len(pairs), "Scoring")
     }
+    by_zone = {
+        one.name: score_zones(one, truth, fresh[one.name], zones)
+        for one, truth in through(pairs, len(pairs), "Scoring zones")
+        if zones
+    }
     earlier = stored_scores(atlas)
     for row in (row for row in earlier if row["name"] in fresh):
         # Of two copies from one store, the truth that was given later holds.
@@ -93,6 +102,8 @@ def score_atlas(
     for one, truth in through(pairs, len(pairs), "Writing layers"):
         write_layers(atlas, one.name, layers_of(one, truth))
     rows = update_results(atlas, fresh=list(fresh.values()), earlier=earlier)
+    if zones:
+        write_zones(atlas, zones.title, by_zone)
     return [checked_row(row) for row in rows if row["name"] in fresh]
 
 

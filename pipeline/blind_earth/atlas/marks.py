@@ -20,7 +20,7 @@ WITH_CHECKSUM = (".qml", ".qlr", ".qgz")
 """Only their marks prove that they are unchanged."""
 _CHECKSUM = "\n<!-- Blind Earth rewrites this file only while it is unchanged: {} -->\n"
 _BESIDE = r"(-new(-\d+)?)?"
-_TABLE = rf"(scores|sweeps|drift|experts|probe|similarity-.*-[0-9a-f]{{8}}){_BESIDE}"
+_TABLE = rf"(scores|zones|sweeps|drift|experts|probe|similarity-.*-[0-9a-f]{{8}}){_BESIDE}"
 _TABLE_FIELDS = {"truth_id", "wordings", "flipped", "agreement", "layer"}
 _STUDY_FILES = ("summary.txt", "auc-by-layer.png", "contact-sheet.png")
 _VECTORS = {

@@ -12,6 +12,9 @@ from blind_earth.analysis.ranking import ranked
 from blind_earth.analysis.score import score_map
 from blind_earth.analysis.truths import truths_of
 from blind_earth.analysis.writing import score_atlas, write_comparison
+from blind_earth.analysis.zone_rows import stored_zones
+from blind_earth.analysis.zone_scores import score_zones, zones_for
+from blind_earth.analysis.zones import Zones, Zoning
 from blind_earth.atlas import published
 from blind_earth.atlas.maps import Map
 from blind_earth.atlas.own_files import found_path
@@ -25,7 +28,7 @@ from blind_earth.commands.lookup import (
 )
 from blind_earth.commands.writing import Target, refresh, writing
 from blind_earth.errors import InputError
-from blind_earth.scoring.rows import ScoreRow
+from blind_earth.scoring.rows import Row, ScoreRow
 from blind_earth.spec.experiment import AnalysisSettings
 
 
@@ -35,12 +38,29 @@ class Scored:
     """Under the names that the rows have."""
     rows: list[ScoreRow] = field(default_factory=list)
     tables: list[Path] = field(default_factory=list)
-    """The scores.csv of each atlas that was written to."""
+    """The scores.csv or zones.csv of each atlas that was written to."""
     outside: list[Path] = field(default_factory=list)
     """The user's files that are in no atlas."""
+    zones: Zones | None = None
+    zone_rows: list[Row] = field(default_factory=list)
+    """With the maps in the order of `rows`."""
+
+    @property
+    def zone_notes(self) -> list[str]:
+        if not self.zones:
+            return []
+        scored = {row["name"] for row in self.zone_rows}
+        lacking = ", ".join(row["name"] for row in self.rows if row["name"] not in scored)
+        note = f"No zone by {self.zones.title} has both an answer and a truth in: {lacking}."
+        return list(filter(None, [self.zones.note, lacking and note]))
 
 
-def score(given: Sequence[Any], settings: AnalysisSettings, target: Target | None = None) -> Scored:
+def score(
+    given: Sequence[Any],
+    settings: AnalysisSettings,
+    target: Target | None = None,
+    zoning: Zoning | None = None,
+) -> Scored:
     """With a target, each map's own atlas gets its scores and layers. No map given means all."""
     with _fetched(given, target) as stored:
         home = (stored or target or Target()).atlas.root
@@ -54,13 +74,19 @@ def score(given: Sequence[Any], settings: AnalysisSettings, target: Target | Non
         if stored and groups.keys() - {None, home.resolve()}:
             raise InputError(f"The store is that of {home}. Name only maps of that atlas.")
         loose = groups.pop(None, [])
-        scored.rows += map(score_map, loose, truths_of(loose, settings))
+        scored.zones = zones = zoning and zones_for(scored.maps, zoning)
+        pairs = zip(loose, truths_of(loose, settings), strict=True)
+        for one, truth in (target or Target()).progress.through(pairs, len(loose), "Scoring"):
+            scored.rows.append(row := score_map(one, truth))
+            scored.zone_rows += score_zones(one, truth, row, zones) if zones else []
         scored.outside += [one.path for one in loose if not published.is_download(one.path)]
         if target:
             for root, maps in groups.items():
                 _score_into(replace(target, out=root, store=None), maps, settings, scored)
     if loose or len(groups) > 1:
         scored.rows = ranked(scored.rows)
+    places = {row["name"]: at for at, row in enumerate(scored.rows)}
+    scored.zone_rows.sort(key=lambda row: places[row["name"]])
     return scored
 
 
@@ -69,10 +95,17 @@ def _score_into(target: Target, maps: list[Map], settings: AnalysisSettings, to:
     singled_out = {one.path.stem for one in maps if not one.is_of_an_atlas}
     with writing(target):
         rows = target.run_stage(
-            score_atlas, target.atlas, settings, list(shown), singled_out, target.progress
+            score_atlas, target.atlas, settings, list(shown), singled_out, target.progress, to.zones
         )
+        if to.zones:
+            own = (row for row in stored_zones(target.atlas) if row["by"] == to.zones.title)
+            to.zone_rows += [
+                row | {"name": shown[row["name"]]} for row in own if row["name"] in shown
+            ]
     to.rows += [{**row, "name": shown[row["name"]]} for row in rows]
-    to.tables.append(found_path(target.atlas.analysis / "scores.csv"))
+    to.tables.append(
+        found_path(target.atlas.analysis / ("zones.csv" if to.zone_rows else "scores.csv"))
+    )
 
 
 def compare(

@@ -17,7 +17,7 @@ from blind_earth.system.pack import pack_file
 
 NATURAL_EARTH = "Natural Earth"
 LAND_TRUTH = f"{NATURAL_EARTH} 1:10m land"
-_WATERS_KM = 370
+WATERS_KM = 370
 """200 nautical miles. A place at sea belongs to a country so near."""
 _SHORE = 0.05
 """Degrees. The countries' coasts are simplified, so land this near to one belongs to it."""
@@ -75,10 +75,12 @@ def continents(grid: Layout) -> NDArray[Any]:
 
 @lru_cache(maxsize=2)
 def country_middles(places: Places) -> tuple[Floats, Floats]:
-    """The latitude and longitude of the middle of each place's country, or NaN if it has none.
+    """The latitude and longitude of the middle of each place's country, or NaN if it has none."""
+    return direction_of(_middles()[countries_near(places, WATERS_KM)])
 
-    That is the country which the place names, or else the one in or off which it lies.
-    """
+
+def countries_near(places: Places, km: float) -> NDArray[Any]:
+    """As `countries`: that which each place names, or else the one in or so near which it lies."""
     numbers = at_centres(numbered_shapes(shapes("countries")), places)
     if places.countries is not None:
         given, which = np.unique(places.countries, return_inverse=True)
@@ -88,9 +90,20 @@ def country_middles(places: Places) -> tuple[Floats, Floats]:
     if (at_sea := numbers == 0).any():
         tree, owners = _borders(names("countries"))
         vectors = unit_vectors(places.lat[at_sea] / MICRO, places.lon[at_sea] / MICRO)
-        nearest = tree.query(vectors, distance_upper_bound=_WATERS_KM / EARTH_KM)[1]
+        nearest = tree.query(vectors, distance_upper_bound=km / EARTH_KM)[1]
         numbers[at_sea] = np.append(owners + 1, 0)[nearest]
-    return direction_of(_middles()[numbers])
+    return numbers
+
+
+def is_near_coast(places: Places, km: float) -> Mask:
+    from scipy.spatial import KDTree
+
+    lon, lat = shapely.get_coordinates(shapely.segmentize(shapes("land"), 0.1)).T
+    # Land is cut at the antimeridian and the pole, which are no coast.
+    is_coast = (np.abs(lon) < 179.999) & (lat > -89)
+    tree = KDTree(unit_vectors(lat[is_coast], lon[is_coast]), balanced_tree=False)
+    vectors = unit_vectors(places.lat / MICRO, places.lon / MICRO)
+    return np.asarray(np.isfinite(tree.query(vectors, distance_upper_bound=km / EARTH_KM)[0]))
 
 
 @cache

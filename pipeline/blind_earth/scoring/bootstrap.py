@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ from blind_earth.scoring.metrics import (
 
 RESAMPLES = 2000
 SEED = 0
+TAIL = 2.5
+"""The per cent of the resamples that lie beyond each end of an interval."""
 _AUC_BINS, _DEBIASED_BINS, _MEDIAN_BINS = 2048, 128, 1024
 
 
@@ -38,8 +41,11 @@ class Estimate(NamedTuple):
     def __neg__(self) -> Estimate:
         return Estimate(-self.value, -self.resampled)
 
-    def fields(self, name: str) -> dict[str, float]:
-        value, (low, high) = self.value, interval(self.resampled)
+    def root(self) -> Estimate:
+        return Estimate(math.sqrt(self.value), np.sqrt(self.resampled))
+
+    def fields(self, name: str, tail: float = TAIL) -> dict[str, float]:
+        value, (low, high) = self.value, interval(self.resampled, tail)
         # Rounding must not leave a value outside its own interval.
         return {name: value, f"{name}_low": min(low, value), f"{name}_high": max(high, value)}
 
@@ -57,16 +63,24 @@ class Bootstrap:
     """How often each resample drew each block."""
 
     @classmethod
-    def of(cls, blocks: Integers, weights: Floats) -> Bootstrap:
+    def of(cls, blocks: Integers, weights: Floats, fewest: int = 2) -> Bootstrap:
+        """With fewer blocks than `fewest`, it gives no intervals."""
         used = np.bincount(blocks) > 0
         count = int(used.sum())
         # One block resamples to itself, which would pass for certainty.
-        if count < 2:
+        if count < fewest:
             return cls(np.zeros_like(blocks), weights, np.full((1, 1), np.nan))
-        picks = np.random.default_rng(SEED).integers(count, size=(RESAMPLES, count))
-        picks += np.arange(RESAMPLES)[:, None] * count
-        draws = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
-        return cls((np.cumsum(used) - 1)[blocks], weights, draws.astype(float))
+        return cls((np.cumsum(used) - 1)[blocks], weights, _draws(count))
+
+    @property
+    def expanded_tail(self) -> float:
+        """For few blocks, whose percentile interval is too narrow: it widens that as Student's t
+        does a normal one. Unequal blocks count as fewer."""
+        from scipy.special import ndtr, stdtrit
+
+        areas = np.bincount(self.blocks, self.weights)
+        count = max(2, areas.sum() ** 2 / (areas**2).sum())
+        return float(100 * ndtr(math.sqrt(count / (count - 1)) * stdtrit(count - 1, TAIL / 100)))
 
     def mean(self, values: Values) -> Estimate:
         resampled = self._total(values * self.weights) / self._total(self.weights)
@@ -124,12 +138,21 @@ class Bootstrap:
         return np.asarray(self.draws @ np.bincount(self.blocks, values, self.draws.shape[1]))
 
 
-def interval(resampled: Floats) -> tuple[float, float]:
+@cache
+def _draws(count: int) -> Floats:
+    picks = np.random.default_rng(SEED).integers(count, size=(RESAMPLES, count))
+    picks += np.arange(RESAMPLES)[:, None] * count
+    draws = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).astype(float)
+    draws.flags.writeable = False
+    return draws
+
+
+def interval(resampled: Floats, tail: float = TAIL) -> tuple[float, float]:
     """The middle 95% of the resamples in which the measure exists."""
     defined = resampled[np.isfinite(resampled)]
     if not len(defined):
         return math.nan, math.nan
-    low, high = np.percentile(defined, [2.5, 97.5])
+    low, high = np.percentile(defined, [tail, 100 - tail])
     return float(low), float(high)
 
 

@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict
 from blind_earth.grid import Bands, Values
 
 HIGHER_IN = "higher in "
+DEBIASED_OUTCOMES = "debiased_outcomes"
+"""The second band of a layer of outcomes."""
 
 
 class Legend(BaseModel):

@@ -37,6 +37,12 @@ class Measure(NamedTuple):
         low, high = (row[f"{self.key}_{end}"] for end in ends)
         return NONE if low is None else f"{self.in_points(low)} to {self.in_points(high)}"
 
+    def with_interval(self, row: Row) -> str:
+        if (value := row.get(self.key)) is None:
+            return NONE
+        has_one = row.get(f"{self.key}_low") is not None
+        return self.text(value) + (f" ({self.interval(row)})" if has_one else "")
+
     def merit(self, value: float) -> float:
         """More is better."""
         return -value if self.lower_is_better else value

@@ -1,7 +1,7 @@
 """The ways to show a map. Figures, pictures, QGIS and the gallery all read this table."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from blind_earth.atlas.tags import Tags
 from blind_earth.errors import InputError, nearest
 from blind_earth.kinds.interface.kind import AnswerKind
+from blind_earth.scoring.layers import DEBIASED_OUTCOMES
 from blind_earth.text import one_line
 from blind_earth.views.colours import ANSWER_MASS, RAMPS, STATUS, Scale
 from blind_earth.views.contents import PREVIEW_CELLS, Contents, Item
@@ -169,6 +170,16 @@ VIEWS = (
         role="outcomes",
         qgis_group="Outcomes",
         button="Outcomes",
+    ),
+    View(
+        "debiased-outcomes",
+        "debiased outcomes",
+        role="outcomes",
+        band=DEBIASED_OUTCOMES,
+        scale=lambda tags: replace(Scale.of(tags), label="Debiased outcome"),
+        qgis_group="Debiased outcomes",
+        button="Debiased outcomes",
+        note=DEBIASED.note,
     ),
     View(
         "land",

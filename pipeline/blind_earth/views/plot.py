@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from blind_earth.analysis.ranking import shape_of
+from blind_earth.analysis.zone_scores import ON_INTERVALS
+from blind_earth.analysis.zones import Zoning
 from blind_earth.atlas.maps import Map
 from blind_earth.errors import InputError, nearest
 from blind_earth.geography.notation import box_text
@@ -23,9 +26,11 @@ from blind_earth.views.figures.fonts import font_warning, missing_letters
 from blind_earth.views.figures.maps import MapStyle, graticule_step
 from blind_earth.views.figures.sheets import Panel, draw_sheet
 from blind_earth.views.figures.style import DPI
+from blind_earth.views.figures.zone_charts import draw_zone_chart
 from blind_earth.views.projections import EQUIRECTANGULAR, projection_named
 from blind_earth.views.selection import Selection, difference_of, selected
 from blind_earth.views.series import AXES, scope_of, series_of
+from blind_earth.views.zones import ZONES_VIEW, ZoneScores
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,6 +54,9 @@ def draw_figure(
     graticule: bool = False,
     scores: bool = False,
     against: str | None = None,
+    by: str | os.PathLike[str] | None = None,
+    by_column: str | None = None,
+    bins: int | None = None,
     title: str | None = None,
     width: float | str | None = None,
     bbox: Sequence[float] | str | None = None,
@@ -57,7 +65,30 @@ def draw_figure(
     look = MapStyle(coastline, graticule, projection_named(projection))
     sheet = _Sheet(look, columns, with_truth, difference, scores)
     pixels, box = None if width is None else _pixels(width), None if bbox is None else _box(bbox)
-    if against is None:
+    if zoning := Zoning.of(by, by_column, bins):
+        if (
+            against
+            or label
+            or with_truth
+            or difference
+            or scores
+            or view not in (PLAIN.name, ZONES_VIEW)
+        ):
+            raise InputError(
+                "A figure by zone takes no --against, --label, --with-truth, --difference or "
+                f"--scores, and no view but {ZONES_VIEW}. Leave those out."
+            )
+        if view != ZONES_VIEW and (sheet != _Sheet() or box):
+            raise InputError(
+                "A chart by zone shows no map, so it takes no columns, projection, box, coastline "
+                f"or graticule. Leave those out, or shade the zones with --view {ZONES_VIEW}."
+            )
+        found = ZoneScores.of(Selection.of(maps, settings, [PLAIN], True, box=box), zoning)
+        draw = sheet.draw_zones if view == ZONES_VIEW else _zone_chart
+        figure, notes = draw(found, title or "", pixels), found.notes
+    elif view == ZONES_VIEW:
+        raise InputError(f"The view {ZONES_VIEW} needs zones. Name them, as with --by country.")
+    elif against is None:
         chosen = selected(maps, settings, view, label, scores, with_truth, box)
         figure, notes = sheet.draw(*chosen, title or "", pixels)
     elif against not in AXES:
@@ -110,8 +141,7 @@ class _Sheet:
     def draw(
         self, selection: Selection, views: list[View], title: str, width: int | None
     ) -> tuple[Figure, list[str]]:
-        if (count := len(selection.maps) * len(views)) > MOST_PANELS:
-            raise InputError(f"A figure shows up to {MOST_PANELS} maps, not {count}. Name fewer.")
+        _check_panels(len(selection.maps) * len(views))
         panels, notes = list[Panel](), list[str]()
         for view in views:
             row, warned = self._row(selection, view, len(views) > 1)
@@ -123,6 +153,11 @@ class _Sheet:
         columns = int(self.columns) if self.columns else None if width else usual
         foot = self._foot(selection, views, panels)
         return draw_sheet(panels, self.look, columns, foot, title, width), notes
+
+    def draw_zones(self, found: ZoneScores, title: str, width: int | None) -> Figure:
+        _check_panels(len(found.rows))
+        foot = [found.caption, *self._on_look(panels := found.panels())]
+        return draw_sheet(panels, self.look, self.columns, foot, title, width)
 
     def _row(
         self, selection: Selection, view: View, is_one_of_several: bool
@@ -149,7 +184,7 @@ class _Sheet:
         return Panel(*read, item.title, "", item.subtitle, line)
 
     def _foot(self, selection: Selection, views: list[View], panels: list[Panel]) -> list[str]:
-        look, maps = self.look, selection.contents.maps
+        maps = selection.contents.maps
         notes = [
             view.words(one.raster.answer_kind).note
             for view in views
@@ -161,12 +196,27 @@ class _Sheet:
             weights = dict.fromkeys(weighting(row) for row in selection.contents.scores.values())
             notes += [f"Scores{whole} are {' or '.join(weights)}."] * self.scores
             notes += [f"Truth: {used.pop()}."] if len(used) == 1 else []
-        notes += [f"{look.projection.title} projection."] * (look.projection != EQUIRECTANGULAR)
+        return notes + self._on_look(panels)
+
+    def _on_look(self, panels: list[Panel]) -> list[str]:
+        look = self.look
+        notes = [f"{look.projection.title} projection."] * (look.projection != EQUIRECTANGULAR)
         if look.graticule:
             frames = (look.projection.frame(panel.surface) for panel in panels)
             steps = " or ".join(f"{step:g}°" for step in dict.fromkeys(map(graticule_step, frames)))
             notes.append(f"Lines every {steps}.")
         return notes
+
+
+def _check_panels(count: int) -> None:
+    if count > MOST_PANELS:
+        raise InputError(f"A figure shows up to {MOST_PANELS} maps, not {count}. Name fewer.")
+
+
+def _zone_chart(found: ZoneScores, title: str, width: int | None) -> Figure:
+    maps = [(item.title, own) for item, own in found.rows.items()]
+    note = f"{found.caption} Lines are 95% intervals. {ON_INTERVALS}"
+    return draw_zone_chart(maps, found.measures, found.zones.is_ordered, note, title, width)
 
 
 def _truth_panel(selection: Selection, item: Item, view: View) -> Panel:

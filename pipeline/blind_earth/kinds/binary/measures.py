@@ -36,6 +36,14 @@ def _has_finer_odds(bands: Bands) -> bool:
     return bool((close | np.isnan(bands["probability"])).all())
 
 
+def debiased_share(places: Integers, truth: Mask, weights: Floats) -> Floats:
+    """How far each site has the first label once the map is debiased, from the scores' `levels`.
+
+    Sites that tie at the cut have it in part.
+    """
+    return np.asarray(debiased_calls(*by_class(places, truth, weights))[places])
+
+
 def debiased_probability(log_odds: Floats, truth: Mask, weights: Floats) -> tuple[Floats, float]:
     """With one constant added to all log-odds, so that as much of the weight is above one half
     as is truly inside. Also returns the share of the weight that ties at the cut."""

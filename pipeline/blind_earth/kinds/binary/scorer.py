@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -11,23 +11,27 @@ import numpy as np
 
 from blind_earth.answers.labels import listed
 from blind_earth.geography.natural_earth import zone_names
-from blind_earth.grid import Bands, Grid, Mask, Values
+from blind_earth.grid import Bands, Grid, Integers, Mask, Values
 from blind_earth.kinds.binary.artefacts import artefacts
 from blind_earth.kinds.binary.kind import Binary
 from blind_earth.kinds.binary.meanings import LAND, WATER, is_reversed, meanings
 from blind_earth.kinds.binary.measures import (
+    Baseline,
     baselines,
     debiased_probability,
+    debiased_share,
     finite_log_odds,
     order_of,
 )
 from blind_earth.kinds.binary.tables import SHORES, key_of
 from blind_earth.kinds.interface.kind import AnswerKind
-from blind_earth.kinds.interface.scorer import Scorer
+from blind_earth.kinds.interface.scorer import Scorer, SiteScores
+from blind_earth.places import Layout
 from blind_earth.scoring import metrics, verdicts
-from blind_earth.scoring.layers import Layer, Legend
+from blind_earth.scoring.bootstrap import Bootstrap, Estimate
+from blind_earth.scoring.layers import DEBIASED_OUTCOMES, Layer, Legend
 from blind_earth.scoring.metrics import group_means, mean
-from blind_earth.scoring.rows import Row
+from blind_earth.scoring.rows import ACCURACY, DEBIASED, Measure, Row
 from blind_earth.scoring.sites import Sites, spread
 from blind_earth.scoring.truth import (
     NO_TRUTH,
@@ -122,7 +126,10 @@ class BinaryScorer(Scorer[Binary]):
         earned, places = metrics.credit(probability, real), metrics.levels(order_of(bands)[known])
         accuracy, auc = bootstrap.mean(earned), bootstrap.auc(places, real)
         share, true_share = mean(metrics.calls(probability), weights), mean(real, weights)
-        constant, hemispheres, latitude = rivals = baselines(sites, real, self.kind.labels[1])
+        rivals = _baselines(
+            truth, sites.grid, np.packbits(sites.cells).tobytes(), self.kind.labels[1]
+        )
+        constant, hemispheres, latitude = rivals
         aucs = {one.name: one.auc for one in rivals}
         first, second = self.kind.labels
         overrated = (
@@ -147,7 +154,8 @@ class BinaryScorer(Scorer[Binary]):
             "baseline_hemispheres_auc": hemispheres.auc.value,
             "baseline_latitude": latitude.accuracy.value,
             "baseline_latitude_auc": latitude.auc.value,
-            **_accuracy_by_place(earned, truth, sites),
+            **_by_place(earned, ACCURACY, truth, sites),
+            **_by_place(_debiased_credit(places, real, weights), DEBIASED, truth, sites),
             **bootstrap.debiased(places, real).fields("accuracy_debiased"),
             "baseline_chance_debiased": constant.debiased,
             "baseline_hemispheres_debiased": hemispheres.debiased,
@@ -159,25 +167,44 @@ class BinaryScorer(Scorer[Binary]):
             **({"subject": LAND} if truth.is_natural_earth else {}),
         }
 
+    def site_scores(self, bands: Bands, truth: Truth, sites: Sites) -> SiteScores:
+        known = ~np.isnan(bands["probability"] + truth.on(sites))
+        real, probability = truth.on(sites)[known] == 1, bands["probability"][known]
+        places = metrics.levels(order_of(bands)[known])
+        debiased = _debiased_credit(places, real, sites[known].weights)
+
+        def estimates(at: Integers, bootstrap: Bootstrap) -> dict[str, Estimate]:
+            return {
+                DEBIASED.key: bootstrap.mean(debiased[at]),
+                ACCURACY.key: bootstrap.mean(metrics.credit(probability[at], real[at])),
+                "auc": bootstrap.auc(metrics.levels(places[at]), real[at]),
+                "brier": bootstrap.mean((probability[at].astype(float) - real[at]) ** 2),
+            }
+
+        return SiteScores(known, estimates)
+
     def layers(self, bands: Bands, truth: Truth, sites: Sites) -> list[Layer]:
         if not truth.exists:
             return []
         labels, real = self.kind.labels, truth.on(sites) == 1
         probability = np.where(np.isnan(truth.on(sites)), np.nan, bands["probability"])
-        outcomes, classes = self._outcomes(probability, real)
-        label, ends = f"P({labels[0]}) minus truth", (classes[2], classes[3])
-        signed = Legend(ramp="diverging", label=label, low=-1, high=1, ends=ends)
-        named = Legend(ramp="classes", label="Outcome", classes=classes)
-
         known = ~np.isnan(probability)
         odds, weights = finite_log_odds(bands)[known], sites[known].weights
         shifted, tied = debiased_probability(odds, real[known], weights)
         debiased = Legend(label=f"Debiased P({labels[0]})", ends=labels[::-1], centre=0.5)
         note = f"{tied:.0%} ties at the cut, and shows the share of it that counts as {labels[0]}"
         said = note if tied >= _MANY_TIES else None
+
+        called = debiased_share(metrics.levels(odds), real[known], weights)
+        # The cut splits a cell of nearly every map, which is worth no entry in the legend.
+        called = np.where(called % 1, 0.5, called) if said else called > 0.5
+        both, classes = self._outcomes(np.stack([probability, spread(called, known)]), real)
+        label, ends = f"P({labels[0]}) minus truth", (classes[2], classes[3])
+        signed = Legend(ramp="diverging", label=label, low=-1, high=1, ends=ends)
+        named = Legend(ramp="classes", label="Outcome", classes=classes)
         return [
             Layer("error", probability - real, signed, self.kind.tags),
-            Layer("outcomes", outcomes, named, self.kind.tags),
+            Layer("outcomes", both[0], named, self.kind.tags, None, {DEBIASED_OUTCOMES: both[1]}),
             Layer("debiased", spread(shifted, known), debiased, self.kind.tags, said),
         ]
 
@@ -211,7 +238,23 @@ def _sampled_truth(source: TruthSource, sampler: Sampler, numbers: Values) -> Tr
     return Truth(source.key, source.sides, source.description, {"truth": find}, source)
 
 
-def _accuracy_by_place(earned: Values, truth: Truth, sites: Sites) -> dict[str, float]:
+@lru_cache(maxsize=2)
+def _baselines(truth: Truth, grid: Layout, cells: bytes, outside: str) -> list[Baseline]:
+    """Maps that were answered at the same sites share them. `cells` are packed bits."""
+    chosen = np.unpackbits(np.frombuffer(cells, np.uint8), count=grid.size).view(bool)
+    sites = Sites(grid, chosen.reshape(grid.shape))
+    return baselines(sites, truth.on(sites) == 1, outside)
+
+
+def _debiased_credit(places: Integers, real: Mask, weights: Values) -> Values:
+    """NaN where the truth has one answer, as any map would then be right."""
+    if real.all() or not real.any():
+        return np.full(len(real), np.nan)
+    called = debiased_share(places, real, weights)
+    return np.where(real, called, 1 - called)
+
+
+def _by_place(earned: Values, measure: Measure, truth: Truth, sites: Sites) -> dict[str, float]:
     """A continent counts its land cells, and an ocean its water cells. NaN where there are none."""
     fraction, weights, zones = truth.on(sites, "land_fraction"), sites.weights, zone_names()
     shore = (fraction == 1) + np.uint8(2) * (fraction == 0)
@@ -223,4 +266,4 @@ def _accuracy_by_place(earned: Values, truth: Truth, sites: Sites) -> dict[str, 
     if truth.is_natural_earth:
         by_zone = group_means(earned, truth.on(sites, "zone"), weights, len(zones) + 1)[1:]
     found.update(zip(zones, by_zone, strict=True))
-    return {key_of(place): float(accuracy) for place, accuracy in found.items()}
+    return {key_of(place, measure): float(accuracy) for place, accuracy in found.items()}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from typing import ClassVar
 
 from blind_earth.geography.natural_earth import names, zone_names
@@ -30,8 +31,8 @@ _ARTEFACTS = {
 }
 
 
-def key_of(place: str) -> str:
-    return f"accuracy_{place.lower().replace(' ', '_')}"
+def key_of(place: str, measure: Measure = ACCURACY) -> str:
+    return f"{measure.key}_{place.lower().replace(' ', '_')}"
 
 
 class BinaryTables(ScoreTables):
@@ -54,7 +55,7 @@ class BinaryTables(ScoreTables):
             *("baseline_hemispheres", "baseline_hemispheres_auc", "baseline_hemispheres_debiased"),
             *("baseline_latitude", "baseline_latitude_auc", "baseline_latitude_debiased"),
             *_ARTEFACTS.values(),
-            *map(key_of, (*SHORES, *zone_names())),
+            *(key_of(at, one) for one in (ACCURACY, DEBIASED) for at in (*SHORES, *zone_names())),
         ),
         float | None,
     )
@@ -64,6 +65,9 @@ class BinaryTables(ScoreTables):
 
     def swept_measures(self, row: ScoreRow) -> list[Measure]:
         return [ACCURACY, AUC]
+
+    def zone_measures(self, row: ScoreRow) -> list[Measure]:
+        return [DEBIASED, ACCURACY, AUC]
 
     def more_measures(self, row: ScoreRow) -> list[Measure]:
         says = Measure("land_share", f"Says {self.caption(row)}", ".1%")
@@ -80,11 +84,13 @@ class BinaryTables(ScoreTables):
         }
 
     def details(self, rows: Sequence[ScoreRow]) -> Iterator[TextTable]:
-        for heading, places in (
-            ("Accuracy on land", [*names("continents"), "Interior", "Coast"]),
-            ("Accuracy on water", [*names("oceans"), "Open water"]),
-        ):
-            yield _table(heading, rows, {_short(one): key_of(one) for one in places}, percent)
+        sides = {
+            "land": [*names("continents"), "Interior", "Coast"],
+            "water": [*names("oceans"), "Open water"],
+        }
+        for measure, (side, places) in product((DEBIASED, ACCURACY), sides.items()):
+            fields = {_short(one): key_of(one, measure) for one in places}
+            yield _table(f"{measure.heading} on {side}", rows, fields, percent)
         yield _table("Artefacts", rows, _ARTEFACTS, decimal)
 
 

@@ -61,18 +61,19 @@ class ScoredCells:
         return np.asarray(self.calls[self.groups, self.truth])
 
     def estimates(self) -> dict[str, Estimate]:
-        mean = self.sites.bootstrap.mean
-        found = {
-            "accuracy": mean(self.right),
-            "accuracy_top3": mean(
-                measures.among_first(3, self.probabilities[self.groups], self.truth)
-            ),
+        return {key: self.sites.bootstrap.mean(one) for key, one in self.by_cell().items()}
+
+    def by_cell(self) -> dict[str, Values]:
+        """What each measure is the mean of."""
+        found: dict[str, Values] = {
+            "accuracy": self.right,
+            "accuracy_top3": measures.among_first(3, self.probabilities[self.groups], self.truth),
         }
         # With one label true everywhere, any map would be right.
         if (self.true_shares > 0).sum() > 1:
-            found["accuracy_debiased"] = mean(self.debiased[1][self.groups, self.truth].round(6))
+            found["accuracy_debiased"] = self.debiased[1][self.groups, self.truth].round(6)
         if self.distances is not None:
-            found["distance_km"] = mean(self.distances)
+            found["distance_km"] = self.distances
         return found
 
     @cached_property

@@ -15,12 +15,12 @@ from blind_earth.kinds.choice import measures
 from blind_earth.kinds.choice.kind import Choice
 from blind_earth.kinds.choice.questions import CONTINENT_OR_OCEAN
 from blind_earth.kinds.choice.scored_cells import ScoredCells, answers_layer, true_places
-from blind_earth.kinds.interface.scorer import Scorer
+from blind_earth.kinds.interface.scorer import Scorer, SiteScores
 from blind_earth.kinds.interface.tables import baseline_key
 from blind_earth.places import Layout
 from blind_earth.scoring import verdicts
 from blind_earth.scoring.bootstrap import Estimate
-from blind_earth.scoring.layers import Layer, Legend
+from blind_earth.scoring.layers import DEBIASED_OUTCOMES, Layer, Legend
 from blind_earth.scoring.metrics import mean
 from blind_earth.scoring.rows import Row, without_nan
 from blind_earth.scoring.sites import Sites, spread
@@ -105,6 +105,13 @@ class ChoiceScorer(Scorer[Choice]):
             "confusions": _confusions(scored),
         }
 
+    def site_scores(self, bands: Bands, truth: Truth, sites: Sites) -> SiteScores:
+        scored = self._scored(bands, truth, sites)
+        each = {"accuracy_debiased": np.full(len(scored.truth), np.nan)} | scored.by_cell()
+        return SiteScores(
+            scored.chosen, lambda at, bootstrap: {k: bootstrap.mean(v[at]) for k, v in each.items()}
+        )
+
     def layers(self, bands: Bands, truth: Truth, sites: Sites) -> list[Layer]:
         scored, labels, land = (
             self._scored(bands, truth, sites),
@@ -114,17 +121,19 @@ class ChoiceScorer(Scorer[Choice]):
         found = [] if land is None else [Layer("land", land, Legend(), _LAND_OR_WATER.tags)]
         if not scored.chosen.any():
             return found
-        near = measures.among_first(3, scored.probabilities, scored.truth) > 0.5
-        outcomes = np.where(scored.right > 0.5, 1, np.where(near, 2, 3))
         error = 1 - measures.at_truth(scored.probabilities, scored.truth)
         known = ~np.isnan(bands["answer"])
         shifted = measures.shifted(self.kind.stacked(bands)[:, known].T, scored.debiased[0]).T
+        outcomes, unbiased = (
+            spread(_outcomes(one, scored.truth), scored.chosen)
+            for one in (scored.probabilities, shifted[:, scored.chosen[known]].T)
+        )
         missed = Legend(ramp="sequential", label="1 minus P(the truth)")
         named = Legend(ramp="classes", label="Outcome", classes=OUTCOMES)
         return [
             *found,
             Layer("error", spread(error, scored.chosen), missed, self.kind.tags),
-            Layer("outcomes", spread(outcomes, scored.chosen), named, self.kind.tags),
+            Layer("outcomes", outcomes, named, self.kind.tags, None, {DEBIASED_OUTCOMES: unbiased}),
             answers_layer("debiased", labels, spread(shifted, known), "Debiased answer"),
         ]
 
@@ -141,6 +150,11 @@ class ChoiceScorer(Scorer[Choice]):
 
 
 PROVIDES = ChoiceScorer
+
+
+def _outcomes(probabilities: Values, truth: Values) -> Values:
+    right, near = (measures.among_first(count, probabilities, truth) > 0.5 for count in (1, 3))
+    return np.where(right, 1, np.where(near, 2, 3))
 
 
 def _from_natural_earth(chosen: TruthSource, names: tuple[str, ...]) -> Truth | None:

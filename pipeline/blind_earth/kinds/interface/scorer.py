@@ -1,17 +1,28 @@
 """What a kind of answer provides for setting a map against the truth."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from blind_earth.grid import Bands, Grid
+from blind_earth.grid import Bands, Grid, Integers, Mask
 from blind_earth.kinds.interface.kind import AnswerKind
+from blind_earth.scoring.bootstrap import Bootstrap, Estimate
 from blind_earth.scoring.layers import Layer
 from blind_earth.scoring.rows import Row
 from blind_earth.scoring.sites import Sites
 from blind_earth.scoring.truth import Truth, TruthSource
 
 Kind = TypeVar("Kind", bound=AnswerKind)
+
+
+class SiteScores(NamedTuple):
+    """A map that was debiased over all its sites, and can be scored on any part of them."""
+
+    chosen: Mask
+    """The sites that have an answer and a truth."""
+    estimates: Callable[[Integers, Bootstrap], dict[str, Estimate]]
+    """From the places of some among the chosen, and their resamples."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,10 @@ class Scorer(ABC, Generic[Kind]):
     @abstractmethod
     def score(self, bands: Bands, truth: Truth, sites: Sites, coverage: float) -> Row:
         """Its `ScoreTables.fields`, and the verdicts. It may add `notes` and `unranked`."""
+
+    @abstractmethod
+    def site_scores(self, bands: Bands, truth: Truth, sites: Sites) -> SiteScores:
+        """For a map that `score` could score. It gives `ScoreTables.zone_measures`, or more."""
 
     def patterns(self, bands: Bands, grid: Grid) -> Row:
         """Any fields that need each cell's neighbours, and no truth."""

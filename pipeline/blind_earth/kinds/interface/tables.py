@@ -27,6 +27,10 @@ class ScoreTables(ABC):
         """Those that a sweep follows over the wordings."""
         return self.measures(row)
 
+    def zone_measures(self, row: ScoreRow) -> list[Measure]:
+        """Those of the zones of the map with this row. Every zone can have the first."""
+        return self.measures(row)
+
     def more_measures(self, row: ScoreRow) -> list[Measure]:
         return []
 

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from blind_earth.grid import Bands, Floats, Mask
-from blind_earth.kinds.interface.scorer import Scorer
+from blind_earth.grid import Bands, Floats, Integers, Mask
+from blind_earth.kinds.interface.scorer import Scorer, SiteScores
 from blind_earth.kinds.interface.tables import baseline_key
 from blind_earth.kinds.number.kind import Number
 from blind_earth.kinds.number.measures import debiased, estimates
 from blind_earth.kinds.number.questions import ELEVATION
 from blind_earth.scoring import verdicts
-from blind_earth.scoring.bootstrap import Estimate
+from blind_earth.scoring.bootstrap import Bootstrap, Estimate
 from blind_earth.scoring.layers import Layer, Legend, legend_top
 from blind_earth.scoring.metrics import group_medians, mean, quantiles
 from blind_earth.scoring.rows import Row, form_for
@@ -63,7 +63,7 @@ class NumberScorer(Scorer[Number]):
         bootstrap, median = sites.bootstrap, float(quantiles(real, sites.weights, 0.5))
         squares, constant = bootstrap.mean((said - real) ** 2), bootstrap.mean(abs(median - real))
         ours = estimates(said, real, bootstrap) | {
-            "rmse": Estimate(math.sqrt(squares.value), np.sqrt(squares.resampled)),
+            "rmse": squares.root(),
             "bias": bootstrap.mean(said - real),
         }
         if bands.keys() >= {"q10", "q90"}:
@@ -86,6 +86,21 @@ class NumberScorer(Scorer[Number]):
                 "notes": notes,
             }
         )
+
+    def site_scores(self, bands: Bands, truth: Truth, sites: Sites) -> SiteScores:
+        chosen, said, real = self._scored(bands, truth, sites)
+        left, error = debiased(said, real, sites[chosen].weights) - real, said - real
+
+        def within(at: Integers, bootstrap: Bootstrap) -> dict[str, Estimate]:
+            return {
+                "mae_debiased": bootstrap.mean(abs(left[at])),
+                "mae": bootstrap.mean(abs(error[at])),
+                "rmse": bootstrap.mean(error[at] ** 2).root(),
+                "bias": bootstrap.mean(error[at]),
+                "rank_correlation": bootstrap.rank_correlation(said[at], real[at]),
+            }
+
+        return SiteScores(chosen, within)
 
     def layers(self, bands: Bands, truth: Truth, sites: Sites) -> list[Layer]:
         kind, (chosen, said, real) = self.kind, self._scored(bands, truth, sites)

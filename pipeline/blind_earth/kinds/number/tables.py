@@ -41,6 +41,9 @@ class NumberTables(ScoreTables):
     def swept_measures(self, row: ScoreRow) -> list[Measure]:
         return self.measures(row)[::2]
 
+    def zone_measures(self, row: ScoreRow) -> list[Measure]:
+        return [*self.measures(row)[1:], _error(row, "bias", "Bias"), RANK]
+
     def more_measures(self, row: ScoreRow) -> list[Measure]:
         return [_error(row, "rmse", "RMSE"), _error(row, "bias", "Bias"), WITHIN]
 

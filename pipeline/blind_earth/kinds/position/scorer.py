@@ -5,7 +5,7 @@ import numpy as np
 from blind_earth.geography import natural_earth
 from blind_earth.geography.sphere import great_circle_km
 from blind_earth.grid import MICRO, Bands, Floats
-from blind_earth.kinds.interface.scorer import Scorer
+from blind_earth.kinds.interface.scorer import Scorer, SiteScores
 from blind_earth.kinds.interface.tables import baseline_key
 from blind_earth.kinds.position.kind import LAT, LON, Position
 from blind_earth.places import Places
@@ -59,6 +59,11 @@ class PositionScorer(Scorer[Position]):
             rivals["the country alone"] = -country[MEDIAN]
         no_verdict = verdicts.why_no_verdict(coverage, len(lat) > 1)
         return row | {"verdict_shape": no_verdict or verdicts.on_shape(-ours[MEDIAN], rivals)}
+
+    def site_scores(self, bands: Bands, truth: Truth, sites: Sites) -> SiteScores:
+        known = ~np.isnan(bands[LAT])
+        km = km_off(bands[LAT][known], bands[LON][known], sites[known])
+        return SiteScores(known, lambda at, bootstrap: estimates(km[at], bootstrap))
 
     def layers(self, bands: Bands, truth: Truth, sites: Sites) -> list[Layer]:
         legend = Legend(ramp="sequential", label="Distance from the truth (km)", high=FAR_KM)

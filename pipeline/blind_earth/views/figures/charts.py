@@ -28,11 +28,11 @@ from blind_earth.views.figures.fonts import font_for, wrap
 from blind_earth.views.figures.style import DPI, INK, MUTED, RULE, StyledFigure, style
 from blind_earth.views.series import Series
 
-_WIDTH, _HEIGHT, _SMALL, _TEXT, _TITLE = 2240, 1000, 25, 30, 38
+WIDTH, _HEIGHT, _SMALL, TEXT, TITLE = 2240, 1000, 25, 30, 38
 """In pixels."""
 _DASHES = ("--", "-.", ":")
 _AXIS_TITLES = {"params": "Parameters", "checkpoint": "Checkpoint"}
-_MARKERS = "osD^vP<X>"
+MARKERS = "osD^vP<X>"
 _LEGEND_COLUMNS = 4
 
 
@@ -47,23 +47,23 @@ def draw_chart(
     rows: list[list[Any]] = [[scores[item.raster.name] for item in one.maps] for one in series]
     # The baselines of the finest grid, as they differ a little from grid to grid.
     finest = min((row for line in rows for row in line), key=lambda row: row["step"] or 360)
-    tables, width = tables_of(finest), width or _WIDTH
-    baselines, columns = tables.baselines(finest), max(1, round(_LEGEND_COLUMNS * width / _WIDTH))
+    tables, width = tables_of(finest), width or WIDTH
+    baselines, columns = tables.baselines(finest), max(1, round(_LEGEND_COLUMNS * width / WIDTH))
     scope = f"{finest['truth']}, over {region_text(finest['region'])}"
     if finest["step"] and len({row["step"] for line in rows for row in line}) > 1:
         scope += f". The baselines are those of the {finest['step']:g}° grid"
     note = f"{weighting(finest).capitalize()}, with 95% intervals. Truth: {scope}."
-    foot = wrap(note, width - 80, _TEXT, 6)
+    foot = wrap(note, width - 80, TEXT, 6)
     legend_rows = -(-(len(series) + len(baselines)) // columns) + max(len(foot) - 2, 0)
     # In a journal's column, one lies under the other.
-    is_narrow = width < 0.6 * _WIDTH
-    height = _HEIGHT * (1.4 if is_narrow else width / _WIDTH)
-    height += 1.6 * _TEXT * legend_rows + 2 * _TITLE * bool(title)
+    is_narrow = width < 0.6 * WIDTH
+    height = _HEIGHT * (1.4 if is_narrow else width / WIDTH)
+    height += 1.6 * TEXT * legend_rows + 2 * TITLE * bool(title)
     figure = StyledFigure(((width + 0.01) / DPI, height / DPI), dpi=DPI, layout="constrained")
     panels, levels = figure.subplots(*(2, 1) if is_narrow else (1, 2)), {}
     for axes, shown in zip(panels, tables.measures(finest), strict=False):
         measure, name = shown.key, shown.title
-        looks = zip(cycle(DISTINCT), cycle(_MARKERS))
+        looks = zip(cycle(DISTINCT), cycle(MARKERS))
         handles = [
             _line(axes, one, own, measure, shift, *look)
             for one, own, shift, look in zip(series, rows, _shifts(series), looks, strict=False)
@@ -73,7 +73,7 @@ def draw_chart(
                 is_least = rival == list(baselines)[-1] and tables.least_in_charts
                 line = axes.axhline(level, color=MUTED, ls=dashes, lw=0.7, zorder=1)
                 levels[is_least or rival] = line
-        axes.set_title(name, loc="left", font=font_for(name, _TEXT + 3, bold=True), color=INK)
+        axes.set_title(name, loc="left", font=font_for(name, TEXT + 3, bold=True), color=INK)
         _dress(axes, series[0].against, sorted({n for one in series for n in one.numbers}))
         if shown.lower_is_better:
             axes.set_ylim(bottom=0, top=axes.get_ylim()[1] * 1.03)
@@ -86,7 +86,21 @@ def draw_chart(
             axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
 
     names, handles = [*(one.title for one in series), *levels], [*handles, *levels.values()]
-    wrapped = [wrap(name, width / columns - 4 * _TEXT, _TEXT, 2) for name in names]
+    add_words(figure, handles, names, columns, foot, title, width)
+    return figure
+
+
+def add_words(
+    figure: Figure,
+    handles: list[Any],
+    names: list[str],
+    columns: int,
+    foot: list[str],
+    title: str,
+    width: int,
+) -> None:
+    """The legend under the lines of `foot`, and the title."""
+    wrapped = [wrap(name, width / columns - 4 * TEXT, TEXT, 2) for name in names]
     # Named afterwards, as matplotlib 3.9 skips labels that begin with an underscore.
     legend = figure.legend(
         handles,
@@ -94,15 +108,14 @@ def draw_chart(
         loc="outside lower center",
         ncols=columns,
         frameon=False,
-        prop=font_for("", _TEXT),
+        prop=font_for("", TEXT),
     )
     for text, lines in zip(legend.get_texts(), wrapped, strict=True):
-        text.set(text="\n".join(lines), font=font_for("".join(lines), _TEXT), color=INK)
-    legend.set_title("\n".join(foot), font_for(note, _TEXT))
+        text.set(text="\n".join(lines), font=font_for("".join(lines), TEXT), color=INK)
+    legend.set_title("\n".join(foot), font_for("".join(foot), TEXT))
     legend.get_title().set_color(MUTED)
-    if heading := wrap(title, width - 80, _TITLE, bold=True):
-        figure.suptitle(heading[0], font=font_for(title, _TITLE, bold=True), color=INK)
-    return figure
+    if heading := wrap(title, width - 80, TITLE, bold=True):
+        figure.suptitle(heading[0], font=font_for(title, TITLE, bold=True), color=INK)
 
 
 def _shifts(series: Sequence[Series]) -> list[float]:
@@ -131,7 +144,7 @@ def _line(
     for one in [*shifted, line] if shifted else ():
         one.set_transform(axes.transData + moved)
     for number, height, words in zip(numbers, value, series.departures, strict=True):
-        for text in wrap(words, _WIDTH / 6, _SMALL):
+        for text in wrap(words, WIDTH / 6, _SMALL):
             side = "right" if number == numbers[-1] else "left"
             offset, font = (4 if side == "left" else -4, -8), font_for(text, _SMALL)
             label = axes.annotate(text, (number, height), offset, textcoords="offset points")
@@ -157,7 +170,7 @@ def _dress(axes: Axes, against: Against, numbers: list[float]) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=numbers[-1] >= 5, min_n_ticks=1))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda at, _: number_text(against, at)))
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.set_xlabel(_AXIS_TITLES[against], font=font_for("", _TEXT), color=INK)
-    axes.tick_params(color=RULE, labelcolor=INK, labelsize=font_for("", _TEXT).get_size())
+    axes.set_xlabel(_AXIS_TITLES[against], font=font_for("", TEXT), color=INK)
+    axes.tick_params(color=RULE, labelcolor=INK, labelsize=font_for("", TEXT).get_size())
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[:].set_color(RULE)

@@ -1,0 +1,85 @@
+"""The scores by zone that an atlas keeps. They hold while their map's own row of scores does."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from blind_earth.analysis.score_rows import blank_row
+from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.table_files import read_table, write_table
+from blind_earth.kinds.registry import tables_of
+from blind_earth.scoring.rows import Measure, Row, ScoreRow
+
+_TEXTS = ("name", "by", "zone", "truth_id", "cells_sha256")
+
+
+def stored_zones(atlas: Atlas) -> list[Row]:
+    """They may come from someone else's atlas, so those that are not sound are left out."""
+    known = blank_row().keys() | _TEXTS
+    return [
+        row
+        for row in read_table(atlas.analysis / "zones", (*_TEXTS, "cells"))
+        if row.keys() <= known and isinstance(row["cells"], int)
+        if all(_is_sound(key, value) for key, value in row.items())
+    ]
+
+
+def _is_sound(key: str, value: object) -> bool:
+    if key in _TEXTS:
+        return isinstance(value, str)
+    return value is None or (isinstance(value, int | float) and abs(value) < 1e300)
+
+
+def zones_now(rows: Iterable[Row], scores: Iterable[ScoreRow]) -> list[Row]:
+    """Those of maps that have the same cells and truth as then."""
+    present = set(map(_identity, scores))
+    return [row for row in rows if _identity(row) in present]
+
+
+def _identity(row: Row) -> tuple[str, ...]:
+    return row["name"], row["truth_id"], row["cells_sha256"]
+
+
+def follow_zones(atlas: Atlas, scores: Sequence[ScoreRow], names: Mapping[str, str | None]) -> None:
+    """`scores` have the new `names` already."""
+    stored = stored_zones(atlas)
+    moved = (row | {"name": names.get(row["name"], row["name"])} for row in stored)
+    if (rows := zones_now(moved, scores)) != stored:
+        write_table(atlas.analysis / "zones", rows)
+
+
+def write_zones(atlas: Atlas, by: str, fresh: Mapping[str, Sequence[Row]]) -> None:
+    """In place of what those maps have by the same zones."""
+    kept = [row for row in stored_zones(atlas) if not (row["by"] == by and row["name"] in fresh)]
+    write_table(atlas.analysis / "zones", [*kept, *(row for own in fresh.values() for row in own)])
+
+
+def copy_zones(
+    source: Atlas, atlas: Atlas, scores: Sequence[ScoreRow], names: Mapping[str, str]
+) -> None:
+    """Take over those that we lack. `names` are ours for the source's maps."""
+    ours = stored_zones(atlas)
+    known = {(row["name"], row["by"]) for row in ours}
+    offered = zones_now(
+        (row | {"name": names.get(row["name"])} for row in stored_zones(source)), scores
+    )
+    if added := [row for row in offered if (row["name"], row["by"]) not in known]:
+        write_table(atlas.analysis / "zones", [*ours, *added])
+
+
+def by_map(rows: Iterable[Row]) -> dict[str, dict[str, Row]]:
+    """Rows of one set of zones, by the map's name and then the zone's."""
+    found: dict[str, dict[str, Row]] = {}
+    for row in rows:
+        found.setdefault(row["name"], {})[row["zone"]] = row
+    return found
+
+
+def zone_order(each: Iterable[Mapping[str, Row]]) -> list[str]:
+    """The zones of some maps, in the order of the map that has most."""
+    return list(dict.fromkeys(zone for own in sorted(each, key=len, reverse=True) for zone in own))
+
+
+def filled_measures(score: ScoreRow, each: Iterable[Mapping[str, Row]]) -> list[Measure]:
+    """Those that some zone has. `score` is the row of one of the maps."""
+    rows = [row for own in each for row in own.values()]
+    measures = tables_of(score).zone_measures(score)
+    return [one for one in measures if any(row.get(one.key) is not None for row in rows)]
