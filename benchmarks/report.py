@@ -1,6 +1,6 @@
 """What the views cost in a growing atlas, against one `import --no-report` of a 2° map.
 
-    python -m benchmarks.report [--maps 50] [--places 100000]
+    python -m benchmarks.report [--maps 50] [--places 100000] [--labels 200]
 
 The maps are pure noise, which compresses worst. They form series of five. Times are of whole
 commands, start-up included.
@@ -17,8 +17,10 @@ import numpy as np
 
 from benchmarks.processor import processor
 from blind_earth.atlas.folder import Atlas
+from blind_earth.geography import natural_earth
 from blind_earth.geography.built_in_places import built_in_places
 from blind_earth.grid import MICRO, Grid
+from blind_earth.kinds.choice.kind import answer_bands
 from blind_earth.kinds.registry import fields_of
 from blind_earth.spec.question import Question
 from tests.support.painted import noise, paint_map, paint_values
@@ -90,15 +92,44 @@ def places(folder: Path, count: int) -> None:
     print(f"  the largest process so far: {peak:.0f} MB")
 
 
+def paint_countries(atlas: Atlas, count: int) -> None:
+    """A map at 4° whose labels are the largest countries. It knows them a little."""
+    grid, names = Grid.from_bbox(step=4), natural_earth.names("countries")
+    true = natural_earth.countries(grid, natural_earth.land(grid)).ravel().astype(int) - 1
+    largest = np.argsort(-np.bincount(true[true >= 0], minlength=len(names)), kind="stable")[:count]
+    odds = np.exp(
+        np.random.default_rng(0).normal(0, 2, (count, grid.size)) + 4 * (largest[:, None] == true)
+    )
+    question = Question(
+        prompt="Which country is at {coordinates}?", labels=[names[at] for at in largest]
+    )
+    bands = answer_bands(question.labels, odds / odds.sum(axis=0))
+    paint_values(
+        atlas, "countries", question, grid, {k: v.reshape(grid.shape) for k, v in bands.items()}
+    )
+
+
+def labels(folder: Path, count: int) -> None:
+    seconds = []
+    for some in (count // 10, count):
+        paint_countries(atlas := Atlas(folder / f"labels-{some}"), some)
+        seconds.append(timed("score", atlas.root))
+        print(f"Scoring {some} labels, with the views: {seconds[-1]:.1f} s")
+    print(f"  {seconds[1] / seconds[0]:.1f} times (target: 10)")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--maps", type=int, default=50)
     parser.add_argument("--places", type=int, default=100_000)
+    parser.add_argument("--labels", type=int, default=200)
     sizes = parser.parse_args()
     print(processor())
     with tempfile.TemporaryDirectory() as folder:
         for count in (sizes.places // 10, sizes.places) if sizes.places else ():
             places(Path(folder), count)
+        if sizes.labels:
+            labels(Path(folder), sizes.labels)
         if sizes.maps:
             grids(Path(folder), sizes.maps)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from blind_earth.analysis.zone_rows import by_map, filled_measures, zone_order
+from blind_earth.analysis.zone_rows import by_map, filled_measures, most_cells, zone_order
 from blind_earth.analysis.zone_scores import ON_INTERVALS
 from blind_earth.scoring.rows import NONE, Measure, Row, ScoreRow, TextTable
 from blind_earth_flows.console import say, say_table
@@ -57,7 +57,7 @@ def _zones(each: _Each) -> list[str]:
 
 
 def _cells(each: _Each, zone: str) -> int:
-    return max(own[zone]["cells"] for _, own in each if zone in own)
+    return most_cells((own for _, own in each), zone)
 
 
 def _in_full(each: _Each, zones: Sequence[str], measures: Sequence[Measure]) -> TextTable:

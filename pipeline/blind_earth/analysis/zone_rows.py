@@ -78,6 +78,11 @@ def zone_order(each: Iterable[Mapping[str, Row]]) -> list[str]:
     return list(dict.fromkeys(zone for own in sorted(each, key=len, reverse=True) for zone in own))
 
 
+def most_cells(each: Iterable[Mapping[str, Row]], zone: str) -> int:
+    """In any of some maps."""
+    return int(max(own[zone]["cells"] for own in each if zone in own))
+
+
 def filled_measures(score: ScoreRow, each: Iterable[Mapping[str, Row]]) -> list[Measure]:
     """Those that some zone has. `score` is the row of one of the maps."""
     rows = [row for own in each for row in own.values()]

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from blind_earth.analysis.zone_rows import zone_order
+from blind_earth.analysis.zone_rows import most_cells, zone_order
 from blind_earth.errors import InputError
 from blind_earth.scoring.rows import Measure, Row
 from blind_earth.views.colours import DISTINCT
@@ -49,7 +49,9 @@ def draw_zone_chart(
         parts = [(first, zones[at : at + length]) for at in range(0, len(zones), length)]
     line = max(70, 30 + 15 * len(maps)) if is_few else min(24 + 5 * len(maps), 48)
     lines, columns = len(parts[0][1]), max(1, round(4 * width / WIDTH))
-    foot = wrap(note, width - 80, TEXT, 8)
+    foot = wrap(
+        note + " The brackets hold the number of its sites." * (not is_few), width - 80, TEXT, 8
+    )
     height = line * lines + 200 + 1.6 * TEXT * (-(-len(maps) // columns) + len(foot))
     size = (width + 0.01) / DPI, (height + 2 * TITLE * bool(title)) / DPI
     figure = StyledFigure(size, dpi=DPI, layout="constrained")
@@ -57,8 +59,9 @@ def draw_zone_chart(
     panels = figure.subplots(1, len(parts), sharex=is_shared, squeeze=False)[0]
     for at, (axes, (measure, shown)) in enumerate(zip(panels, parts, strict=True)):
         handles = _dots(axes, each, shown, measure, 3.6 if is_few else 2.4)
-        room = width / 3.5 if is_few else width / len(parts) / 2.2
-        _name_lines(axes, [] if at and is_few else shown, room, TEXT if is_few else _SMALL)
+        room = width / 3.5 if is_few else width / len(parts) / 2
+        names = shown if is_few else [f"{one} ({most_cells(each, one):,})" for one in shown]
+        _name_lines(axes, [] if at and is_few else names, room, TEXT if is_few else _SMALL)
         axes.set_ylim(lines - 0.5, -0.5)
         _dress(axes, measure, is_long=not is_few)
     add_words(figure, handles, [name for name, _ in maps], columns, foot, title, width)

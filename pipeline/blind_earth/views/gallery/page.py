@@ -10,6 +10,8 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from blind_earth._version import __version__
+from blind_earth.analysis.zone_rows import stored_zones, zones_now
+from blind_earth.analysis.zone_scores import ON_INTERVALS
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.own_files import found_path, is_own, write_beside
 from blind_earth.errors import InputError
@@ -21,7 +23,7 @@ from blind_earth.views.captions import facts, score_line, with_step
 from blind_earth.views.contents import Contents, Item, by_group, edition_of, edition_series
 from blind_earth.views.definitions import PLAIN, VIEWS
 from blind_earth.views.gallery.payload import Payload
-from blind_earth.views.gallery.tables import hints, score_tables
+from blind_earth.views.gallery.tables import hints, score_tables, zone_tables
 from blind_earth.views.series import ladders
 from blind_earth.views.surface import stride_for
 
@@ -74,6 +76,10 @@ def write_gallery(
         has_places=any("dots" in item for item in payload.items),
         hints=hints(latest.values()),
         tables=score_tables(latest, payload.items),
+        zone_tables=zone_tables(
+            latest, zones_now(stored_zones(atlas), latest.values()), payload.items
+        ),
+        on_zones=ON_INTERVALS,
         ranks_hidden_maps=len(latest) < len(contents.scores),
         labels=labels,
         sliders=_sliders(contents, payload),

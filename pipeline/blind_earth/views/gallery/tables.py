@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from blind_earth.analysis.ranking import MIN_CELLS, contests, region_text
+from blind_earth.analysis.zone_rows import by_map, filled_measures, most_cells, zone_order
 from blind_earth.kinds.registry import tables_of
 from blind_earth.scoring.rows import (
     COVERAGE,
     Measure,
+    Row,
     ScoreRow,
 )
 from blind_earth.scoring.truth import NO_TRUTH
@@ -36,6 +38,30 @@ def score_tables(scores: Mapping[str, ScoreRow], items: Sequence[Mapping[str, An
         if item["id"] in scores and scores[item["id"]]["truth"] != NO_TRUTH
     }
     return [_table(one, links) for one in contests(scores[name] for name in links)]
+
+
+def zone_tables(
+    scores: Mapping[str, ScoreRow], rows: Sequence[Row], items: Sequence[Mapping[str, Any]]
+) -> list[Any]:
+    """For each set of zones and of maps: a line for each zone, with the first of its measures."""
+    titles, tables = {item["id"]: item["title"] for item in items}, []
+    for by in dict.fromkeys(row["by"] for row in rows):
+        maps = by_map(row for row in rows if row["by"] == by)
+        for group in contests(scores[name] for name in maps.keys() & scores.keys() & titles.keys()):
+            each = [maps[row["name"]] for row in group]
+            for measure in filled_measures(group[0], each)[:1]:
+                caption = f"{measure.title} by {by}, against {group[0]['truth']}"
+                lines = [
+                    {
+                        "zone": one_line(zone),
+                        "cells": most_cells(each, zone),
+                        "figures": [_figures(own.get(zone, {}), [measure])[0] for own in each],
+                    }
+                    for zone in zone_order(each)
+                ]
+                columns = [measure._replace(heading=titles[row["name"]]) for row in group]
+                tables.append({"caption": one_line(caption), "columns": columns, "rows": lines})
+    return tables
 
 
 def _table(rows: list[ScoreRow], links: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
@@ -82,8 +108,8 @@ def _table(rows: list[ScoreRow], links: Mapping[str, Mapping[str, Any]]) -> dict
 def _figures(row: ScoreRow, measures: Sequence[Measure]) -> list[Any]:
     return [
         {
-            "value": row[one.key],
-            "text": one.text(row[one.key]),
+            "value": row.get(one.key),
+            "text": one.text(row.get(one.key)),
             "interval": [one.text(row.get(f"{one.key}_{end}")) for end in ("low", "high")],
         }
         for one in measures
