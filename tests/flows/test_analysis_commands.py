@@ -50,7 +50,7 @@ def test_a_bad_table_changes_nothing(cli):
 
 
 def test_the_table(cli, atlas):
-    done = cli("score", "atlas", "--no-report")
+    done = cli("score", "atlas", "--details", "--no-report")
     first, second = done.out.split("\n")[2:4]
     assert first.split()[:5] == ["perfect", "1", "1.000", "100.0%", "100.0%"]
     assert "above the baselines" in first and first.endswith("balanced")

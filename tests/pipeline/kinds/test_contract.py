@@ -17,6 +17,8 @@ from blind_earth.analysis.ranking import ranked
 from blind_earth.analysis.score import score_map
 from blind_earth.analysis.score_rows import blank_row, checked_row
 from blind_earth.analysis.truths import usual_truth
+from blind_earth.analysis.zone_scores import score_zones
+from blind_earth.analysis.zones import Zones
 from blind_earth.answers.records import Answers, Status
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.maps import Map
@@ -211,6 +213,19 @@ def test_any_choice_of_sites_is_scored_by_itself(kind, sites):
     ranking = tables.measures(whole)[0]
     assert ranking.merit(north_row[ranking.key]) == pytest.approx(merit(whole), abs=1e-3)
     assert ranking.merit(south_row[ranking.key]) < merit(whole) - 0.3
+
+
+def test_zones_add_up_to_the_whole_map(kind, sites):
+    one, truth = map_of(kind, sites, 0.4), usual_truth(kind)
+    whole, east = score_map(one, truth), (sites.points.lon > 0).reshape(sites.grid.shape)
+    (row,) = score_zones(one, truth, whole, Zones("", ["all"], lambda *_: 1 + 0 * east))
+    measures = tables_of(whole).zone_measures(whole)
+    assert row["cells"] == whole["answered"]
+    for key in (measure.key for measure in measures):
+        assert row[f"{key}_low"] <= row[key] == pytest.approx(whole[key], abs=1e-5)
+    halves = score_zones(one, truth, whole, Zones("", ["west", "east"], lambda *_: 1 + east))
+    low, high = sorted(half[measures[0].key] for half in halves)
+    assert low < row[measures[0].key] < high
 
 
 @pytest.mark.parametrize("case", CASES[:-1], indirect=True)
