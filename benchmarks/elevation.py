@@ -2,8 +2,9 @@
 
     python -m benchmarks.elevation [--model hf:NAME] [--rounds 3] [--cells 90] [--sampled 3]
 
-All are in the completion form, with one process for each core. `generate` gets the prompt's keys
-and values once for all its samples. The exact mean is that of a reading with 40 times the runs.
+All are in the completion form, with one process for each core. `generate` runs twice: as it is
+usually called, on one cell, and on copies of the prompt's keys and values. The exact mean is that
+of a reading with 40 times the runs.
 """
 
 import argparse
@@ -30,16 +31,17 @@ def means(points: Points, name: str, times: int = 1) -> list[float]:
     return [values[cell].mean() for cell in range(len(points))]
 
 
-def sampled_means(points: Points, name: str) -> list[float]:
+def sampled_means(points: Points, name: str, shares: bool) -> list[float]:
     import torch
 
     (network, tokenizer), found = plain(name), []
     torch.manual_seed(0)
     for point in points:
         prompt = tokenizer(ELEVATION.completion(*point), return_tensors="pt").input_ids
-        cache = network(prompt[:, :-1], logits_to_keep=1).past_key_values
-        cache.batch_repeat_interleave(SAMPLES)
-        prompts = prompt.expand(SAMPLES, -1)
+        prompts, cache = prompt.expand(SAMPLES, -1), None
+        if shares:
+            cache = network(prompt[:, :-1], logits_to_keep=1).past_key_values
+            cache.batch_repeat_interleave(SAMPLES)
         written = network.generate(
             prompts,
             attention_mask=torch.ones_like(prompts),
@@ -84,12 +86,12 @@ def main() -> None:
         cells = np.linspace(10, 170, given.sampled).astype(int)
         tiles = [row(next(rows))[cells] for _ in range(len(workers))]
         workers.warm(load, given.model)
-        sampled = workers.run(sampled_means, tiles, given.model)
+        usual = workers.rate(sampled_means, [tile[:1] for tile in tiles], given.model, False)
+        sampled = workers.run(sampled_means, tiles, given.model, True)
         read, exact = (workers.run(means, tiles, given.model, times) for times in (1, 40))
-    theirs = sum(given.sampled / seconds for seconds, _ in sampled)
-    print(
-        f"generate, {SAMPLES} samples: {theirs:.2f} cells a second, {ours / theirs:.1f} times as long"
-    )
+    shared = sum(given.sampled / seconds for seconds, _ in sampled)
+    for name, rate in (("generate", usual), ("generate, sharing the prompt", shared)):
+        print(f"{name}: {rate:.2f} cells a second, {ours / rate:.1f} times as long")
     for name, results in (("Blind Earth", read), ("generate", sampled)):
         errors = np.abs(np.subtract(*([one for _, one in each] for each in (results, exact))))
         print(f"{name}: the mean is off by {errors.mean():.0f} m, and {errors.max():.0f} at most")

@@ -76,10 +76,11 @@ def main() -> None:
         name: sum(len(some) / seconds for seconds, some in each) for name, each in results.items()
     }
     texts = {name: np.concatenate([some for _, some in each]) for name, each in results.items()}
+    ours = rates.pop("Blind Earth")
+    print(f"Blind Earth: {ours:.1f} towns a second")
     for name, rate in rates.items():
         same = (texts[name] == texts["Blind Earth"]).sum()
-        against = f", {rates['Blind Earth'] / rate:.1f} times as long, {same} of {places.size} replies the same"
-        print(f"{name}: {rate:.1f} towns a second{against * (name != 'Blind Earth')}")
+        print(f"{name}: {ours / rate:.1f} times as long, {same} of {places.size} replies the same")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ A text is held as its *shape*, in which every digit is 0, and its digits as one 
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -72,28 +73,32 @@ class Numerals:
         self._lengths = np.array([len(some) for some in digits])
         patterns = [re.sub("[0-9]", "0", text) for text in ordered]
         self._patterns, self._pattern_of = np.unique(np.array(patterns, str), return_inverse=True)
-        self._described: dict[str, tuple[float, ...]] = {}
+        # Most cells meet the same few shapes.
+        self._step, self._facts = lru_cache(64)(self._find_step), lru_cache(None)(self._find_facts)
 
     def after(self, shapes: Sequence[str]) -> Step:
         before, rows = np.unique(shapes, return_inverse=True)
+        step = self._step(tuple(before.tolist()))
+        return Step(step.shapes, step.which[rows], step.factor[rows], step.added[rows])
+
+    def _find_step(self, before: tuple[str, ...]) -> Step:
         joined = [[self._joined(shape, one) for one in self._patterns] for shape in before]
         found, which = np.unique(joined, return_inverse=True)
         which = which.reshape(len(before), -1)[:, self._pattern_of]
         counts = self.describe(found).digits[which] - self.describe(before).digits[:, None]
         taken = counts.clip(min=0)
         added = self._digits // 10.0 ** (self._lengths - taken)
-        return Step(found.tolist(), which[rows], 10.0 ** taken[rows], added[rows])
+        return Step(found.tolist(), which, 10.0**taken, added)
 
     def _joined(self, shape: str, pattern: str) -> str:
         text = shape + pattern
         return "-" if text.lstrip(" ") in self._split_signs else text
 
     def describe(self, shapes: Sequence[str] | Values) -> Shapes:
-        for shape in set(shapes) - self._described.keys():
-            self._described[shape] = self._shape(shape)
-        return Shapes(*np.array([self._described[shape] for shape in shapes], float).T)
+        return Shapes(*np.array(list(map(self._facts, shapes)), float).T)
 
-    def _shape(self, text: str) -> tuple[float, ...]:
+    def _find_facts(self, text: str) -> tuple[float, ...]:
+        """Those of `Shapes`."""
         bare, number = text.lstrip(" "), _NUMBER.match(text)
         is_in_sign = bool(bare) and any(sign.startswith(bare) for sign in self._split_signs)
         is_open = is_in_sign or bool(_OPEN.fullmatch(text))
