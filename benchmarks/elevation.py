@@ -53,9 +53,8 @@ def sampled_means(points: Points, name: str, shares: bool) -> list[float]:
             text.partition("\n")[0]
             for text in tokenizer.batch_decode(written[:, prompt.shape[1] :])
         ]
-        found.append(
-            mean(value for line in lines for value in ELEVATION.answer_kind.values_in(line))
-        )
+        values = [value for line in lines for value in ELEVATION.answer_kind.values_in(line)]
+        found.append(mean(values or [np.nan]))
     return found
 
 
