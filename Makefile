@@ -1,6 +1,7 @@
 PYTHON ?= python3
 PORT ?= 4200
 BIN := .venv/bin
+DEMO_MODEL := hf:HuggingFaceTB/SmolLM2-360M-Instruct
 
 # Two processes share two cores, so a library's idle threads must not spin.
 PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive \
@@ -12,7 +13,8 @@ PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passiv
 demo: .venv/.demo
 	$(BIN)/blind-earth merge data --no-report >/dev/null
 	$(BIN)/blind-earth score --no-report >/dev/null
-	$(BIN)/blind-earth draw --step 6 --score
+	$(BIN)/blind-earth draw $(DEMO_MODEL) --step 10 --score --no-report --no-prefect
+	$(BIN)/blind-earth draw $(DEMO_MODEL) --question where --points towns:900 --score
 
 test: .venv/.dev
 	$(PYTEST) -m 'not slow'

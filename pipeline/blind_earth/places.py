@@ -124,7 +124,8 @@ class Places:
         return f"Places({self.source!r}, {self.digest[:12]})"
 
     def __str__(self) -> str:
-        return f"{counted(self.size, 'place')} of {self.source}"
+        own = {f"{EVEN}{self.size}": "even point", f"{TOWNS}{self.size}": "town"}.get(self.source)
+        return counted(self.size, own) if own else f"{counted(self.size, 'place')} of {self.source}"
 
 
 Layout = Grid | Places

@@ -123,3 +123,11 @@ def test_a_text_that_was_edited_is_not_replaced(captured):
 def test_the_citation_is_of_this_version():
     citation = yaml.safe_load((ROOT / "CITATION.cff").read_text())
     assert citation["version"] == blind_earth.__version__
+
+
+def test_list_prints_only_its_table(cli):
+    paint_map(Atlas(Path("atlas")), "a_b", noise())
+    done = cli("list", "--format", "latex")
+    assert done.out.startswith(r"\begin{tabular}") and done.out.endswith("\\end{tabular}\n")
+    assert r"a\_b &" in done.out and "1 map" in done.err
+    assert cli("list", "--format", "csv").out.startswith("name,")

@@ -69,7 +69,7 @@ class CommonFlags:
     """Skip the pictures, QGIS project and gallery."""
 
     question: Annotated[str | None, _QUESTION] = None
-    """A built-in question: land (the default), continent-or-ocean, continent, country, elevation or where."""
+    """land (the default), continent-or-ocean, continent, country, elevation or where."""
     prompt: Annotated[str | None, _QUESTION] = None
     """The prompt, with {coordinates}, {lat} and {lon}, or {place}."""
     system: Annotated[str | None, _QUESTION] = None

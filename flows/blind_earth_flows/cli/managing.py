@@ -16,6 +16,7 @@ from blind_earth.errors import InputError
 from blind_earth.spec.batches import Batch
 from blind_earth.spec.spending import dollars
 from blind_earth_flows.cli.flags import AtlasFlags, StoreFlag
+from blind_earth_flows.cli.formats import Format, check_format, say_formatted
 from blind_earth_flows.console import complain, say, say_json, say_table
 
 if TYPE_CHECKING:
@@ -23,24 +24,29 @@ if TYPE_CHECKING:
     from blind_earth.scoring.rows import Measure
 
 
-def list_(atlas: str = "atlas", /, *, json: bool = False) -> None:
+def list_(atlas: str = "atlas", /, *, json: bool = False, format: Format | None = None) -> None:
     """List an atlas's maps, with their cells, score and cost, and all that it has cost.
 
     Args:
         atlas: The atlas's folder, or the URL of a published one.
         json: Print a list with one object per map.
+        format: Print the table for a paper, or its rows for a spreadsheet.
     """
     from blind_earth.commands.inspection import list_atlas
+    from blind_earth.scoring.rows import TextTable
 
+    check_format(format, json)
     listing = list_atlas(atlas)
     for warning in listing.warnings:
         complain(f"Warning: {warning}")
+    header = ("Map", "Title", "Group", "Sites", "Cells", "Score", "Cost")
+    lines = [_line(row, listing.measures.get(row["name"])) for row in listing.rows]
     if json:
         say_json(listing.rows)
-    elif listing.rows:
-        header = ("Map", "Title", "Group", "Sites", "Cells", "Score", "Cost")
-        lines = (_line(row, listing.measures.get(row["name"])) for row in listing.rows)
-        say_table(header, lines, [0, 1, 2])
+    elif format:
+        say_formatted(format, [TextTable(header, lines, (0, 1, 2))], listing.rows)
+    elif lines:
+        say_table(header, lines, (0, 1, 2))
     spent, count = listing.spent, len(listing.rows)
     more = f", and {spent.unpriced:,} requests at an unknown price" if spent.unpriced else ""
     total = f"{count:,} map{'s' * (count != 1)}. The atlas has cost {dollars(spent.cost)}{more}."
@@ -50,7 +56,7 @@ def list_(atlas: str = "atlas", /, *, json: bool = False) -> None:
     ):
         total += " Its maps add up to more, as some were drawn elsewhere, or by an earlier release."
     for line in (*map(_about_batch, listing.batches), total):
-        (complain if json else say)(line)
+        (complain if json or format else say)(line)
 
 
 def _about_batch(batch: Batch) -> str:

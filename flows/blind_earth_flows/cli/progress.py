@@ -9,7 +9,6 @@ from rich.table import Column
 
 from blind_earth.drawing.estimate import duration
 from blind_earth.progress import Activity, Progress
-from blind_earth.text import counted
 from blind_earth_flows.console import complain, err
 
 LOG_SECONDS = 15
@@ -61,7 +60,7 @@ class TerminalProgress(Progress):
         is_stale = now - self._reported > REPORT_LIFETIME_SECONDS
         rate = measured if measured and is_stale else self._rate
         left = (self._total - cells) / rate if rate else 0
-        words = f"{cells:,.0f} of {counted(self._total, 'cell')}"
+        words = f"{cells:,.0f} of {self._total:,}"
         self._show(cells, self._total, f"{words}, {duration(left)} left" if left else words)
 
     def _show(self, done: float, total: int, words: str) -> None:

@@ -91,7 +91,7 @@ def test_a_region_and_a_box_choose_among_the_places(draw, table):
         (["--points", "even:50", "--adaptive"], "places have none"),
         (["--points", "even:50", "--step", 5], "Give only one"),
         (["--points", "even:50", "--question", "where"], "have no name"),
-        (["--points", "towns:5", "--region", "Antarctica"], "None of the 5 places"),
+        (["--points", "towns:5", "--region", "Antarctica"], "None of the 5 towns"),
         (PEOPLE, "the cells of a grid have no names"),
         (["--question", "where", "--truth", "a.csv"], "a.csv"),
     ],

@@ -1,5 +1,6 @@
 """Answers that are positions. Their map holds where a model puts each place."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ from blind_earth.answers.positions import read_position
 from blind_earth.errors import InputError
 from blind_earth.geography.sphere import great_circle_km
 from blind_earth.grid import Bands, Floats, Mask, Values
-from blind_earth.kinds.interface.kind import BuiltIn, ColourKey, Estimates, Solved
+from blind_earth.kinds.interface.kind import BuiltIn, ColourKey, Estimates, Labels, Solved
 from blind_earth.kinds.interface.values import ValueKind
 from blind_earth.kinds.position.questions import WHERE
 from blind_earth.system.pack import CONTINENTS
@@ -94,6 +95,11 @@ class Position(ValueKind):
 
     def distance(self, one: Estimates, other: Estimates) -> Values:
         return great_circle_km(one[0], one[1], other[0], other[1])
+
+    def truth_columns(self, truth: Values, labels: Labels) -> Mapping[str, Any]:
+        """The true position is the place's own."""
+        names = np.array([None, *CONTINENTS])
+        return {"true_continent": names[np.nan_to_num(truth).astype(int)]}
 
     def colour_key(self) -> ColourKey:
         return ColourKey("True continent", classes=CONTINENTS)
