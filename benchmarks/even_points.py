@@ -55,7 +55,7 @@ def report(name, measure, cases, trials):
     for key, each in errors.items():
         print(
             f"{name}, {key}: within {np.quantile(each, 0.95):.3f} in 95% of {len(each):,} trials; "
-            f"the interval, ±{np.mean(widths[key]):.3f}, holds the map's in {np.mean(held[key]):.1%}"
+            f"the interval, ±{np.mean(widths[key]):.3f}, holds it in {np.mean(held[key]):.1%}"
         )
 
 

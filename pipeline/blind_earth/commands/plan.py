@@ -134,9 +134,8 @@ def _bill(whole: Plan) -> Bill:
     low, high, before = total(whole, min), total(whole, max), spent_before(whole)
     budget, notes = whole.experiment.limits.budget, []
     if budget is not None and high and before + high > budget:
-        notes.append(
-            f"the budget of {dollars(budget)} may stop `draw` with partial maps.{even_advice(whole)}"
-        )
+        stop = f"the budget of {dollars(budget)} may stop `draw` with partial maps."
+        notes.append(stop + even_advice(whole))
     try:
         check_affordable(whole)
     except InputError as refusal:

@@ -143,7 +143,7 @@ def even_advice(plan: Plan) -> str:
         cost += each * EVEN_POINTS
     if not cost or len(grids) < len(plan.pending) or cost >= total(plan, max):
         return ""
-    return f" For a score without a picture, --points even:{EVEN_POINTS} would cost about {dollars(cost)}."
+    return f" For just a score, --points even:{EVEN_POINTS} would cost about {dollars(cost)}."
 
 
 def better_step(plan: MapPlan, ledger: Ledger) -> tuple[float, int, int] | None:

@@ -92,8 +92,8 @@ def _places_of(
     if question.names_places and (unnamed := chosen & (places.names == "")).any():
         lat, lon = next(iter(places.points([unnamed.argmax()])))
         raise InputError(
-            f"The prompt has {{place}}, and {unnamed.sum():,} of the {places} have no name, the first at "
-            f"{lat:g}, {lon:g}. Give each a `name` in a table, or use {{coordinates}}."
+            f"The prompt has {{place}}, and {unnamed.sum():,} of the {places} have no name, the "
+            f"first at {lat:g}, {lon:g}. Give a table with a `name` for each."
         )
     question.answer_kind.check_size(int(chosen.sum()), str(places))
     return (places if question.names_places else replace(places, countries=None))[chosen]

@@ -53,7 +53,7 @@ class MapPlan:
     """Whether its address has answers of its own, which its server's name passes over."""
 
     is_repeat: Mask = field(default_factory=lambda: np.zeros(0, bool), repr=False, compare=False)
-    """For each place, whether an earlier one gets the very same prompt, and so shares its answer."""
+    """For each place, whether an earlier one gets the same prompt, and so shares its answer."""
     bbox: tuple[float, ...] | None = None
     """The box that chose among the places, if any did."""
     entry: StoredMethod | None = None

@@ -126,7 +126,7 @@ def _in_degrees(path: Path, role: str, polygons: Shapes, crs: Any) -> Shapes:
 
 
 def _reprojected(polygons: Shapes, crs: Any) -> Shapes:
-    """A shape for each. Raises ValueError, or one of GDAL's errors, if they do not lie on the globe."""
+    """A shape for each. Raises ValueError, or an error of GDAL's, if they are off the globe."""
     import pyproj
 
     # A straight edge in one CRS is a curve in another.

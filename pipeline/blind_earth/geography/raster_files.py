@@ -190,7 +190,7 @@ def _check(raster: Any, number: int, axes: Axes | None) -> None:
         if raster.shape != tuple(len(axis.centres) for axis in axes):
             raise InputError("has axes that GDAL reads in another order. Save it as a GeoTIFF.")
     elif not raster.crs:
-        fix = "Set it in the file itself, as with gdal_translate -a_srs: files beside it are not read."
+        fix = "Set it in the file itself, as with gdal_translate -a_srs: no other file is read."
         if raster.driver == "netCDF":
             fix = "Give it one, or make latitude and longitude in degrees its last two axes."
         raise InputError(f"has no CRS. {fix}")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from blind_earth.drawing.tiles import Tile
 from blind_earth.errors import InputError, ModelError
 from blind_earth.execution.pool import WorkerPool
 from blind_earth.execution.worker import Job
+from blind_earth.grid import Grid
 from blind_earth.inside.activations import Activations, check_space, in_words, size_on_disk
 from blind_earth.models.protocol import (
     Model,
@@ -39,19 +40,24 @@ class Stores:
     atlas: Atlas
     plan: MapPlan
 
+    @property
+    def grid(self) -> Grid:
+        """Places have been refused."""
+        return cast("Grid", self.plan.grid)
+
     def open(self, spec: RecordingSpec) -> Activations | None:
         if self.plan.pins is None:
             return None
-        return Activations.open(self._path(spec), self.plan.grid, self._about(spec))
+        return Activations.open(self._path(spec), self.grid, self._about(spec))
 
     def open_or_create(self, spec: RecordingSpec, found: RecordableLayers) -> Activations:
         return self.open(spec) or Activations.create(
-            self._path(spec), self.plan.grid, self._about(spec), found.layers, found.width
+            self._path(spec), self.grid, self._about(spec), found.layers, found.width
         )
 
     def check_space(self, specs: Sequence[RecordingSpec], width: int, progress: Progress) -> None:
         """Tell what is still to be stored, and refuse it if the disk cannot hold it."""
-        grid, folder, size = self.plan.grid, self.atlas.activations, 0
+        grid, folder, size = self.grid, self.atlas.activations, 0
         for spec in specs:
             store = self.open(spec)
             cells = store.lacking(spec.layers).sum() if store else grid.size * len(spec.layers)
@@ -99,7 +105,7 @@ def inspect(whole: Plan, pool: WorkerPool, map_name: str, spec: RecordingSpec) -
 def record(run: Run, map_name: str, spec: RecordingSpec, found: RecordableLayers) -> Activations:
     """Record what the store lacks. The model's own answers go to the ledger on the way."""
     one = run.maps[map_name]
-    plan, grid, (method_id, pins) = one.plan, one.plan.grid, one.plan.pinned
+    plan, grid, (method_id, pins) = one.plan, cast("Grid", one.plan.grid), one.plan.pinned
     store = Stores(run.atlas, plan).open_or_create(spec, found)
     lacking = store.lacking(spec.layers)
     if not len(cells := np.flatnonzero(lacking.any(axis=0))):

@@ -31,9 +31,8 @@ def experiment_texts(maps: Sequence[Map], out: str | None) -> list[str]:
     for one in maps:
         method, pins = one.tags.method, one.tags.pins
         if one.tags.kind != "drawn" or not (method and pins):
-            left_out.append(
-                f"{one.name} is left out, as it was {'not pinned' if one.tags.kind == 'drawn' else one.tags.kind}."
-            )
+            why = "not pinned" if one.tags.kind == "drawn" else one.tags.kind
+            left_out.append(f"{one.name} is left out, as it was {why}.")
         elif one.tags.cells.get("not_asked") or one.tags.cells.get("failed"):
             left_out.append(f"{one.name} is left out, as it is incomplete and would be asked on.")
         else:
@@ -113,4 +112,4 @@ def _needs(map_: Map, method: Method) -> Iterator[str]:
     if PRIVATE in json.dumps(method.request):
         yield f"{map_.name}: add its `request`, some fields of which are private."
     elif not method.endpoint and method.fingerprint != tags.fingerprint:
-        yield f"{map_.name}: correct its id to the name by which it was asked for, which is private."
+        yield f"{map_.name}: correct its id to the name that it was asked by, which is private."

@@ -83,7 +83,7 @@ def _of_origin(map_: Map, question: int | None) -> Iterator[str]:
         return
     provider, _, name = method.model.partition(":")
     is_local = provider in PROVIDERS and PROVIDERS[provider].runs == "local"
-    where = "on the authors' own machines" if is_local else f"through {provider}"
+    where = "as a local model" if is_local else f"through {provider}"
     where = "on a server whose address is private" if method.endpoint else where
     version = tags.versions.get("blind-earth")
     yield (
@@ -137,7 +137,8 @@ def _of_cells(map_: Map) -> Iterator[str]:
     size, within = grid.size - cells.get("outside", 0), f" within {tags.region}" * bool(tags.region)
     if isinstance(grid, Grid):
         box = "the globe" if grid.is_global else box_text(grid.bounds)
-        yield f"It covers {counted(size, 'cell')} of {grid.step:g}°{within or f' over {box}'}, each taken at its centre."
+        where = f"of {grid.step:g}°{within or f' over {box}'}"
+        yield f"It covers {counted(size, 'cell')} {where}, each taken at its centre."
     else:
         sources = {
             EVEN: "an even lattice, on which each stands for the same area",
@@ -148,11 +149,12 @@ def _of_cells(map_: Map) -> Iterator[str]:
         )
         yield f"It covers {counted(size, 'place')}{within}, from {source}."
     if count := inferred(map_):
-        yield f"It was drawn adaptively: {count:,} of them were interpolated from their neighbours, and not asked."
+        yield f"It was drawn adaptively: {count:,} of them were not asked, but interpolated."
         if isinstance(check := tags.details.get("inference_check"), dict):
-            yield f"Of {check.get('checked')} more that were asked as a check, {check.get('right')} were interpolated rightly."
+            checked, right = check.get("checked"), check.get("right")
+            yield f"Of {checked} more that were then asked as a check, {right} agreed."
     if bounded := cells.get("bounded"):
-        yield f"For {bounded:,}, a label was not among the listed tokens, so its probability is an upper bound."
+        yield f"For {bounded:,}, a label was not listed, so its probability is an upper bound."
     if neither := cells.get("neither"):
         yield f"{neither:,} got {tags.answer_kind.no_answer}, and have no value."
     unasked, failed = cells.get("not_asked", 0), cells.get("failed", 0)
@@ -180,8 +182,8 @@ def _of_scoring(rows: Sequence[ScoreRow]) -> Iterator[str]:
     yield (
         f"{' '.join(sorted(weights))} Those without an answer or a truth are left out. The 95% "
         f"intervals are percentiles of {RESAMPLES:,} resamples of whole blocks, of which a map has "
-        f"up to about {BLOCKS}. Maps are ranked among those with the same truth and region, if they "
-        f"cover {MIN_COVERAGE:.0%} of it, and a map of under {MIN_CELLS} cells only among those on "
-        "the same cells."
+        f"up to about {BLOCKS}. Maps are ranked among those with the same truth and region, if "
+        f"they cover {MIN_COVERAGE:.0%} of it, and a map of under {MIN_CELLS} cells only among "
+        "those on the same cells."
     )
     yield from (all_tables()[name].scoring for name in dict.fromkeys(row["answer"] for row in rows))

@@ -181,8 +181,8 @@ class Question(Settings):
     @property
     def _example_keys(self) -> str:
         answer = ["label"] if self.labels else ["value"] if self.range else []
-        *others, last = [*["place"] * self.names_places, "lat", "lon", *answer]
-        return f"{', '.join(others)} and {last}"
+        keys = ["place"] * self.names_places + ["lat", "lon", *answer]
+        return f"{', '.join(keys[:-1])} and {keys[-1]}"
 
     def written(self, lat: float, lon: float, place: str = "") -> dict[str, str]:
         """What each placeholder stands for."""

@@ -97,9 +97,9 @@ def test_the_terminal_gives_the_download_and_the_time_left_before_any_tile_is_ba
     progress.observe([Activity(downloaded=4 * 10**9, download_size=16 * 10**9)])
     progress.observe([Activity(4, 0.5), Activity(6, 0.5)])
     assert capsys.readouterr().err.splitlines() == [
-        "m: 40 of 650 cells",
+        "m: 40 of 650",
         "m: downloading, 4.0 of 16.0 GB",
-        "m: 50 of 650 cells, 10 minutes left",
+        "m: 50 of 650, 10 minutes left",
     ]
 
 
@@ -112,4 +112,4 @@ def test_an_early_slow_estimate_gives_way_to_the_measured_speed(monkeypatch, cap
     clock.monotonic = lambda: 20
     progress.advance(200)
     progress.observe([])
-    assert capsys.readouterr().err == "m: 200 of 600 cells, 40 seconds left\n"
+    assert capsys.readouterr().err == "m: 200 of 600, 40 seconds left\n"

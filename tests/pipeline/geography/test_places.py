@@ -85,7 +85,8 @@ def test_names_stay_text_in_every_format(tmp_path, suffix):
 
 
 def test_titles_empty_rows_and_totals_are_no_places(tmp_path, caplog):
-    text = "Stations\n\nname,Latitude (°),lng,n\nSumy,50°54'N,34.8 E,1\n,,,\n,degrees_north,degrees_east,m\n,-5,190,2\nTotal,,,3\n"
+    text = "Stations\n\nname,Latitude (°),lng,n\nSumy,50°54'N,34.8 E,1\n,,,\n"
+    text += ",degrees_north,degrees_east,m\n,-5,190,2\nTotal,,,3\n"
     places = places_named(str(path := saved(tmp_path, text)))
     assert places.points([0, 1]).each() == [(50.9, 34.8, "Sumy"), (-5, -170, "")]
     assert "skipped: 1, from row 8" in caplog.text

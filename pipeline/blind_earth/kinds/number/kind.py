@@ -126,7 +126,7 @@ class Number(ValueKind):
         return (found,) if found is not None and self.low <= found <= self.high else ()
 
     def summarise(self, values: Floats, sampled: bool) -> dict[str, Floats]:
-        # By this rule each value stands for an equal part of the probability, and lies mid-way in it.
+        # By this rule each value lies mid-way in an equal part of the probability.
         q10, median, q90 = np.quantile(values, (0.1, 0.5, 0.9), axis=1, method="hazen")
         centre = {"mean": self.unscaled(self.scaled(values).mean(axis=1)), "median": median}
         if sampled and values.shape[1] == 1:

@@ -88,7 +88,7 @@ class Position(ValueKind):
         return self.agree(low, high)
 
     def certainty(self, estimates: Estimates) -> Values:
-        return np.zeros_like(estimates[0])
+        return np.zeros(estimates.shape[1:])
 
     def agree(self, one: Estimates, other: Estimates) -> Mask:
         return np.asarray(self.distance(one, other) <= ALIKE_KM)
