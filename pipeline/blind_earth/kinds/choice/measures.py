@@ -1,5 +1,7 @@
 """Measures of many labels. Probabilities are by cell and label, and a truth is a label's place."""
 
+import hashlib
+
 import numpy as np
 from scipy.special import softmax
 
@@ -8,6 +10,9 @@ from blind_earth.grid import Floats, Integers, Values
 FLOOR = 1e-4
 """For debiasing, a smaller probability counts as this."""
 _STAGES, _STEPS, _CLOSE = 9, 100, 1e-4
+_SOLVED: dict[bytes, tuple[Floats, float]] = {}
+"""By a digest of the problem. A map's scores, layers and zones all pose the same one."""
+_MOST_SOLVED = 1000
 
 
 def calls(probabilities: Values) -> Floats:
@@ -36,6 +41,17 @@ def debias(probabilities: Values, weights: Values, shares: Floats) -> tuple[Floa
     present = shares > 0
     logs = np.log(np.maximum(probabilities[:, present], FLOOR), dtype=float)
     weights, wanted = weights / weights.sum(), shares[present] / shares.sum()
+    key = b"".join(hashlib.sha256(one.ravel()).digest() for one in (logs, weights, wanted))
+    if len(_SOLVED) >= _MOST_SOLVED:
+        _SOLVED.clear()
+    added, temperature = _SOLVED[key] = _SOLVED.get(key) or _solve(logs, weights, wanted)
+    constants, called = np.full(len(shares), -np.inf), np.zeros(probabilities.shape, np.float32)
+    constants[present], called[:, present] = added, softmax((logs + added) / temperature, axis=1)
+    return constants, called
+
+
+def _solve(logs: Floats, weights: Values, wanted: Floats) -> tuple[Floats, float]:
+    """The constants, and the last temperature."""
     added = -(weights @ logs)
     centred = logs + added - (logs + added).mean(axis=1, keepdims=True)
     spread = float(np.sqrt(weights @ centred**2).max())
@@ -48,9 +64,7 @@ def debias(probabilities: Values, weights: Values, shares: Floats) -> tuple[Floa
                 break
             scales = (scales * wanted / won).clip(1e-30, 1e30)
         added += temperature * np.log(scales)
-    constants, called = np.full(len(shares), -np.inf), np.zeros(probabilities.shape, np.float32)
-    constants[present], called[:, present] = added, softmax((logs + added) / temperature, axis=1)
-    return constants, called
+    return added, float(temperature)
 
 
 def shifted(probabilities: Values, constants: Floats) -> Floats:
