@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.processor import processor
 from benchmarks.report import TRIES, USUAL, timed
-from blind_earth.analysis.zone_scores import FEWEST_BLOCKS
+from blind_earth.analysis.zone_rows import FEWEST_BLOCKS
 from blind_earth.analysis.zones import Zoning
 from blind_earth.atlas.folder import Atlas
 from blind_earth.scoring.bootstrap import TAIL, Bootstrap, interval

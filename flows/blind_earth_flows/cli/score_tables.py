@@ -37,7 +37,7 @@ def print_scores(rows: Sequence[ScoreRow], files: Mapping[str, Path], details: b
 
 def paper_tables(groups: Sequence[Sequence[ScoreRow]], details: bool) -> Iterator[TextTable]:
     """Each ranking as one table, with its intervals and its baselines."""
-    for rows in groups:
+    for rows in (one for one in groups if one[0]["truth"] != NO_TRUTH):
         tables = tables_of(rows[0])
         measures = tables.measures(rows[0])
         more = [COVERAGE] * any(row["coverage"] < 1 - 1e-9 for row in rows)
@@ -57,7 +57,7 @@ def paper_tables(groups: Sequence[Sequence[ScoreRow]], details: bool) -> Iterato
         if len(list(_baselines(rows, tables))) > 1:
             foot += f" The baselines are those of {fullest['title']}."
         yield TextTable(["Map", "Rank", *_headings(measures + more)], lines, foot=foot)
-        yield from (one._replace(foot="") for one in tables.details(rows) if details)
+        yield from tables.details(rows) if details else ()
 
 
 def titled_contests(rows: Sequence[ScoreRow], files: Mapping[str, Path]) -> list[list[ScoreRow]]:

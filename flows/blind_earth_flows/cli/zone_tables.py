@@ -2,8 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from blind_earth.analysis.zone_rows import by_map, filled_measures, most_cells, zone_order
-from blind_earth.analysis.zone_scores import ON_INTERVALS
+from blind_earth.analysis.zone_rows import (
+    by_map,
+    filled_measures,
+    most_cells,
+    note_on_intervals,
+    zone_order,
+    zone_scope,
+)
 from blind_earth.scoring.rows import NONE, Measure, Row, ScoreRow, TextTable
 from blind_earth_flows.console import say, say_table
 
@@ -15,8 +21,8 @@ _Each = Sequence[tuple[str, Mapping[str, Row]]]
 def paper_tables(groups: Sequence[Sequence[ScoreRow]], rows: Sequence[Row]) -> Iterator[TextTable]:
     """Every zone and interval, for each group of maps that are ranked together."""
     for each, measures, scope in _tables(groups, rows):
-        foot = f"Scores {scope}, with 95% intervals. {ON_INTERVALS}"
-        yield _in_full(each, _zones(each), measures)._replace(foot=foot)
+        table = _in_full(each, _zones(each), measures)
+        yield table._replace(foot=f"Scores {scope}, with 95% intervals. {table.foot}".strip())
 
 
 def print_zones(groups: Sequence[Sequence[ScoreRow]], rows: Sequence[Row], details: bool) -> None:
@@ -29,7 +35,7 @@ def print_zones(groups: Sequence[Sequence[ScoreRow]], rows: Sequence[Row], detai
             say()
         if details or len(each) == 1:
             say(f"Scores {scope}, with 95% intervals")
-            table = _in_full(each, shown, measures)._replace(foot=ON_INTERVALS)
+            table = _in_full(each, shown, measures)
         else:
             say(f"{measures[0].title} {scope}")
             table = _side_by_side(each, shown, measures[0])
@@ -49,7 +55,7 @@ def _tables(
     for group in groups:
         if each := [(row["title"], maps[row["name"]]) for row in group if row["name"] in maps]:
             measures = filled_measures(group[0], (own for _, own in each))
-            yield each, measures, f"by {rows[0]['by']}, against {group[0]['truth']}"
+            yield each, measures, zone_scope(rows[0]["by"], group[0])
 
 
 def _zones(each: _Each) -> list[str]:
@@ -67,7 +73,10 @@ def _in_full(each: _Each, zones: Sequence[str], measures: Sequence[Measure]) -> 
         for zone in zones
         if zone in own
     ]
-    return TextTable(["Map", "Zone", "Cells", *(one.heading for one in measures)], lines, (0, 1))
+    header = ["Map", "Zone", "Cells", *(one.heading for one in measures)]
+    return TextTable(
+        header, lines, (0, 1), note_on_intervals((own for _, own in each), measures[0])
+    )
 
 
 def _side_by_side(each: _Each, zones: Sequence[str], measure: Measure) -> TextTable:

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from blind_earth.analysis.ranking import region_text
 from blind_earth.analysis.score_rows import blank_row
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.table_files import read_table, write_table
 from blind_earth.kinds.registry import tables_of
 from blind_earth.scoring.rows import Measure, Row, ScoreRow
 
+FEWEST_BLOCKS = 5
+"""A zone in fewer gets no intervals."""
 _TEXTS = ("name", "by", "zone", "truth_id", "cells_sha256")
 
 
@@ -88,3 +91,14 @@ def filled_measures(score: ScoreRow, each: Iterable[Mapping[str, Row]]) -> list[
     rows = [row for own in each for row in own.values()]
     measures = tables_of(score).zone_measures(score)
     return [one for one in measures if any(row.get(one.key) is not None for row in rows)]
+
+
+def zone_scope(by: str, score: ScoreRow) -> str:
+    """For a caption, after what the table holds."""
+    return f"by {by}, against {score['truth']}, over {region_text(score['region'])}"
+
+
+def note_on_intervals(each: Iterable[Mapping[str, Row]], measure: Measure) -> str:
+    """Empty if every zone has one."""
+    is_lacking = any(row.get(f"{measure.key}_low") is None for own in each for row in own.values())
+    return is_lacking * f"A zone in under {FEWEST_BLOCKS} of the resampled blocks has no interval."

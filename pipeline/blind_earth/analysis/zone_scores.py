@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from blind_earth.analysis.score import facing, in_region, without_examples
+from blind_earth.analysis.zone_rows import FEWEST_BLOCKS
 from blind_earth.analysis.zones import Zones, Zoning
 from blind_earth.atlas.maps import Map
 from blind_earth.kinds.interface.scorer import scorer_of
@@ -13,10 +14,6 @@ from blind_earth.scoring.bootstrap import Bootstrap
 from blind_earth.scoring.rows import Row, ScoreRow, without_nan
 from blind_earth.scoring.sites import Sites, blocks_of
 from blind_earth.scoring.truth import Truth, TruthSource
-
-FEWEST_BLOCKS = 5
-"""A zone in fewer gets no intervals."""
-ON_INTERVALS = f"A zone that lies in under {FEWEST_BLOCKS} of the map's blocks has no interval."
 
 
 def zones_for(maps: Sequence[Map], zoning: Zoning) -> Zones:

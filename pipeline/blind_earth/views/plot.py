@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from blind_earth.analysis.ranking import shape_of
-from blind_earth.analysis.zone_scores import ON_INTERVALS
+from blind_earth.analysis.zone_rows import note_on_intervals
 from blind_earth.analysis.zones import Zoning
 from blind_earth.atlas.maps import Map
 from blind_earth.errors import InputError, nearest
@@ -163,7 +163,10 @@ class _Sheet:
         self, selection: Selection, view: View, is_one_of_several: bool
     ) -> tuple[list[Panel], list[str]]:
         contents, notes = selection.contents, list[str]()
-        maps, is_debiased = selection.having(view), view is DEBIASED if is_one_of_several else None
+        maps, is_debiased = (
+            selection.having(view),
+            view.name.startswith(DEBIASED.name) if is_one_of_several else None,
+        )
         if lacking := [item.title for item in contents.maps if item not in maps]:
             notes.append(f"Left out, as it has no {view.noun}: {', '.join(lacking)}.")
         panels = [self._panel(selection, item, view, is_debiased) for item in maps]
@@ -215,7 +218,8 @@ def _check_panels(count: int) -> None:
 
 def _zone_chart(found: ZoneScores, title: str, width: int | None) -> Figure:
     maps = [(item.title, own) for item, own in found.rows.items()]
-    note = f"{found.caption} Lines are 95% intervals. {ON_INTERVALS}"
+    lacking = note_on_intervals(found.rows.values(), found.measures[0])
+    note = f"{found.caption} Lines are 95% intervals. {lacking}".strip()
     return draw_zone_chart(maps, found.measures, found.zones.is_ordered, note, title, width)
 
 

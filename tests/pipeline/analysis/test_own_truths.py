@@ -1,5 +1,7 @@
 """Rasters, polygons and tables as the truth of each kind of answer."""
 
+import re
+
 import geopandas
 import numpy as np
 import pytest
@@ -50,8 +52,8 @@ def settings(path, column=None, classes=None, **more):
 def scores(map_, given):
     """Less what names the truth, and what only polygons have."""
     row = score_map(map_, truths_of([map_], given)[0])
-    own = ("truth", "notes", "accuracy_coast", "accuracy_interior", "accuracy_open")
-    return {key: value for key, value in row.items() if not key.startswith(own)}
+    own = re.compile("^(truth|notes)|_(coast|interior|open_water)$")
+    return {key: value for key, value in row.items() if not own.search(key)}
 
 
 def true_values(question, given, grid=GRID):

@@ -168,7 +168,7 @@ def test_rows_of_someone_elses_that_are_not_sound_are_left_out(atlas, leaning):
     assert others and stored_zones(atlas) == others
 
 
-def test_the_tables_and_the_published_gallery(cli, guess):
+def test_the_printed_tables(cli, guess):
     atlas = Atlas(Path("atlas"))
     paint_map(atlas, "good", guess(0.5)), paint_map(atlas, "poor", guess(0.1), title="=50% & _")
     by = "--by", polygons(Path("z.gpkg"), **{HOSTILE: (-180, 0, 180, 90)}), "--by-column", "part"
@@ -193,10 +193,16 @@ def test_the_tables_and_the_published_gallery(cli, guess):
     for command in ("score", "compare"):
         assert cli(command, "--json", "--format", "csv").status == 2
 
+
+@pytest.mark.slow
+def test_a_published_gallery_shows_the_table(cli, guess):
+    paint_map(Atlas(Path("atlas")), "a", guess(0.2))
+    path = polygons(Path("z.gpkg").absolute(), **{HOSTILE: (-180, 0, 180, 90)})
+    cli("score", "--by", path, "--by-column", "part", "--no-report")
     assert cli("publish", "atlas", "site").status == 0
     page = Path("site/index.html").read_text()
     assert "Debiased accuracy by part in z.gpkg" in page and "<img src=x" not in page
-    assert kept("site") == kept("atlas")
+    assert kept("site") == {("a", "part in z.gpkg")}
 
 
 def test_figures_hold_the_rows(leaning, tmp_path):

@@ -228,6 +228,16 @@ def test_zones_add_up_to_the_whole_map(kind, sites):
     assert low < row[measures[0].key] < high
 
 
+@pytest.mark.parametrize("case", CASES[:4:2], indirect=True)
+def test_the_debiased_outcomes_are_those_of_the_debiased_score(kind, sites):
+    one, truth = map_of(kind, sites, 0.2), usual_truth(kind)
+    (layer,) = (layer for layer in layers_of(one, truth) if layer.name == "outcomes")
+    right = [value for value, name in layer.tags.legend.classes.items() if "found" in name] or [1]
+    is_right = np.isin(layer.read("debiased_outcomes").ravel(), right)[GAP:]
+    share, row = np.average(is_right, weights=sites.weights[GAP:]), score_map(one, truth)
+    assert abs(share - row["accuracy_debiased"]) < 0.01 < abs(share - row["accuracy"])
+
+
 @pytest.mark.parametrize("case", CASES[:-1], indirect=True)
 def test_without_a_truth_there_is_no_score_and_no_error_layer(kind, sites):
     one, missing = map_of(kind, sites), Truth.missing(kind.labels)

@@ -266,7 +266,8 @@ def test_no_coastline_streaks_across_equal_earth(opened):
 
 def test_legends_are_named(opened):
     assert layer(opened, "a")["legend"] == ["0 Water", "0.25", "0.5", "0.75", "1 Land"]
-    assert layer(opened, "a: outcomes")["legend"][:2] == ["land found", "land missed"]
+    for name in ("a: outcomes", "a: debiased outcomes"):
+        assert layer(opened, name)["legend"][:2] == ["land found", "land missed"]
     assert layer(opened, "dry")["legend"][::9] == ["0.9 to 1 Land", "0 to 0.1 Water"]
 
 

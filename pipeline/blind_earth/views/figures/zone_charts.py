@@ -50,7 +50,7 @@ def draw_zone_chart(
     line = max(70, 30 + 15 * len(maps)) if is_few else min(24 + 5 * len(maps), 48)
     lines, columns = len(parts[0][1]), max(1, round(4 * width / WIDTH))
     foot = wrap(
-        note + " The brackets hold the number of its sites." * (not is_few), width - 80, TEXT, 8
+        note + " Brackets hold each zone's number of sites." * (not is_few), width - 80, TEXT, 8
     )
     height = line * lines + 200 + 1.6 * TEXT * (-(-len(maps) // columns) + len(foot))
     size = (width + 0.01) / DPI, (height + 2 * TITLE * bool(title)) / DPI

@@ -11,7 +11,6 @@ from jinja2 import Environment, StrictUndefined
 
 from blind_earth._version import __version__
 from blind_earth.analysis.zone_rows import stored_zones, zones_now
-from blind_earth.analysis.zone_scores import ON_INTERVALS
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.own_files import found_path, is_own, write_beside
 from blind_earth.errors import InputError
@@ -79,7 +78,6 @@ def write_gallery(
         zone_tables=zone_tables(
             latest, zones_now(stored_zones(atlas), latest.values()), payload.items
         ),
-        on_zones=ON_INTERVALS,
         ranks_hidden_maps=len(latest) < len(contents.scores),
         labels=labels,
         sliders=_sliders(contents, payload),

@@ -4,7 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from blind_earth.analysis.ranking import MIN_CELLS, contests, region_text
-from blind_earth.analysis.zone_rows import by_map, filled_measures, most_cells, zone_order
+from blind_earth.analysis.zone_rows import (
+    by_map,
+    filled_measures,
+    most_cells,
+    note_on_intervals,
+    zone_order,
+    zone_scope,
+)
 from blind_earth.kinds.registry import tables_of
 from blind_earth.scoring.rows import (
     COVERAGE,
@@ -50,7 +57,7 @@ def zone_tables(
         for group in contests(scores[name] for name in maps.keys() & scores.keys() & titles.keys()):
             each = [maps[row["name"]] for row in group]
             for measure in filled_measures(group[0], each)[:1]:
-                caption = f"{measure.title} by {by}, against {group[0]['truth']}"
+                caption = one_line(f"{measure.title} {zone_scope(by, group[0])}")
                 lines = [
                     {
                         "zone": one_line(zone),
@@ -60,7 +67,8 @@ def zone_tables(
                     for zone in zone_order(each)
                 ]
                 columns = [measure._replace(heading=titles[row["name"]]) for row in group]
-                tables.append({"caption": one_line(caption), "columns": columns, "rows": lines})
+                note = note_on_intervals(each, measure)
+                tables.append({"caption": caption, "note": note, "columns": columns, "rows": lines})
     return tables
 
 
