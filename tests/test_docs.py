@@ -1,7 +1,7 @@
 """The manual's examples run, and its links lead somewhere.
 
-A page's blocks run in order, in one folder. A YAML block that begins with `# NAME.yaml` is saved
-under that name, and any other is drawn. A command must exit with 0, unless its comment says
+A page's blocks run in order, in one folder. A YAML or CSV block that begins with `# NAME` is saved
+under that name, and any other YAML is drawn. A command must exit with 0, unless its comment says
 "exits with N".
 """
 
@@ -52,12 +52,19 @@ def coarse_step(words):
     return next(step for step in steps if all(float(edge) % step == 0 for edge in box))
 
 
+def few_sites(words):
+    if "--points" in words:
+        return []
+    return ["--points", "towns:2"] if "where" in words else ["--step", coarse_step(words)]
+
+
 def quickened(words):
-    """With a coarse grid, and without Prefect or the report, which `report` still makes."""
+    """With few sites, and without Prefect or the report, which `report` still makes."""
     if "--step" in words:
         at = words.index("--step")
         words = words[:at] + words[at + 2 :]
-    flags = ["--step", coarse_step(words), "--no-prefect"] if words[0] in ASKING else []
+    words = [re.sub(r"^(towns|even):\d+$", r"\1:8", word) for word in words]
+    flags = [*few_sites(words), "--no-prefect"] if words[0] in ASKING else []
     return words + flags + ["--no-report"] * (words[0] in REPORTING)
 
 
@@ -80,13 +87,13 @@ def run_block(language, code, cli, variables):
             run_line(line, cli)
     elif language == "python":
         exec(re.sub(r'grid=\{"step": [\d.]+\}', 'grid={"step": 30}, report=False', code), variables)
+    elif named := re.match(rf"# (\S+\.{language})\n", code):
+        Path(named[1]).write_text(code, encoding="utf-8")
     elif language == "yaml":
-        named = re.match(r"# (\S+\.yaml)\n", code)
-        Path(named[1] if named else "example.yaml").write_text(code, encoding="utf-8")
-        if not named:
-            run_line("blind-earth draw --experiment example.yaml", cli)
+        Path("example.yaml").write_text(code, encoding="utf-8")
+        run_line("blind-earth draw --experiment example.yaml", cli)
     else:
-        assert language == "csv" or not re.search("^blind-earth ", code, re.MULTILINE)
+        assert not re.search("^blind-earth ", code, re.MULTILINE)
 
 
 @pytest.fixture(scope="module")

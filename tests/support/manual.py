@@ -8,6 +8,7 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import psutil
 import yaml
 
@@ -20,14 +21,17 @@ from tests.support.batch_server import BatchServer
 from tests.support.geographer import COUNTRY, knowing, paint_answers
 from tests.support.hosted import KEY, openrouter_hosts
 from tests.support.hub import Hub
-from tests.support.painted import noise, paint_map
+from tests.support.painted import noise, paint_map, paint_values
 from tests.support.programs import ROOT
-from tests.support.server import Response, refusal
+from tests.support.server import Response, StandIn, refusal, replying
 from tests.support.tiny import tiny_model
+from tests.support.truths import raster_file
 
 GLOBE = Grid.from_bbox(step=30)
 TEXAS = Grid.from_bbox((-110, 24, -90, 38), step=2)
 IN_TEXAS = Question(prompt="Is this in Texas, Yes or No? {coordinates}", labels=("Yes", "No"))
+RAIN = Question(prompt="Rain? {coordinates}", range=(0, 12000), unit="mm")
+BIOME = Question(prompt="Biome? {coordinates}", labels=("Desert", "Forest", "Tundra"))
 
 
 class Web(BatchServer):
@@ -38,8 +42,12 @@ class Web(BatchServer):
         pages = {"/api/tags": {"models": tags}}
         for model in re.findall(r"openrouter:([\w./-]+)", page):
             pages |= openrouter_hosts(model, ("host", 0.1, True))
-        super().__init__(pages=pages)
-        self.table = table
+        super().__init__(self._as_asked, pages=pages)
+        self.table, self.labels = table, StandIn()
+        self.numbers = replying(lambda request: 1000 + sum(request.prompt.encode()) % 997)
+
+    def _as_asked(self, request):
+        return (self.numbers if "the number" in request.prompt else self.labels)(request)
 
     def route(self, method, path, headers, raw):
         if path.startswith("/site/"):
@@ -99,6 +107,10 @@ def furnish(folder, examples, local_model):
     def globe(name, path="atlas", seed=0):
         paint_map(atlas(path), name, noise(GLOBE, seed), GLOBE)
 
+    def rain():
+        paint_values(atlas(), "rain", RAIN, GLOBE, {"mean": 3000 * noise(GLOBE).ravel()})
+
+    thirds = np.eye(3)[(3 * noise(GLOBE)).astype(int)].transpose(2, 0, 1)
     makers = {
         "data/experiments": lambda path: _copy_experiments(folder / path),
         "qwen-7b": lambda name: globe(name),
@@ -107,6 +119,13 @@ def furnish(folder, examples, local_model):
         "countries": lambda name: paint_answers(
             atlas(), name, knowing(COUNTRY, grid=GLOBE), COUNTRY, GLOBE
         ),
+        "score rain": lambda _: rain(),
+        'open_map("rain")': lambda _: rain(),
+        "biomes": lambda name: paint_answers(atlas(), name, thirds, BIOME, GLOBE),
+        "rain.tif": lambda path: raster_file(folder / path, 3000 * noise(GLOBE, 1)),
+        "population.tif": lambda path: raster_file(folder / path, 1e6 * noise(GLOBE, 2)),
+        "cover.tif": lambda path: raster_file(folder / path, 1 + 3 * noise(GLOBE, 3) // 1),
+        "heights.csv": lambda path: (folder / path).write_text("lat,lon,metres\n5,5,-9\n5,15,700"),
         "../colleague/atlas": lambda path: globe("theirs", path),
         "checkpoints/step-4000": lambda path: shutil.copytree(local_model / "model", folder / path),
         "lora": lambda path: shutil.copytree(local_model / "lora", folder / path),
