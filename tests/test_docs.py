@@ -59,12 +59,14 @@ def few_sites(words):
 
 
 def quickened(words):
-    """With few sites, and without Prefect or the report, which `report` still makes."""
+    """With few sites and small figures, and without Prefect or the report, which `report` still makes."""
     if "--step" in words:
         at = words.index("--step")
         words = words[:at] + words[at + 2 :]
     words = [re.sub(r"^(towns|even):\d+$", r"\1:8", word) for word in words]
     flags = [*few_sites(words), "--no-prefect"] if words[0] in ASKING else []
+    if words[0] == "figure" and not {"--width", "-"} & set(words):
+        flags += ["--width", "60mm"]
     return words + flags + ["--no-report"] * (words[0] in REPORTING)
 
 
@@ -86,7 +88,7 @@ def run_block(language, code, cli, variables):
         for line in code.replace("\\\n", "").splitlines():
             run_line(line, cli)
     elif language == "python":
-        exec(re.sub(r'grid=\{"step": [\d.]+\}', 'grid={"step": 30}, report=False', code), variables)
+        exec(re.sub(r'grid=\{"step": [\d.]+\}', 'grid={"step": 90}, report=False', code), variables)
     elif named := re.match(rf"# (\S+\.{language})\n", code):
         Path(named[1]).write_text(code, encoding="utf-8")
     elif language == "yaml":

@@ -18,7 +18,7 @@ from blind_earth.grid import Grid
 from blind_earth.spec.providers import PROVIDERS
 from blind_earth.spec.question import Question
 from tests.support.batch_server import BatchServer
-from tests.support.geographer import COUNTRY, knowing, paint_answers
+from tests.support.geographer import WORLD, knowing, paint_answers
 from tests.support.hosted import KEY, openrouter_hosts
 from tests.support.hub import Hub
 from tests.support.painted import noise, paint_map, paint_values
@@ -116,8 +116,8 @@ def furnish(folder, examples, local_model):
         "qwen-7b": lambda name: globe(name),
         "qwen-72b": lambda name: globe(name, seed=1),
         "in-texas": lambda name: paint_map(atlas(), name, noise(TEXAS), TEXAS, question=IN_TEXAS),
-        "countries": lambda name: paint_answers(
-            atlas(), name, knowing(COUNTRY, grid=GLOBE), COUNTRY, GLOBE
+        "continents": lambda name: paint_answers(
+            atlas(), name, knowing(WORLD, grid=GLOBE), WORLD, GLOBE
         ),
         "score rain": lambda _: rain(),
         'open_map("rain")': lambda _: rain(),
