@@ -8,6 +8,7 @@ under that name, and any other YAML is drawn. A command must exit with 0, unless
 import gc
 import re
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -16,6 +17,7 @@ import yaml
 
 from tests.support import manual
 from tests.support.programs import ROOT
+from tests.support.tiny import tiny_model
 
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
 NOTES = ["CHANGELOG.md", *sorted(str(n.relative_to(ROOT)) for n in ROOT.glob("data/*/README.md"))]
@@ -32,6 +34,9 @@ NOT_RUN = {
 }
 SOURCE_EXCERPTS = "docs/architecture.md"
 """Its Python blocks are parts of modules, and no programs."""
+
+USES_LOCAL_MODEL = re.compile(r"hf:|Experiment\(|(draw|plan) +(--|#)|^questions:", re.MULTILINE)
+"""The other pages are spared torch."""
 
 ASKING = {"draw", "experts", "probe"}
 REPORTING = ASKING | {"import", "score", "compare", "edit", "remove", "merge"}
@@ -59,14 +64,12 @@ def few_sites(words):
 
 
 def quickened(words):
-    """With few sites and small figures, and without Prefect or the report, which `report` still makes."""
+    """With few sites, and without Prefect or the report, which `report` still makes."""
     if "--step" in words:
         at = words.index("--step")
         words = words[:at] + words[at + 2 :]
     words = [re.sub(r"^(towns|even):\d+$", r"\1:8", word) for word in words]
     flags = [*few_sites(words), "--no-prefect"] if words[0] in ASKING else []
-    if words[0] == "figure" and not {"--width", "-"} & set(words):
-        flags += ["--width", "60mm"]
     return words + flags + ["--no-report"] * (words[0] in REPORTING)
 
 
@@ -100,9 +103,8 @@ def run_block(language, code, cli, variables):
 
 @pytest.fixture(scope="module")
 def local_model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("local")
-    manual.save_local_model(folder)
-    return folder
+    """A mixture of experts, so that `experts` takes it too."""
+    return tiny_model(tmp_path_factory.mktemp("local") / "model", "granitemoe")
 
 
 @pytest.fixture
@@ -116,19 +118,20 @@ def quick_collections():
 @pytest.mark.slow
 @pytest.mark.usefixtures("quick_collections")
 @pytest.mark.parametrize("page", PAGES)
-def test_the_examples_run(page, cli, client, local_model, tmp_path, monkeypatch, request):
+def test_the_examples_run(page, cli, client, tmp_path, monkeypatch, request):
     blocks = BLOCK.findall(read(page))
     blocks = [block for block in blocks if (page, block[0]) != (SOURCE_EXCERPTS, "python")]
     examples = "".join(code for language, code in blocks if language)
     table = "".join(code for language, code in blocks if language == "csv")
     folder = tmp_path / "clone"
     folder.mkdir()
-    manual.furnish(folder, examples, local_model)
+    model = USES_LOCAL_MODEL.search(examples) and request.getfixturevalue("local_model")
+    manual.furnish(folder, examples, model)
     monkeypatch.chdir(folder)
     tried, variables = manual.refuse_other_addresses(monkeypatch), {}
     with (
         manual.Web(examples, table) as web,
-        manual.hub_of(local_model / "model", tmp_path / "hub", monkeypatch),
+        manual.hub_of(model, tmp_path / "hub", monkeypatch) if model else nullcontext(),
     ):
         manual.move_providers(monkeypatch, web.url)
         origin = web.url.removesuffix("/v1")

@@ -24,7 +24,6 @@ from tests.support.hub import Hub
 from tests.support.painted import noise, paint_map, paint_values
 from tests.support.programs import ROOT
 from tests.support.server import Response, StandIn, refusal, replying
-from tests.support.tiny import tiny_model
 from tests.support.truths import raster_file
 
 GLOBE = Grid.from_bbox(step=30)
@@ -67,15 +66,12 @@ def move_providers(monkeypatch, url):
             monkeypatch.setenv(provider.key, KEY)
 
 
-def save_local_model(folder):
-    """A mixture of experts, so that `experts` takes it too, and an adapter for it."""
+def _save_adapter(model, folder):
     from peft import LoraConfig, get_peft_model
     from transformers import AutoModelForCausalLM
 
-    network = AutoModelForCausalLM.from_pretrained(tiny_model(folder / "model", "granitemoe"))
-    get_peft_model(network, LoraConfig(r=2, target_modules=["q_proj"])).save_pretrained(
-        folder / "lora"
-    )
+    network = AutoModelForCausalLM.from_pretrained(model)
+    get_peft_model(network, LoraConfig(r=2, target_modules=["q_proj"])).save_pretrained(folder)
 
 
 @contextmanager
@@ -127,8 +123,8 @@ def furnish(folder, examples, local_model):
         "cover.tif": lambda path: raster_file(folder / path, 1 + 3 * noise(GLOBE, 3) // 1),
         "heights.csv": lambda path: (folder / path).write_text("lat,lon,metres\n5,5,-9\n5,15,700"),
         "../colleague/atlas": lambda path: globe("theirs", path),
-        "checkpoints/step-4000": lambda path: shutil.copytree(local_model / "model", folder / path),
-        "lora": lambda path: shutil.copytree(local_model / "lora", folder / path),
+        "checkpoints/step-4000": lambda path: shutil.copytree(local_model, folder / path),
+        "lora": lambda path: _save_adapter(local_model, folder / path),
     }
     for name, make in makers.items():
         if name in examples:
