@@ -217,7 +217,7 @@ def score(
     Returns
     -------
     The fields of `blind-earth score --json`: a Series for one map, and for an atlas, a stack or
-    a list, a DataFrame by name, best first. With `by`: a DataFrame with a row for each map and zone.
+    a list, a DataFrame by name, best first. With `by`: one with a row for each map and zone.
     """
     import pandas as pd
 

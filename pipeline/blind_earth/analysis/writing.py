@@ -68,7 +68,7 @@ def score_atlas(
     """Score the named maps, or all, and return their rows, best first.
 
     Ranks count the other maps that were scored and have not changed. `named` are those of
-    the names that the user gave one by one: by default, all. Their scores in `zones` are stored too.
+    the names that the user gave one by one: by default, all. Scores in `zones` are stored too.
     """
     named = names or () if named is None else named
     paths = atlas.map_paths() if names is None else list(map(atlas.find, names))
