@@ -90,7 +90,7 @@ def draw(captured, client, server):
     from tests.support.drawing import run_draw
 
     def call(*flags, models=("compatible:stand-in",)):
-        step = [] if {"--step", "--points"} & set(flags) else ["--step", 30]
+        step = [] if {"--step", "--points", "where"} & set(flags) else ["--step", 30]
         words = ["--base-url", server.url, *step, "--no-prefect", "--no-report", *flags]
         return captured(run_draw, models, list(map(str, words)))
 

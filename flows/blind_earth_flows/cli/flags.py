@@ -111,8 +111,6 @@ class CommonFlags:
 
     def to_experiment(self, models: Sequence[str]) -> Experiment:
         fields = read_fields(self.experiment) if self.experiment else {}
-        if self.points and self.step is not None:
-            raise InputError("--step is for a grid, and --points takes its place. Give only one.")
         if self.step is not None and isinstance(fields.get("grid"), dict):
             fields["grid"].pop("points", None)
         if self.scheduler:
@@ -137,6 +135,12 @@ class CommonFlags:
         ]
         fields["models"] = self._models(models, fields.get("models"))
         experiment = Experiment(**fields)
+        points = list(map(experiment.points_for, experiment.questions))
+        if self.step is not None and all(points):
+            raise InputError(
+                f"--step is for a grid, and this is asked at the places {points[0]}. Leave it out, "
+                "and choose those with --points."
+            )
         if self.experiment and not self._given("trust_endpoints"):
             check_endpoints(experiment, self._given("points", *HOSTED_SETTINGS))
         if not self._given("trust_endpoints", "store"):

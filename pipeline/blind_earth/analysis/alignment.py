@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -170,6 +171,10 @@ def unlike_methods(maps: Sequence[Map]) -> list[str]:
             f"The questions differ in their {', '.join(fields)}. "
             "Wording alone can change a map as much as the model does."
         )
+    tables = [one.grid for one in maps if isinstance(one.grid, Places)]
+    named = [set(one.texts.tolist()) for one in tables if one.countries is not None]
+    if any(not (one <= other or other <= one) for one, other in pairwise(named)):
+        notes.append("The prompts gave some of these places different countries.")
     modes = {one.name: mode for one in maps if (mode := mode_of(one))}
     if len(set(modes.values())) > 1:
         why = "A few samples give coarse probabilities, with many ties."

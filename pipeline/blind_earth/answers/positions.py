@@ -34,6 +34,7 @@ _GAP = re.compile(
 _THOUSANDS = re.compile(rf"(?<![\d.])\d{{1,3}}(?:,\d{{3}})+(?!\d|\.\d|{_DEGREE}| ?{_SIDE}\b)", re.I)
 _ASIDE = re.compile(
     rf"\b(?:{_SIDE}(?:east|west)? of|from|to|or|than|negative)\W+\d|[±<>]"
+    rf"|\b(?:{_SIDE}(?:east|west)? of|near|from|close to|outside) [^.,;(]{{1,40}}\(\W?\d"
     r"|\b(?:minus|geojson|point ?\()|\"point\"",
     re.I,
 )
@@ -125,6 +126,7 @@ def _angle(found: re.Match[str]) -> _Angle:
     # Such a dash may be a bullet, or join two words.
     if sign == "- " or (sign == "-" and re.match(r"[\w°]", before[-1:])):
         is_sound, sign = is_sound and bool(side), ""
+    is_sound &= not (sign == "-" and side in ("n", "e"))
     is_negative = sign == "-" or side in ("s", "w")
     labels = _AXIS_BEFORE.search(before[-40:]), _AXIS_AFTER.match(found.string, found.end())
     axis_before, axis_after = (_axis(one[1]) if one else "" for one in labels)
@@ -144,10 +146,17 @@ def _are_a_pair(first: _Angle, second: _Angle) -> bool:
     gap = _gap(first, second)
     if bool(first.side) != bool(second.side) or not _GAP.fullmatch(gap):
         return False
+    after = second.found.string[second.found.end() :]
+    # Such digits may be its minutes, and such a word its hemisphere.
+    if second.found["mark"] and after[:1].isdigit():
+        return False
+    if not first.side and re.match(
+        rf" ?(?!{_AXIS}|(?:the|it|is|in|on|has|and)\b)[\w%]", after, re.I
+    ):
+        return False
     if first.side or re.search(_AXIS, gap, re.I):
         return True
-    after = second.found.string[second.found.end() :]
-    if re.match(rf" ?(?!{_AXIS}|(?:the|it|is|in|on|has)\b)[\w%]|[,/] ?-?\d", after, re.I):
+    if re.match(r"[,/] ?-?\d", after):
         return False
     if not (
         first.is_marked

@@ -130,20 +130,30 @@ def check_affordable(plan: Plan) -> None:
         raise InputError(
             f"This run would cost about {dollars(cost)}, and above {dollars(ASK_FIRST_ABOVE)} it "
             f"needs your word. Give --budget {math.ceil((cost + spent_before(plan)) * 1.2)}, "
-            f"a larger --step or fewer places.{even_advice(plan)}"
+            f"or ask fewer cells or places.{even_advice(plan)}"
         )
 
 
 def even_advice(plan: Plan) -> str:
-    """A sentence on what the run's large grids would cost as even points, or nothing."""
-    cost = 0.0
-    grids = [one for one in plan.pending if isinstance(one.grid, Grid) and one.grid.is_global]
-    for one in grids:
-        each = max((quote.cost or 0 for quote in one.quotes), default=0)
-        cost += each * EVEN_POINTS
-    if not cost or len(grids) < len(plan.pending) or cost >= total(plan, max):
+    """A sentence on what the run's grids would cost as even points, or nothing."""
+    shares = [_share_of_globe(one) for one in plan.pending]
+    if not shares or min(shares) < 0.01:
         return ""
-    return f" For just a score, --points even:{EVEN_POINTS} would cost about {dollars(cost)}."
+    # The points are laid over the globe, and only those in the region are asked.
+    count = int(round(EVEN_POINTS / min(shares), -2))
+    each = (max((quote.cost or 0 for quote in one.quotes), default=0) for one in plan.pending)
+    cost = count * sum(share * one for share, one in zip(shares, each, strict=True))
+    if not 0 < cost < total(plan, max):
+        return ""
+    return f" For just a score, --points even:{count} would cost about {dollars(cost)}."
+
+
+def _share_of_globe(plan: MapPlan) -> float:
+    """0 for places."""
+    if not isinstance(grid := plan.grid, Grid):
+        return 0
+    inside = plan.region.mask(grid) if plan.region else True
+    return float(grid.weights.sum(where=inside)) * grid.step / 720
 
 
 def better_step(plan: MapPlan, ledger: Ledger) -> tuple[float, int, int] | None:

@@ -8,9 +8,9 @@ from dataclasses import replace
 from blind_earth.answers.labels import is_whole, plain
 from blind_earth.errors import InputError, nearest
 from blind_earth.geography.regions import Region, region_named
-from blind_earth.grid import GLOBE, Grid, in_box
+from blind_earth.grid import GLOBE, Grid, checked_bounds, in_box
 from blind_earth.kinds.registry import LAND_QUESTION
-from blind_earth.places import Layout, Places, is_built_in
+from blind_earth.places import EVEN, Layout, Places, is_built_in
 from blind_earth.spec.experiment import Experiment, ModelSettings, with_home
 from blind_earth.spec.providers import PROVIDERS
 from blind_earth.spec.question import Question
@@ -56,15 +56,22 @@ def area_of(
     experiment: Experiment, settings: ModelSettings, question: Question
 ) -> tuple[Layout, Region | None]:
     built_in = question.answer_kind.built_in
-    name = experiment.grid.region or (built_in.region if built_in else None)
+    points = experiment.points_for(question)
+    # A town on the shore may lie in Natural Earth's sea, and was named to be asked.
+    is_everywhere = not points or points.strip().lower().startswith(EVEN)
+    name = experiment.grid.region or (built_in.region if built_in and is_everywhere else None)
     region = region_named(str(with_home(name))) if name else None
-    if points := experiment.points_for(question):
-        return _places_of(points, experiment.grid.bbox, region, question), region
+    if points:
+        places, bbox = (
+            _places_of(points, experiment.grid.bbox, region, question),
+            experiment.grid.bbox,
+        )
+        return places, region.cut_to(checked_bounds(bbox)) if region and bbox != GLOBE else region
     if region and experiment.grid.bbox == GLOBE:
         grid = region.grid(experiment.step_of(settings))
     else:
         grid = experiment.grid_of(settings)
-        region = region.cut_to(grid) if region else None
+        region = region.cut_to(grid.bounds) if region else None
     question.answer_kind.check_size(grid.size, str(grid))
     if region and not region.mask(grid).any():
         fix = (

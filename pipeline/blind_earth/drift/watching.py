@@ -9,7 +9,7 @@ import numpy as np
 from blind_earth.analysis.layers import derived
 from blind_earth.analysis.writing import write_layers
 from blind_earth.atlas.folder import Atlas
-from blind_earth.atlas.maps import Map, readable
+from blind_earth.atlas.maps import Map, layout_id, readable
 from blind_earth.atlas.table_files import read_table, write_table
 from blind_earth.drawing import runner
 from blind_earth.drawing.estimate import repeat_count
@@ -22,6 +22,7 @@ from blind_earth.errors import InputError, ModelError
 from blind_earth.grid import Integers
 from blind_earth.kinds.interface.comparer import comparer_of
 from blind_earth.ledger.ledger import Ledger
+from blind_earth.places import Layout, Places
 from blind_earth.progress import RunStage
 from blind_earth.spec.experiment import Experiment
 from blind_earth.system.digests import digest
@@ -79,6 +80,9 @@ def check_drift(run: Run, map_name: str) -> Drift:
     plan = one.plan
     if (old := _edition_before(plan, ledger, run.atlas)) is None:
         return Drift(map_name, "first edition")
+    if layout_id(old.grid) != layout_id(plan.grid):
+        why = f"Its places differ from those of {old.name}, so the two were not compared."
+        return Drift(map_name, "first edition", detail=why)
     new, repeat = Map.open(plan.path), MapRun(_repeat_plan(plan, ledger))
     cells = _repeated_cells(plan.askable(judging.comparable_cells(new, old)))
     points, repeat_id = plan.grid.points(cells), repeat.plan.pinned[0]
@@ -99,17 +103,23 @@ def check_drift(run: Run, map_name: str) -> Drift:
 
 def _edition_before(plan: MapPlan, ledger: Ledger, atlas: Atlas) -> Map | None:
     """The latest earlier map of this grid and method, edition aside, that is at least half done."""
-    maps, area = {}, (plan.grid, plan.region.key if plan.region else None)
-    for raster in readable(atlas.map_paths()):
+    maps, area = {}, (_source(plan.grid), plan.region.key if plan.region else None)
+    found = readable(atlas.map_paths())
+    # Of one edition's maps of a table, the one with the very same places comes last.
+    for raster in sorted(found, key=lambda one: layout_id(one.grid) == layout_id(plan.grid)):
         missing = sum(raster.tags.cells.get(status, 0) for status in ("not_asked", "failed"))
-        if (raster.grid, raster.tags.region_id) == area and missing <= plan.size / 2:
+        if (_source(raster.grid), raster.tags.region_id) == area and missing <= plan.size / 2:
             maps[raster.tags.fingerprint] = raster
     earlier = takewhile(lambda entry: entry.id != plan.method_id, ledger.entries())
     for method in reversed([entry.method for entry in earlier]):
-        found = maps.get(method.fingerprint)
-        if found and method.lineage == plan.method.lineage and not method.is_merged:
-            return found
+        before = maps.get(method.fingerprint)
+        if before and method.lineage == plan.method.lineage and not method.is_merged:
+            return before
     return None
+
+
+def _source(grid: Layout) -> object:
+    return grid.source if isinstance(grid, Places) else grid
 
 
 def _repeat_plan(plan: MapPlan, ledger: Ledger) -> MapPlan:

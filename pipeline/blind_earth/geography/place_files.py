@@ -19,6 +19,7 @@ from blind_earth.tabular.positions import (
     NAME_COLUMNS,
     POSITION_COLUMNS,
     TOTAL,
+    check_no_hemispheres,
     has_position,
     is_header,
     names,
@@ -102,6 +103,7 @@ def _read(path: Path, column: str | None) -> PlaceFile:
         if not (found := exact or table.called([column])):
             raise InputError(f"It has no column {column!r}. {nearest(column, table.header[:30])}")
         table.give("value", found)
+    check_no_hemispheres(table)
     notes: list[str] = []
     rows = _only_places(table, notes)
     if not len(rows):

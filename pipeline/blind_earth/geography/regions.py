@@ -38,10 +38,10 @@ class Region:
         """The places, or the cells' centres, that lie inside."""
         return self.find(grid)
 
-    def cut_to(self, grid: Grid) -> "Region":
+    def cut_to(self, bounds: tuple[float, float, float, float]) -> "Region":
         """The part within a box of the user's."""
-        name = f"{self.name} within {box_text(grid.bounds)}"
-        return replace(self, name=name, key=f"{self.key} {grid.bounds}")
+        name = f"{self.name} within {box_text(bounds)}"
+        return replace(self, name=name, key=f"{self.key} {bounds}")
 
     def grid(self, step: float) -> Grid:
         """Its box, widened to the edges of the globe's cells, with which it so shares answers."""

@@ -25,6 +25,7 @@ from blind_earth.system.limits import check_cells
 from blind_earth.tabular.cells import column_key, read_each, text, word
 from blind_earth.tabular.positions import (
     POSITION_COLUMNS,
+    check_no_hemispheres,
     has_position,
     is_header,
     positions,
@@ -145,6 +146,7 @@ def _find_columns(table: Table, options: Options, importer: Importer) -> list[st
             + f" {FOR_NUMBERS}"
             * (importer.is_assumed and not answers)
         )
+    check_no_hemispheres(table)
     if options.model and "model" not in table.roles:
         raise InputError(f"It has no column `model` to find {options.model!r} in. Drop --model.")
     return answers

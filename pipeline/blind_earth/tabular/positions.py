@@ -8,8 +8,8 @@ import numpy as np
 from blind_earth.errors import InputError
 from blind_earth.grid import Floats, Mask, Values
 from blind_earth.places import MAX_PLACE_BYTES
-from blind_earth.tabular.cells import column_key, name_text, read_each
-from blind_earth.tabular.table import Rows
+from blind_earth.tabular.cells import column_key, name_text, read_each, word
+from blind_earth.tabular.table import Rows, Table
 
 POSITION_COLUMNS = {
     "lat": ("lat", "latitude", "y", "decimalLatitude"),
@@ -17,6 +17,7 @@ POSITION_COLUMNS = {
 }
 NAME_COLUMNS = {"name": ("name",), "country": ("country",)}
 TOTAL = r"(grand |sub)?totals?:?"
+_HEMISPHERE = re.compile("^(ns|ew)$|hemi|(lat|lon)[a-z]*(dir|ref|ns|ew)")
 
 
 def is_header(cells: Sequence[str], lat: str | None = None, lon: str | None = None) -> bool:
@@ -26,6 +27,21 @@ def is_header(cells: Sequence[str], lat: str | None = None, lon: str | None = No
         keys.intersection(map(column_key, [chosen] if chosen else POSITION_COLUMNS[role]))
         for role, chosen in (("lat", lat), ("lon", lon))
     )
+
+
+def check_no_hemispheres(table: Table) -> None:
+    """Refuse a column that holds the letters of a coordinate, which would be taken as unsigned."""
+    for role, letters, words in (("lat", "ns", "north south"), ("lon", "ew", "east west")):
+        beside = [at for at in table.unused() if abs(at - table.roles[role]) == 1]
+        named = [at for at in table.unused() if _HEMISPHERE.search(column_key(table.header[at]))]
+        for at in sorted({*beside, *named}):
+            said = {word(cell) for cell in table.read([at]).iloc[:, 0].unique()[:10]} - {""}
+            if said <= {*letters, *words.split()} and said & {letters[1], words.split()[1]}:
+                raise InputError(
+                    f"The column {table.header[at]!r} may hold the hemispheres of "
+                    f"{table.name(role)!r}. If so, write south and west with a minus, or as in "
+                    "12.05 S. Then remove that column."
+                )
 
 
 def has_position(rows: Rows) -> Mask:

@@ -82,6 +82,9 @@ NOWHERE = [
         "144.4, -38.1",
     ),
     *("lat 12, lat 13", "12 to 13° S, 77° W", "12° S, 77° W, 78° W", "May 5, 20", "1e1, 2e1"),
+    *("Foo is 50 km north of Lima (12.05° S, 77.04° W)", "It is near Lima (-12.05, -77.04)."),
+    *("-59.91° N\n-10.75° E", "Oslo -59.91° N, 10.75° E", "59.91° N -10.75° E"),
+    *("N48°51' E2°21", "Latitude: 12°, Longitude: 77°30", "Latitude: 12°, Longitude: 77° Ouest"),
 ]
 
 

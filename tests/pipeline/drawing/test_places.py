@@ -89,7 +89,8 @@ def test_a_region_and_a_box_choose_among_the_places(draw, table):
     ("flags", "message"),
     [
         (["--points", "even:50", "--adaptive"], "places have none"),
-        (["--points", "even:50", "--step", 5], "Give only one"),
+        (["--points", "even:50", "--step", 5], "--step is for a grid"),
+        (["--question", "where", "--step", 5], "places towns:2000"),
         (["--points", "even:50", "--question", "where"], "have no name"),
         (["--points", "towns:5", "--region", "Antarctica"], "None of the 5 towns"),
         (PEOPLE, "the cells of a grid have no names"),
@@ -111,6 +112,8 @@ def test_a_shared_file_sends_no_table_to_its_own_server(table):
 def test_plan_suggests_even_points_where_a_grid_passes_the_budget(cli, server):
     flags = ["compatible:a", "--base-url", server.url, "--price", "10,10", "--mode", "logprobs"]
     assert "--points even:500 would cost about $0." in cli("plan", *flags, "--budget", 1).err
+    on_land = cli("plan", *flags, "--budget", 1, "--region", "land").err
+    assert "--points even:1700 would" in on_land
     assert "even:" not in cli("plan", *flags, "--budget", 100).err
 
 
@@ -119,3 +122,29 @@ def test_each_order_has_each_place_once(count):
     places = places_named("even:3000")[np.arange(count)]
     for order in tiles.ORDERS.values():
         assert np.array_equal(np.sort(np.concatenate(list(order(places)))), np.arange(count))
+
+
+def test_an_edition_of_a_corrected_table_is_no_drift(draw, server, table):
+    server.handler = replying(lambda request: str(len(request.prompt)))
+    assert draw(*table, *PEOPLE, "--edition", "a").status == 0
+    Path("towns.csv").write_text(TABLE.replace("United States", "US"))
+    assert "first edition. Its places differ" in draw(*table, *PEOPLE, "--edition", "b").out
+
+
+def test_even_points_in_a_box_are_another_region_than_the_whole(draw, table):
+    assert draw("--points", "even:90", "--region", "land", "--bbox=-180,0,180,90").status == 0
+    assert Map.open(next(Path("atlas/maps").iterdir())).tags.region.startswith("land within")
+
+
+def test_a_question_about_land_leaves_out_even_points_at_sea_but_no_town(captured):
+    towns, even = (
+        blind_earth.plan(
+            {
+                "questions": "continent",
+                "grid": {"points": one},
+                "models": {"id": "compatible:a", "base_url": "http://127.0.0.1:9/v1"},
+            }
+        )
+        for one in ("towns:100", "even:100")
+    )
+    assert towns.cells.item() == 100 and 20 < even.cells.item() < 40

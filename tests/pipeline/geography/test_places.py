@@ -155,3 +155,10 @@ def test_what_is_no_table_of_places_is_refused(tmp_path, monkeypatch):
 def test_degrees_minutes_and_seconds_are_read(degrees, minutes, tenths, form):
     read = number(form.format(degrees, minutes, tenths / 10), "ew")
     assert read == pytest.approx(-(degrees + minutes / 60 + tenths / 36000), abs=1e-8)
+
+
+def test_hemispheres_in_columns_of_their_own_are_refused(tmp_path):
+    for text in ("lat,a,lon,b\n12,S,77,E\n1,N,2,E\n", "lat,lon,x1,EW\n12,77,1,West\n"):
+        with pytest.raises(InputError, match="may hold the hemispheres"):
+            read_places(saved(tmp_path, text))
+    assert read_places(saved(tmp_path, "size,lat,lon\nS,12,77\nM,1,2\n")).places.size == 2
