@@ -17,7 +17,7 @@ from blind_earth.analysis.stored_layers import (
     path_under,
     truth_name,
 )
-from blind_earth.analysis.zone_rows import copy_zones, follow_zones
+from blind_earth.analysis.zone_rows import stored_zones, zones_now
 from blind_earth.atlas import own_files
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.maps import Map, readable
@@ -52,7 +52,7 @@ def update_results(
     scores = scores_now([*stored.values(), *moved], maps)
     if stored:
         write_table(atlas.analysis / "scores", scores)
-    follow_zones(atlas, scores, names)
+    _follow_zones(atlas, scores, names)
     for table in ("sweeps", "drift"):
         if old := _rows(atlas, table):
             followed = (_follow_row(row, names, maps) for row in old)
@@ -104,7 +104,26 @@ def copy_results(source: Atlas, atlas: Atlas, is_own_store: bool = False) -> Non
         if added := [row for row in moved if row["name"] not in kept]:
             write_table(atlas.analysis / table, [*kept.values(), *added], table != "drift")
     fresh = [row | {"name": names[name]} for name, row in rows.items()]
-    copy_zones(source, atlas, update_results(atlas, fresh=fresh), names)
+    _copy_zones(source, atlas, update_results(atlas, fresh=fresh), names)
+
+
+def _follow_zones(atlas: Atlas, scores: Sequence[ScoreRow], names: NewNames) -> None:
+    """`scores` have the new `names` already."""
+    stored = stored_zones(atlas)
+    moved = (row | {"name": names.get(row["name"], row["name"])} for row in stored)
+    if (rows := zones_now(moved, scores)) != stored:
+        write_table(atlas.analysis / "zones", rows)
+
+
+def _copy_zones(source: Atlas, atlas: Atlas, scores: Sequence[ScoreRow], names: NewNames) -> None:
+    """Take over those that we lack. `names` are ours for the source's maps."""
+    ours = stored_zones(atlas)
+    known = {(row["name"], row["by"]) for row in ours}
+    offered = zones_now(
+        (row | {"name": names.get(row["name"])} for row in stored_zones(source)), scores
+    )
+    if added := [row for row in offered if (row["name"], row["by"]) not in known]:
+        write_table(atlas.analysis / "zones", [*ours, *added])
 
 
 def _twin(theirs: Map, ours: Mapping[str, Map]) -> str | None:

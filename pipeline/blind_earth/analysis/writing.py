@@ -1,6 +1,6 @@
 """Writing scores, comparisons and sweeps into an atlas, with their layers. Hold its lock."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,7 +25,7 @@ from blind_earth.analysis.stored_layers import (
 from blind_earth.analysis.sweeps import analyse_sweep
 from blind_earth.analysis.truths import truths_of
 from blind_earth.analysis.updating import update_results
-from blind_earth.analysis.zone_rows import write_zones
+from blind_earth.analysis.zone_rows import stored_zones
 from blind_earth.analysis.zone_scores import score_zones
 from blind_earth.analysis.zones import Zones
 from blind_earth.atlas.folder import Atlas
@@ -103,8 +103,14 @@ def score_atlas(
         write_layers(atlas, one.name, layers_of(one, truth))
     rows = update_results(atlas, fresh=list(fresh.values()), earlier=earlier)
     if zones:
-        write_zones(atlas, zones.title, by_zone)
+        _write_zones(atlas, zones.title, by_zone)
     return [checked_row(row) for row in rows if row["name"] in fresh]
+
+
+def _write_zones(atlas: Atlas, by: str, fresh: Mapping[str, Sequence[Row]]) -> None:
+    """In place of what those maps have by the same zones."""
+    kept = [row for row in stored_zones(atlas) if not (row["by"] == by and row["name"] in fresh)]
+    write_table(atlas.analysis / "zones", [*kept, *(row for own in fresh.values() for row in own)])
 
 
 def write_comparison(atlas: Atlas, found: Comparison) -> list[Path]:

@@ -1,11 +1,11 @@
 """The scores by zone that an atlas keeps. They hold while their map's own row of scores does."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from blind_earth.analysis.ranking import region_text
 from blind_earth.analysis.score_rows import blank_row
 from blind_earth.atlas.folder import Atlas
-from blind_earth.atlas.table_files import read_table, write_table
+from blind_earth.atlas.table_files import read_table
 from blind_earth.kinds.registry import tables_of
 from blind_earth.scoring.rows import Measure, Row, ScoreRow
 
@@ -39,33 +39,6 @@ def zones_now(rows: Iterable[Row], scores: Iterable[ScoreRow]) -> list[Row]:
 
 def _identity(row: Row) -> tuple[str, ...]:
     return row["name"], row["truth_id"], row["cells_sha256"]
-
-
-def follow_zones(atlas: Atlas, scores: Sequence[ScoreRow], names: Mapping[str, str | None]) -> None:
-    """`scores` have the new `names` already."""
-    stored = stored_zones(atlas)
-    moved = (row | {"name": names.get(row["name"], row["name"])} for row in stored)
-    if (rows := zones_now(moved, scores)) != stored:
-        write_table(atlas.analysis / "zones", rows)
-
-
-def write_zones(atlas: Atlas, by: str, fresh: Mapping[str, Sequence[Row]]) -> None:
-    """In place of what those maps have by the same zones."""
-    kept = [row for row in stored_zones(atlas) if not (row["by"] == by and row["name"] in fresh)]
-    write_table(atlas.analysis / "zones", [*kept, *(row for own in fresh.values() for row in own)])
-
-
-def copy_zones(
-    source: Atlas, atlas: Atlas, scores: Sequence[ScoreRow], names: Mapping[str, str]
-) -> None:
-    """Take over those that we lack. `names` are ours for the source's maps."""
-    ours = stored_zones(atlas)
-    known = {(row["name"], row["by"]) for row in ours}
-    offered = zones_now(
-        (row | {"name": names.get(row["name"])} for row in stored_zones(source)), scores
-    )
-    if added := [row for row in offered if (row["name"], row["by"]) not in known]:
-        write_table(atlas.analysis / "zones", [*ours, *added])
 
 
 def by_map(rows: Iterable[Row]) -> dict[str, dict[str, Row]]:
