@@ -59,7 +59,7 @@ def test_a_model_that_says_the_truth_scores_one_and_is_not_asked_twice(draw, ser
     (row,), drawn = scores(), only_map()
     assert done.status == 0 and "Accuracy by label" in done.out and "Debiased answer" in done.out
     assert (row["accuracy"], row["accuracy_debiased"], row["coverage"], row["rank"]) == (1, 1, 1, 1)
-    assert drawn.name.startswith(f"compatible-stand-in-{name}-20deg") and drawn.tags.format == 2
+    assert drawn.name.startswith(f"compatible-stand-in-{name}-20deg") and drawn.tags.format == 3
     assert drawn.bands[:6] == (
         "answer",
         "answer_probability",

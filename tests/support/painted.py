@@ -61,7 +61,7 @@ def lattice(values, stride):
 
 
 def paint_values(atlas, name, question, layout, bands, **tags):
-    """A drawn map of numbers or positions, on a grid or at places. It is saved if there is an atlas."""
+    """A drawn map of numbers or positions. It is saved if there is an atlas."""
     first = next(iter(bands.values()))
     status = np.where(np.isnan(first), Status.NEITHER, Status.MEASURED)
     cells = {one.name.lower(): int((status == one).sum()) for one in Status}

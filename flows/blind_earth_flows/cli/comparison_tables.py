@@ -2,33 +2,29 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from blind_earth.analysis.compare import Comparison
 from blind_earth.analysis.score_rows import blank_row
 from blind_earth.analysis.sweeps import gaps
+from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.maps import Map
 from blind_earth.grid import Grid
 from blind_earth.kinds.interface.comparer import comparer_of
 from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.kinds.registry import all_tables
-from blind_earth.scoring.rows import NONE, Measure, Row, TextTable, decimal, percent
+from blind_earth.scoring.rows import NONE, Measure, Row, ScoreRow, TextTable, decimal, percent
 from blind_earth_flows.console import say, say_table
 
-if TYPE_CHECKING:
-    from blind_earth.commands.draw import Drawing
 
-
-def print_sweeps(drawing: "Drawing") -> None:
+def print_sweeps(rows: Sequence[Row], atlas: Atlas, scores: Sequence[ScoreRow] = ()) -> None:
     """A table for each question."""
-    maps = {one.name: one.path for one in drawing.maps if one.path}
     alike: dict[frozenset[str], list[tuple[Row, AnswerKind]]] = {}
-    for row in drawing.sweeps:
-        kind = Map.open(maps[row["maps"][0]]).answer_kind
+    for row in rows:
+        kind = Map.open(atlas.map_path(row["maps"][0])).answer_kind
         alike.setdefault(kind.answer_set, []).append((row, kind))
     for pairs in alike.values():
         row, kind = pairs[0]
-        score = next((one for one in drawing.scores if one["name"] in row["maps"]), blank_row())
+        score = next((one for one in scores if one["name"] in row["maps"]), blank_row())
         measures = all_tables()[kind.name].swept_measures(score)
         _print_sweep([one for one, _ in pairs], comparer_of(kind).gap, measures)
 

@@ -52,7 +52,7 @@ def show_drawing(drawing: Drawing, details: bool = False) -> None:
         )
         say()
     if drawing.sweeps:
-        print_sweeps(drawing)
+        print_sweeps(drawing.sweeps, Atlas(drawing.atlas), drawing.scores)
         say()
     for drift in drawing.drift:
         since = f" since {drift.before}" if drift.before else ""

@@ -74,7 +74,7 @@ def score(
         if stored and groups.keys() - {None, home.resolve()}:
             raise InputError(f"The store is that of {home}. Name only maps of that atlas.")
         loose = groups.pop(None, [])
-        scored.zones = zones = zoning and zones_for(scored.maps, zoning)
+        scored.zones = zones = zones_for(scored.maps, zoning) if zoning else None
         pairs = zip(loose, truths_of(loose, settings), strict=True)
         for one, truth in (target or Target()).progress.through(pairs, len(loose), "Scoring"):
             scored.rows.append(row := score_map(one, truth))

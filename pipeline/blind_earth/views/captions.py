@@ -36,7 +36,7 @@ def with_step(item: Item) -> str:
 
 
 def score_line(row: ScoreRow, debiased: bool | None = None) -> str:
-    """The score that ranks the maps, and the others: all, or only those that are debiased or not."""
+    """The score that ranks the maps, and the others: all, or the debiased ones, or the rest."""
     return " · ".join(
         one.phrase.format(one.text(row[one.key]))
         for at, one in enumerate(tables_of(row).measures(row))

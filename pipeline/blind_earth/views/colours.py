@@ -81,9 +81,9 @@ class Scale:
     is_relief: bool = False
     """Whether `stops` are for the land alone, and the sea has colours of its own."""
     quantity: str = ""
-    """Set where the ends are to be `fitted`. What is shown together shares them, if it shares this."""
+    """Set where the ends are to be `fitted`. Views of one quantity share them."""
     outliers: float = 0.5
-    """The percent of each map's values that may lie beyond a fitted end, lest they pale the rest."""
+    """The percent of each map's values that may pass a fitted end, lest they pale the rest."""
     is_passed: tuple[bool, bool] = (False, False)
     """Whether values lie beyond the low and the high end, once it is fitted."""
 

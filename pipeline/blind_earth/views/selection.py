@@ -121,7 +121,7 @@ class Selection:
 
 
 def _truth_items(pairs: list[tuple[Map, Truth]]) -> list[Item]:
-    """One for each truth and region, on the finest of its maps' grids, and for each set of places."""
+    """One for each truth and region, on its maps' finest grid, and for each set of places."""
     finest: dict[object, Item] = {}
     for given, truth in sorted(pairs, key=lambda pair: getattr(pair[0].grid, "step", 360)):
         grid = given.grid

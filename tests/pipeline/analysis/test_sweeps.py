@@ -33,7 +33,7 @@ def test_mean_and_spread_whichever_label_comes_first(atlas, capsys):
     assert row["mean_spread"] == pytest.approx(1 / 3, abs=0.03)
     assert row["changed_share"] == pytest.approx(1 / 2, abs=0.05)
     assert (row["wordings"], row["accuracy_mean"]) == (2, None)
-    print_sweeps([row])
+    print_sweeps([row], atlas)
     assert "--score" in capsys.readouterr().out
 
 
@@ -47,7 +47,7 @@ def test_gaps_between_models_against_gaps_between_wordings(atlas, earth, guess, 
     strong = rows[1]
     assert (strong["scored"], strong["accuracy_max"], strong["accuracy_best"]) == (2, 1, "strong-0")
     assert 0 < strong["accuracy_range"] == 1 - strong["accuracy_min"] < 0.06
-    print_sweeps(rows)
+    print_sweeps(rows, atlas)
     clear, unclear = (line for line in capsys.readouterr().out.split("\n") if "Accuracy:" in line)
     assert "Strong leads Middling" in clear and "is larger than" in clear
     assert "Middling leads Weak" in unclear and "is no larger than" in unclear
@@ -57,7 +57,7 @@ def test_a_sweep_stopped_after_one_wording(atlas, earth, capsys):
     row = sweep(atlas, "a", earth, earth * np.nan)
     assert (row["wordings"], row["mean_spread"], row["accuracy_range"]) == (1, None, None)
     assert not list(atlas.analysis.glob("sweep-*"))
-    print_sweeps([row])
+    print_sweeps([row], atlas)
     assert "a-1 has no answers" in capsys.readouterr().out
 
 

@@ -63,3 +63,10 @@ def test_the_completion_form_is_a_list_of_places():
         "Tucson, United States: 32.2° N, 110.9° W",
     ]
     assert WHERE.completion(0, 0, "{lat} \\1").endswith("\n{lat} \\1:")
+
+
+def test_a_place_at_sea_leaves_the_baseline_standing():
+    points = Points.from_degrees([30, -12, 60], [-40, -77, 10.7])
+    places = Places(points.lat, points.lon, np.array(["Buoy", "Lima", "Oslo"], object), "a.csv")
+    row = row_of([30, -12, 60], [-40, -77, 10.7], places)
+    assert row["baseline_country_distance_km_median"] > 300 and "for 1 place" in row["notes"]

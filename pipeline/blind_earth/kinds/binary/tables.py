@@ -38,11 +38,11 @@ def key_of(place: str, measure: Measure = ACCURACY) -> str:
 class BinaryTables(ScoreTables):
     ranked_by, least_in_charts = "AUC", "Chance"
     scoring = (
-        "Maps of two labels are ranked by AUC, the chance that a site where the first label is true "
-        "has a higher probability of it than one where it is not. Accuracy is the share where the "
-        "likelier label is right. Debiased accuracy gives the first label to sites from the highest "
-        "probability down, until it has its true share. The baselines know only the latitude or "
-        "only the hemispheres, and are fitted to the truth."
+        "Maps of two labels are ranked by AUC, the chance that a site where the first label is "
+        "true has a higher probability of it than one where it is not. Accuracy is the share where "
+        "the likelier label is right. Debiased accuracy gives the first label to sites from the "
+        "highest probability down, until it has its true share. The baselines know only the "
+        "latitude or only the hemispheres, and are fitted to the truth."
     )
     readings: ClassVar = LABEL_READINGS
     fields: ClassVar = with_intervals(

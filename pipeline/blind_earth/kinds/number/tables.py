@@ -15,9 +15,9 @@ class NumberTables(ScoreTables):
     scoring = (
         "Maps of numbers are ranked by Spearman's correlation of the mean answer with the truth. "
         "The debiased mean absolute error is taken after the answers are given the truth's "
-        "distribution, in their own order. On a logarithmic scale the mean is geometric, and errors "
-        "are in powers of ten. The baselines answer the truth's median, overall or in each band of "
-        "latitude."
+        "distribution, in their own order. On a logarithmic scale the mean is geometric, and "
+        "errors are in powers of ten. The baselines answer the truth's median, overall or in each "
+        "band of latitude."
     )
     readings: ClassVar = {
         "local": "the distribution of the numbers in the range was estimated from evenly spaced "

@@ -15,6 +15,7 @@ from blind_earth.scoring.layers import Layer, Legend
 from blind_earth.scoring.rows import Row
 from blind_earth.scoring.sites import Sites
 from blind_earth.scoring.truth import Truth, TruthSource
+from blind_earth.text import counted
 
 MEDIAN = "distance_km_median"
 FAR_KM = 5000
@@ -32,7 +33,7 @@ class PositionScorer(Scorer[Position]):
 
     def why_unfit(self, source: TruthSource) -> str:
         return (
-            f"Positions are scored against those of --points, and not against {source.description}. "
+            f"Positions are scored against those of --points, and not {source.description}. "
             "Give --score in place of --truth."
         )
 
@@ -48,15 +49,21 @@ class PositionScorer(Scorer[Position]):
         if not (known := ~np.isnan(bands[LAT])).any():
             return {"verdict_shape": "no answers", "unranked": "it has no answers"}
         sites, lat, lon = sites[known], bands[LAT][known], bands[LON][known]
-        ours, row = estimates(km_off(lat, lon, sites), sites.bootstrap), Row()
+        km, row = km_off(lat, lon, sites), Row()
+        ours = estimates(km, sites.bootstrap)
         mixed = np.random.default_rng(SEED).permutation(len(lat))
         rivals = {"chance": -sites.bootstrap.median(km_off(lat[mixed], lon[mixed], sites))}
         for key, estimate in ours.items():
             row |= estimate.fields(key)
-        if not np.isnan(from_middles := _km_from_middles(sites)).any():
-            country = estimates(from_middles, sites.bootstrap)
+        has_country = ~np.isnan(from_middles := _km_from_middles(sites))
+        if has_country.any():
+            # The others count as the map has them, so that both are judged on the same places.
+            country = estimates(np.where(has_country, from_middles, km), sites.bootstrap)
             row |= {baseline_key("country", key): one.value for key, one in country.items()}
             rivals["the country alone"] = -country[MEDIAN]
+        if lacking := int((~has_country).sum()):
+            count = counted(lacking, "place")
+            row["notes"] = f"No country is known for {count}, where the baseline ties with the map."
         no_verdict = verdicts.why_no_verdict(coverage, len(lat) > 1)
         return row | {"verdict_shape": no_verdict or verdicts.on_shape(-ours[MEDIAN], rivals)}
 

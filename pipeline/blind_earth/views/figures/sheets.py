@@ -185,7 +185,7 @@ class _Layout:
 
     @cached_property
     def _shared(self) -> dict[object, Scale]:
-        """A legend that serves one panel lies under it. The others, and long ones, lie at the foot."""
+        """A legend of one panel lies under it. The others, and long ones, lie at the foot."""
         scales = [one.scale for one in self._panels if one.has_legend and not one.scale.stretched]
         counts, shared = Counter(one.key for one in scales), dict[object, Scale]()
         for one in scales:

@@ -25,8 +25,8 @@ from blind_earth.text import one_line
 _HINTS = {
     "auc": "AUC and debiased accuracy judge a map's shape, however it leans. Accuracy takes its "
     "answers as they are. A lower Brier score is better.",
-    "rank_correlation": "Rank correlation and the debiased mean error (MAE) judge the shape of a map "
-    "of numbers. A model that knows how unsure it is has 80% of the truth between q10 and q90.",
+    "rank_correlation": "Rank correlation and the debiased mean error (MAE) judge the shape of a "
+    "map of numbers. A model that knows how unsure it is has 80% of the truth between q10 and q90.",
     "distance_km_median": "Positions are judged by their great-circle distance from the truth.",
 }
 
