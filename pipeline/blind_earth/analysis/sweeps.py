@@ -44,7 +44,8 @@ def analyse_sweep(
         total += values
         low, high = np.minimum(low, values), np.maximum(high, values)
         answers = np.stack([bands[band] for band in kind.value_bands])
-        first = answers if first is None else first
+        if first is None:
+            first, kind = answers, kind.among(answers[0])
         changed |= ~kind.agree(answers, first)
     known = ~np.isnan(total[0]) & (len(of) > 1)
     sites, note, layers, moved = Sites.of(grid)[known], " ".join(notes) or None, [], math.nan

@@ -12,7 +12,7 @@ from blind_earth.analysis.score_rows import stored_scores
 from blind_earth.analysis.stored_layers import truth_name
 from blind_earth.analysis.truth_sources import chosen_source, truth_source
 from blind_earth.answers.labels import listed
-from blind_earth.answers.units import unit_of
+from blind_earth.answers.units import units_differ
 from blind_earth.atlas.folder import Atlas, map_files
 from blind_earth.atlas.maps import Map, readable
 from blind_earth.atlas.table_files import is_of
@@ -61,7 +61,7 @@ def _truth_from(source: TruthSource, kind: AnswerKind) -> Truth | None:
 
 
 def _why_no_numbers(sampler: Sampler, unit: str) -> str | None:
-    if _units_differ(sampler.unit, unit):
+    if units_differ(sampler.unit, unit):
         return (
             f"The truth {sampler.name} is in {sampler.unit!r}, and the question in {unit!r}. "
             "Convert the file, or ask with its unit."
@@ -74,14 +74,6 @@ def _why_no_numbers(sampler: Sampler, unit: str) -> str | None:
         f"The truth {sampler.name} holds {text[:40]!r}, which is no plain number"
         f"{unit and f' in {unit}'}. Correct it, or name a column of numbers."
     )
-
-
-def _units_differ(stated: str, asked: str) -> bool:
-    """Plainly so: both are known, and neither is only degrees."""
-    one, other = unit_of(stated.replace("_", " ")), unit_of(asked)
-    if {one.quantity, other.quantity} & {None, "angle"}:
-        return False
-    return one.name != other.name or len({one.per, other.per} - {""}) > 1
 
 
 def _takes_on_trust(source: TruthSource, kind: AnswerKind) -> bool:
@@ -102,7 +94,7 @@ def check_truth(
 def check_fits(source: TruthSource, kinds: Sequence[AnswerKind]) -> None:
     """Refuse a truth that could score none of some questions, or would be taken for several."""
     trusting = [kind for kind in kinds if _takes_on_trust(source, kind)]
-    if len(firsts := {kind.subject: kind.description for kind in trusting}) > 1:
+    if len(firsts := {kind.topic: kind.description for kind in trusting}) > 1:
         raise InputError(
             f"The truth {source.description} answers one question, and these maps have "
             f"{' and '.join(list(firsts.values())[:2])}. Name only the maps that it is meant for."

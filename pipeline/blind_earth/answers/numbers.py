@@ -84,6 +84,7 @@ _ASIDE = re.compile(
     r"[±<>≤≥]|(?-i:\([kKMB]\))|;.*\b(?:but|however|whereas)\b|\b(?:than|least|at most|excess"
     r"|or (?:more|less|\w+er|above|below)|max|min|(?:maxim|minim)um(?: of|(?! [a-z]))|upwards?"
     r"|short of|rang(?:es|ing)|range of|var(?:y|ies|ying)|near(?:est|by)|closest|away|half|twice"
+    r"|null|nan|n/a|(?<=: )none|deeper|shallower"
     r"|hundreds?|thousands?|[mb]illions?)\b|\b(?:north|south|east|west) of ;",
     re.I,
 )
@@ -95,8 +96,33 @@ _MAY_LOWER = re.compile(
     re.I,
 )
 """With one of these elsewhere in the reply, a number without a sign may still be negative."""
+_AT_SEA = re.compile(
+    r"\b(?:ocean\w*|seas?(?![ -]?level)|trench\w*|subm[ea]r\w+|abyss\w*|seamounts?|offshore|marine"
+    r"|pacific|atlantic|mediterranean|gulf|open water|continental (?:shelf|slope))\b",
+    re.I,
+)
+"""The same, for a height."""
+_UNDER_THE_SURFACE = re.compile(r"(?:floor|bed|bottom|\bdeep|\bdepths?)\b", re.I)
+"""Beside it, a height of 0 is only that of the water."""
+_HAS_OWN_DEPTH = re.compile(
+    r"\b(?:ice|glacier|snow\w*|permafrost|lake|river|reservoir|soil|sediment|sand|crust|aquifer"
+    r"|groundwater|canyon|gorge|valley|crater|cave|mine|borehole|thick\w*)s?\b",
+    re.I,
+)
+"""The depth of such a thing is not counted from sea level."""
+_NAMED_AS = r"s?\b(?: (?:here|there|date|year|code|level|score|is|was|of|in|would|be))*[ :=\"']*$"
+_OF_THE_MODEL = re.compile(
+    rf"\b(?:error|status|code|http|cut-?off|training(?: data)?|last update|version){_NAMED_AS}",
+    re.I,
+)
+_OTHER_QUANTITIES = {
+    "angle": re.compile(rf"\b(?:lat(?:itude)?|lon(?:g|gitude)?|lng|coordinate){_NAMED_AS}", re.I),
+    "share": re.compile(rf"\b(?:confidence|certainty|probability|likelihood){_NAMED_AS}", re.I),
+}
+_KEY = re.compile(r"\b[A-Za-z]+(?=[\"']? ?[:=])")
 _SHALLOW = ("mm", "cm", "in")
 """A depth in these is that of snow or rain, and lies above the ground."""
+_OF_HEIGHTS = ("m", "ft", "yd", "fathoms")
 
 
 class _Amount(NamedTuple):
@@ -123,6 +149,7 @@ def read_number(answer: str, unit: str) -> float | None:
     if len(answer) > LONGEST:
         return None
     asked, said = unit_of(unit), without_coordinates(without_markup(answer))
+    said = _KEY.sub(lambda key: re.sub("(?<=[a-z]{3})(?=[A-Z])", " ", key[0]), said)
     if not re.fullmatch("years?|ad|ce", unit, re.I):
         said = _DATES.sub(";", said)
     try:
@@ -138,8 +165,7 @@ def read_number(answer: str, unit: str) -> float | None:
     sides = {one.side for one in amounts} - {0}
     if len(sides) > 1 or (-1 in sides and any(one.sign > 0 for one in amounts)):
         return None
-    is_plain = not (sides or own[0].sign or own[0].size == 0 or asked.name in _SHALLOW)
-    if is_plain and _MAY_LOWER.search(words):
+    if not (sides or own[0].sign) and _may_be_lower(own[0].size, words, asked):
         return None
     values = [-one.size if -1 in (one.sign, *sides) else one.size for one in amounts]
     value = values[amounts.index(own[0])] + 0
@@ -148,6 +174,29 @@ def read_number(answer: str, unit: str) -> float | None:
         for one, other in zip(amounts, values, strict=True)
     )
     return value if all(agree) else None
+
+
+def _may_be_lower(size: float, words: str, asked: Unit) -> bool:
+    """For a number that has no sign."""
+    is_height = asked.name in _OF_HEIGHTS
+    if size == 0:
+        return bool(is_height and _UNDER_THE_SURFACE.search(words))
+    return asked.name not in _SHALLOW and bool(
+        _MAY_LOWER.search(words) or (is_height and _AT_SEA.search(words))
+    )
+
+
+def _is_of_another_thing(before: str, unit: Unit, after: str, asked: Unit) -> bool:
+    """Whether the words before a number make it a latitude, an error's code or the like."""
+    if _OF_THE_MODEL.search(before := before[-50:]):
+        return True
+    if unit.name and unit.name == asked.name:
+        return False
+    if re.search(r"\bat $", before, re.I) and (unit.name == "°" or re.match(r", \w", after)):
+        return True
+    # A question with no unit may well ask for a probability.
+    own = asked.quantity if asked.name else "share"
+    return any(named.search(before) for key, named in _OTHER_QUANTITIES.items() if key != own)
 
 
 def _is_in(unit: Unit, asked: Unit) -> bool:
@@ -182,6 +231,8 @@ def _amounts(said: str, asked: Unit) -> tuple[list[_Amount], str]:
             sign = 1 if signed["sign"] == "+" else -1
         if signed and signed["money"]:
             unit = unit._replace(name=leading_unit(signed["money"])[0].name)
+        if _is_of_another_thing(before, unit, after, asked):
+            raise _UnclearError
         side, after = _side(before, after, asked)
         words.append(before)
         # Without an opening one, a quotation mark is for feet or inches.
@@ -244,5 +295,8 @@ def _side(before: str, after: str, asked: Unit) -> tuple[int, str]:
     if found := _DEEP.match(after):
         if not (has_depth or asked.name in _SHALLOW):
             raise _UnclearError
-        return -has_depth, after[found.end() :]
-    return -bool(has_depth and _DEPTH.search(before[-40:])), after
+        after = after[found.end() :]
+    is_depth = has_depth and bool(found or _DEPTH.search(before[-40:]))
+    if is_depth and _HAS_OWN_DEPTH.search(f"{before} {after}"):
+        raise _UnclearError
+    return -is_depth, after

@@ -54,6 +54,7 @@ MEASURES = {
 _PERIODS = {
     "year": "years?|yr|y|annum|a",
     "month": "months?|mo",
+    "week": "weeks?|wk",
     "day": "days?|d",
     "h": "hours?|hr|h",
     "s": "seconds?|sec|s",
@@ -104,6 +105,37 @@ def unit_of(given: str) -> Unit:
     unit, rest = leading_unit(without_markup(given))
     is_known = re.fullmatch(rf"\.? ?(?:{ABOVE_THE_SEA})?", rest, re.I)
     return unit if is_known else Unit(" ".join(given.split()))
+
+
+def unit_in_name(name: str) -> str:
+    """What a column or a band states, as in "height (ft)" and height_ft."""
+    plain = "ft|feet|inches|mm|cm|met(?:re|er)s|fahrenheit|celsius|kelvin"
+    found = re.search(rf"[(\[]([^(\[]+)[)\]]\s*$|[ _]({plain})$", name, re.I)
+    return found[1] or found[2] if found else ""
+
+
+def _of_a_file(given: str) -> Unit:
+    """Files of the climate write mm day-1, and a kilogram on a square metre for a mm of water."""
+    text = without_markup(given.replace("**", "^"))
+    text = re.sub(r"[ .x]?\b([a-z]+)\^?-(?:1|(2))\b", r"/\1\2", text)
+    return unit_of(re.sub(r"^kg ?/ ?m\^?2", "mm", text))
+
+
+def units_differ(stated: str, asked: str) -> bool:
+    """Whether a file's is plainly not a question's: both are known, and neither is only degrees."""
+    one, other = _of_a_file(stated), _of_a_file(asked)
+    if {one.quantity, other.quantity} & {None, "angle"}:
+        return False
+    return one.name != other.name or one.per not in ("", other.per or "year")
+
+
+def note_on_unit(stated: str, asked: str) -> str | None:
+    """For a file's unit that neither plainly differs from a question's, nor plainly is it."""
+    one, other = (_of_a_file(unit) for unit in (stated, asked))
+    is_same = one.name.casefold() == other.name.casefold()
+    if not (stated and asked) or (is_same and (one.per or "year") == (other.per or "year")):
+        return None
+    return f"The file states the unit {stated[:40]!r}, and its values were taken to be in {asked}."
 
 
 def names_another(said: str, unit: Unit) -> bool:

@@ -1,6 +1,6 @@
 """Writing a drawn map from the ledger. That takes no experiment, and no request."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,10 +20,11 @@ from blind_earth.grid import Bands, Floats, Integers
 from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.ledger.ledger import Ledger, StoredMethod
 from blind_earth.ledger.schema import awaits_rereading
-from blind_earth.places import Layout
+from blind_earth.places import Layout, Places
 from blind_earth.text import counted
 
 _LABELLED = (Status.MEASURED, Status.BOUNDED)
+_CHECK = "inference_check"
 
 Backdrop = Callable[[range], Bands]
 """What some rows show where nothing is answered, such as cells that are inferred or outside."""
@@ -34,6 +35,9 @@ class Summary:
     """What a map holds, gathered as it is written."""
 
     kind: AnswerKind
+    site: str = "cell"
+    is_completion: bool = False
+    has_server: bool = True
     counts: Integers = field(default_factory=lambda: np.zeros(len(Status), np.int64))
     low: float = np.inf
     high: float = -np.inf
@@ -66,14 +70,18 @@ class Summary:
             )
         labelled = self.counts[Status.MEASURED] + self.counts[Status.BOUNDED]
         if (neither := self.counts[Status.NEITHER]) > labelled:
-            wanted = self.kind.wanted_reply
+            fixes = [f"Have the prompt ask for just a {self.kind.wanted_reply}"]
+            fixes += ["widen --range if they lie outside it"] * bool(self.kind.colour_key().range)
+            fixes += ["mend the server and draw with --edition LABEL"] * self.has_server
             yield (
-                f"{neither:,} cells got no {wanted}. `info --at` shows their replies. Have the "
-                f"prompt ask for just a {wanted}, or mend the server and draw with --edition LABEL."
+                f"{counted(int(neither), self.site)} got no {self.kind.wanted_answer}. `info --at` "
+                f"shows what the model said. {', or '.join(fixes)}."
             )
         if self.weighed:
             mean_mass = self.mass / self.weighed
-            yield from self.kind.remarks(self.low, self.high, mean_mass, self.weighed)
+            other = "other examples" if self.is_completion else "--form completion"
+            fix = f"Try {other}, or another prompt."
+            yield from self.kind.remarks(self.low, self.high, mean_mass, self.weighed, fix)
         yield from self.notes
 
 
@@ -94,11 +102,17 @@ class MapWriter:
 
     def write(self, tags: Tags, backdrop: Backdrop) -> Summary:
         """`tags` gain what the ledger knows: dates, pins and cost."""
-        before = self.before
+        before, pins = self.before, self.entry.pins
         # One map never mixes pins or scales, so the fuller of the two stays.
         is_other = self.has_other_pins or bool(before and before.answer_kind != tags.answer_kind)
         old = None if is_other else before
-        summary = Summary(tags.answer_kind, is_changed=old is None)
+        summary = Summary(
+            tags.answer_kind,
+            "place" if isinstance(self.grid, Places) else "cell",
+            is_completion=(pins or self.entry.method).question.form == "completion",
+            has_server=bool(pins and pins.request),
+            is_changed=old is None,
+        )
 
         def final_tags() -> Tags:
             if not summary.is_changed and (self.only_if_changed or summary.kept):
@@ -183,9 +197,15 @@ class _LeftAsItIsError(Exception):
 
 
 def complete_maps(
-    paths: Iterable[Path], ledger: Ledger, fingerprints: Collection[str]
+    paths: Iterable[Path],
+    ledger: Ledger,
+    fingerprints: Collection[str],
+    twins: Mapping[str, Map] | None = None,
 ) -> list[str]:
-    """Those that were drawn with one of these methods. Returns the names of the changed ones."""
+    """Those that were drawn with one of these methods. Returns the names of the changed ones.
+
+    `twins` are another atlas's states of some of them, by our names, which give inferred cells.
+    """
     changed = []
     for one in readable(paths if fingerprints else ()):
         key = one.tags.fingerprint or ""
@@ -196,8 +216,18 @@ def complete_maps(
         if writer.has_other_pins:
             continue
         # Any inferred cell may rest on a withdrawn answer. The next draw infers them anew.
-        infers = bool(one.tags.cells.get("inferred")) and not writer.has_withdrawn(one)
-        if writer.write(one.tags, partial(_backdrop_of, one, infers)).is_changed:
+        inferring = [
+            state
+            for state in filter(None, (one, (twins or {}).get(one.name)))
+            if state.tags.cells.get("inferred")
+            and state.answer_kind == one.answer_kind
+            and not writer.has_withdrawn(state)
+        ]
+        details = one.tags.details
+        for check in filter(None, (state.tags.details.get(_CHECK) for state in inferring)):
+            details = {_CHECK: check} | details
+        tags = one.tags.model_copy(update={"details": details})
+        if writer.write(tags, partial(_backdrop_of, one, inferring)).is_changed:
             changed.append(one.name)
     return changed
 
@@ -213,11 +243,17 @@ def mend_maps(atlas: Atlas) -> None:
             pass
 
 
-def _backdrop_of(old: Map, infers: bool, rows: range) -> Bands:
-    if infers:
-        return _flat(old, old.bands, rows)
+def _backdrop_of(old: Map, inferring: Sequence[Map], rows: range) -> Bands:
+    """The first of the maps that has inferred a cell gives it."""
     is_outside = old.read("status", rows).ravel() == Status.OUTSIDE
-    return {"status": np.where(is_outside, Status.OUTSIDE, Status.NOT_ASKED)}
+    bands = {name: np.full(len(is_outside), np.nan) for name in old.bands if inferring}
+    bands["status"] = np.where(is_outside, Status.OUTSIDE, Status.NOT_ASKED).astype(float)
+    for one in inferring:
+        own = _flat(one, one.bands, rows)
+        _fill(
+            bands, own, (own["status"] == Status.INFERRED) & (bands["status"] == Status.NOT_ASKED)
+        )
+    return bands
 
 
 def _flat(old: Map, bands: Iterable[str], rows: range) -> Bands:

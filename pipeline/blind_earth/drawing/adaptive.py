@@ -29,19 +29,22 @@ class Check:
     low: float
     high: float
     """The 95% Wilson interval."""
+    within: str
+    """The kind's `tolerance`."""
 
     @classmethod
-    def of(cls, checked: int, right: int) -> Check:
+    def of(cls, checked: int, right: int, within: str = "") -> Check:
         z = 1.959964
         centre = (right + z * z / 2) / (checked + z * z)
         spread = z * math.sqrt(right * (checked - right) / checked + z * z / 4) / (checked + z * z)
-        return cls(checked, right, max(0.0, centre - spread), min(1.0, centre + spread))
+        return cls(checked, right, max(0.0, centre - spread), min(1.0, centre + spread), within)
 
     def remark(self, inferred: int) -> str:
+        within = self.within and f" to within {self.within}"
         return (
             f"{inferred:,} cells are inferred. Of {self.checked} more that were inferred and then "
-            f"asked, {self.right} had the right answer (95% interval {self.low:.1%} to "
-            f"{self.high:.1%})."
+            f"asked, {self.right} had the right answer{within} (95% interval {self.low:.1%} "
+            f"to {self.high:.1%})."
         )
 
 
@@ -81,6 +84,9 @@ class Refinement:
             bands = self._kind.bands(self._read(cells))
             self._by_cell[:, cells] = self._estimates(bands)
             self._sampled |= bool((bands["samples"] > 0).any())
+            if stride == first_stride(self._grid):
+                # Later rounds favour the rough parts of the map.
+                self._kind = self._kind.among(self._by_cell[0, cells])
             if stride == 1:
                 return
             cells = self._halve(stride)
@@ -100,7 +106,7 @@ class Refinement:
         cells = self.sample()
         said = self._estimates(self._kind.bands(self._read(cells)))
         right = self._kind.agree(said, self._by_cell[:, cells])[~np.isnan(said[0])]
-        return Check.of(len(right), int(right.sum())) if len(right) else None
+        return Check.of(len(right), int(right.sum()), self._kind.tolerance) if len(right) else None
 
     def guesses(self, cells: Integers) -> tuple[NDArray[np.bool_], dict[str, Floats]]:
         """Which of some cells are inferred, and their bands."""

@@ -63,9 +63,10 @@ def judge(new: Map, old: Map, repeated: Integers, again: Bands) -> Drift:
     if valid.any():
         now, before = map(estimates_of, (new, old))
         cells, twice = comparable_cells(new, old), repeated[valid]
+        kind = kind.among(np.concatenate([now[0, cells], before[0, cells]]))
         change = kind.distance(now, before)
         noise = kind.distance(now[:, twice], second[:, valid])
-        exact, little = new.tags.samples is None and noise.max() < kind.negligible, kind.negligible
+        exact, little = new.tags.samples is None and noise.max() <= kind.negligible, kind.negligible
         drifted |= _exceeds(change[twice], noise, little)
         drifted |= _has_outliers(change[cells], noise, exact, little)
         flipped = float(np.mean(~kind.agree(now[:, cells], before[:, cells])))

@@ -9,6 +9,7 @@ import numpy as np
 from blind_earth.analysis.layers import derived
 from blind_earth.analysis.writing import write_layers
 from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.map_files import row_windows
 from blind_earth.atlas.maps import Map, layout_id, readable
 from blind_earth.atlas.table_files import read_table, write_table
 from blind_earth.drawing import runner
@@ -84,6 +85,7 @@ def check_drift(run: Run, map_name: str) -> Drift:
         why = f"Its places differ from those of {old.name}, so the two were not compared."
         return Drift(map_name, "first edition", detail=why)
     new, repeat = Map.open(plan.path), MapRun(_repeat_plan(plan, ledger))
+    old = _on_scale_of(new, old, ledger)
     cells = _repeated_cells(plan.askable(judging.comparable_cells(new, old)))
     points, repeat_id = plan.grid.points(cells), repeat.plan.pinned[0]
     if ledger.read(repeat_id, points).lacking(plan.settings.samples).any():
@@ -116,6 +118,18 @@ def _edition_before(plan: MapPlan, ledger: Ledger, atlas: Atlas) -> Map | None:
         if before and method.lineage == plan.method.lineage and not method.is_merged:
             return before
     return None
+
+
+def _on_scale_of(new: Map, old: Map, ledger: Ledger) -> Map:
+    """The same answers give other means with --log, so those are worked out again."""
+    kind, grid = new.answer_kind, old.grid
+    if kind == old.answer_kind or not (entry := ledger.find(old.tags.fingerprint or "")):
+        return old
+    bands = {name: np.empty(grid.size, np.float32) for name in kind.band_names}
+    for cells in map(grid.cells_of, row_windows(grid, len(bands))):
+        for name, values in kind.bands(ledger.read(entry.id, grid.points(cells))).items():
+            bands[name][cells] = values
+    return Map.of(old.name, grid, bands, old.tags.model_copy(update=kind.tags))
 
 
 def _source(grid: Layout) -> object:

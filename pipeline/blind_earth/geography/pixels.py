@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,13 @@ _SIDE = 1024
 """The most pixels that are read at once are a square of this side."""
 _FILL = 1e30
 """Such values mark gaps, also in files that do not declare them."""
+_SLOPE = 0.25
+"""A pixel lies on a slope if one beside it differs, and by less than this share."""
 
 
-def under_sites(raster: Any, band: int, grid: Layout, axes: Axes | None = None) -> Floats:
+def under_sites(
+    raster: Any, band: int, grid: Layout, axes: Axes | None = None, on_slopes: bool = False
+) -> Floats:
     """Scaled, and NaN where it has no data. Axes stand in for its CRS and transform."""
     values = np.full(grid.size, np.nan)
     find = partial(_along_axes, axes) if axes else _PixelFinder(raster).find
@@ -28,6 +33,8 @@ def under_sites(raster: Any, band: int, grid: Layout, axes: Axes | None = None) 
         points = grid.points(cells)
         inside, rows, cols = find(points.lat / MICRO, points.lon / MICRO)
         values[cells[inside]] = _read(raster, band, rows, cols)
+        if on_slopes:
+            values[cells[inside][~_is_on_slope(raster, band, rows, cols)]] = np.nan
     values[np.abs(values) >= _FILL] = np.nan
     values *= raster.scales[band - 1]
     values += raster.offsets[band - 1]
@@ -122,6 +129,18 @@ def _read(raster: Any, band: int, rows: Integers, cols: Integers) -> Floats:
         is_data = raster.read_masks(band, window=window)[at] > 0
         values[chosen] = np.where(is_data, raster.read(band, window=window)[at], np.nan)
     return values
+
+
+def _is_on_slope(raster: Any, band: int, rows: Integers, cols: Integers) -> Mask:
+    steps, (height, width) = np.array(list(product((0, -1, 1), repeat=2))), raster.shape
+    down, across = (
+        (rows + steps[:, :1]).clip(0, height - 1),
+        (cols + steps[:, 1:]).clip(0, width - 1),
+    )
+    around = _read(raster, band, down.ravel(), across.ravel()).reshape(down.shape)
+    with np.errstate(invalid="ignore", over="ignore"):
+        rise = np.abs(around - around[0])
+    return np.asarray(((rise > 0) & (rise < _SLOPE * np.abs(around[0]))).any(axis=0))
 
 
 def _by_block(block: tuple[int, int], rows: Integers, cols: Integers) -> Iterator[Integers]:

@@ -15,6 +15,7 @@ from rasterio.enums import ColorInterp
 from rasterio.errors import NotGeoreferencedWarning
 
 from blind_earth.answers.labels import listed
+from blind_earth.answers.units import unit_in_name
 from blind_earth.errors import InputError
 from blind_earth.geography import netcdf_files
 from blind_earth.geography.gdal import GDAL_ERRORS, gdal_settings, offline_rasters
@@ -54,12 +55,12 @@ class Band:
     unit: str
     axes: Axes | None
 
-    def under_sites(self, grid: Layout) -> Floats:
+    def under_sites(self, grid: Layout, on_slopes: bool = False) -> Floats:
         with (
             _named_errors(self.path, self.role),
             _opened(self.path, self.variable, self.axes) as raster,
         ):
-            return under_sites(raster, self.number, grid, self.axes)
+            return under_sites(raster, self.number, grid, self.axes, on_slopes)
 
 
 def is_raster(path: Path) -> bool:
@@ -81,6 +82,7 @@ def find_band(path: Path, choice: str | None, role: str, flag: str) -> Band:
             number = _band_number(raster, variable, choice, flag)
             _check(raster, number, axes)
             unit = raster.units[number - 1] or raster.tags(number).get("units", "")
+            unit = unit or unit_in_name(raster.descriptions[number - 1] or "")
             return Band(path, role, variable, number, unit, axes)
 
 

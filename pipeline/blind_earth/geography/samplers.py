@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from blind_earth.answers.units import unit_in_name
 from blind_earth.errors import InputError
 from blind_earth.geography.place_files import holds_points, read_places
 from blind_earth.geography.polygons import read_named_polygons
@@ -23,7 +24,7 @@ from blind_earth.grid import Floats, Mask, Values
 from blind_earth.places import Layout
 from blind_earth.system.digests import digest, file_digest
 from blind_earth.tabular.cells import word
-from blind_earth.tabular.quantities import quantities
+from blind_earth.tabular.quantities import is_fill, quantities
 
 _UNLISTED = "\0"
 """The class of a value that was given none."""
@@ -44,6 +45,8 @@ class Sampler:
     polygons: Sequence[Shapes] | None = field(default=None, repr=False)
     """Those of each text, if it is a file of polygons."""
     is_classified: bool = False
+    find_on_slopes: Callable[[Layout], Floats] | None = field(default=None, repr=False)
+    """For a raster: only the numbers that a pixel beside them leads up to."""
 
     @property
     def names(self) -> list[str]:
@@ -67,6 +70,10 @@ class Sampler:
     def numbers(self, grid: Layout, unit: str = "") -> Values:
         """In single precision, as an atlas keeps them. A text may name the unit."""
         found = self.at(grid) if self.texts is None else self.through(self._read(unit)[0], grid)
+        if (gaps := is_fill(found.ravel()).reshape(found.shape)).any():
+            # A trench may really be 9,999 m deep.
+            real = self.find_on_slopes(grid) if self.find_on_slopes else np.nan
+            found = np.where(gaps, real, found)
         return np.where(np.abs(found) < np.finfo("f4").max, found, np.nan).astype(np.float32)
 
     def no_number(self, unit: str = "") -> str | None:
@@ -144,12 +151,12 @@ def sampler_of(path: Path, column: str | None, role: str, flag: str) -> Sampler:
     if is_raster(path):
         band = find_band(path, column, role, flag)
         key = digest([file_digest(path), band.variable, band.number])
-        return Sampler(key, name, band.under_sites, unit=band.unit)
+        on_slopes = partial(band.under_sites, on_slopes=True)
+        return Sampler(key, name, band.under_sites, unit=band.unit, find_on_slopes=on_slopes)
     if not column:
         raise InputError(f"The {role} {path} has no values of its own. Name a column with {flag}.")
-    stated = re.search(r"[(\[]([^(\[]+)[)\]]\s*$", column)
     found = _of_table(path, column) if holds_points(path) else _of_polygons(path, column, role)
-    return replace(found, name=name, unit=stated[1] if stated else "")
+    return replace(found, name=name, unit=unit_in_name(column))
 
 
 def _of_polygons(path: Path, column: str, role: str) -> Sampler:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from blind_earth.answers.records import Status
+from blind_earth.answers.units import unit_in_name
 from blind_earth.atlas.geotiff import is_in_degrees, open_geotiff, tags_of, why_too_large
 from blind_earth.atlas.maps import Map
 from blind_earth.atlas.tags import TAG
@@ -110,6 +111,8 @@ def read_geotiff(path: Path, options: Options) -> tuple[Map, list[str]]:
             importer, further = options.importer_of_own(own.answer_kind), {}
         else:
             importer = _of_one_array(options, own.answer_kind if own else None)
+            stated = file.units[band - 1] or file.tags(band).get("units")
+            importer.check_unit(stated or unit_in_name(file.descriptions[band - 1] or ""))
             further = _further(importer, file.descriptions, file.descriptions[band - 1])
         count = file.count if is_whole else 1 + len(further)
         check_cells(file.width * file.height * max(count, _USUAL_BANDS) // _USUAL_BANDS)
@@ -187,6 +190,7 @@ def read_npz(path: Path, options: Options) -> tuple[Map, list[str]]:
         with zipfile.ZipFile(path) as archive:
             held = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
             names = [_find(held, role, usual[role], options) for role in usual]
+            importer.check_unit(unit_in_name(names[2]))
             further = _further(importer, held, names[2])
             for name in (names[2], *further.values()):
                 _check_shapes(each := [*names[:2], name], [_shape(archive, one) for one in each])

@@ -123,6 +123,7 @@ def merge_maps(
 ) -> tuple[dict[str, str], list[str]]:
     """Returns our name for each map that was added, by its own, and our maps that have changed."""
     ours, added, changed = readable(atlas.map_paths()), {}, []
+    twins: dict[str, Map] = {}
     for theirs in maps:
         found = joined.get(theirs.tags.fingerprint or "") if theirs.tags.kind == "drawn" else None
         if not found and _contradicts(theirs, twin_of(theirs, ours), ledger):
@@ -136,6 +137,8 @@ def merge_maps(
             kept = {key: getattr(own.tags, key) for key in (*EDITABLE, "position", "former_names")}
             theirs.copy(own.path, theirs.tags.model_copy(update=kept))
             changed.append(own.name)
+        elif found:
+            twins[own.name] = theirs
         if found and own.name != theirs.name:
             method_id = ledger.enter(found.method).id
             for run in (run for run, its_map in found.runs.items() if its_map == theirs.name):
@@ -143,7 +146,7 @@ def merge_maps(
     # Also those that gained nothing now, as an earlier merge may have been killed before this.
     methods = {one.method.fingerprint for one in joined.values()}
     methods |= {one.tags.fingerprint or "" for one in ours if one.name in changed}
-    changed += complete_maps(atlas.map_paths(), ledger, methods)
+    changed += complete_maps(atlas.map_paths(), ledger, methods, twins)
     return added, [name for name in dict.fromkeys(changed) if name not in added.values()]
 
 

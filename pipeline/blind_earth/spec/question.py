@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, FiniteFloat, field_validator, model_validator
 
+from blind_earth.answers.numbers import unit_key
 from blind_earth.errors import InputError, nearest
 from blind_earth.geography.notation import NOTATIONS
 from blind_earth.kinds.interface.kind import AnswerKind
@@ -96,6 +97,13 @@ class Question(Settings):
         # The list would show neither the user's prompt nor, with other answers, right examples.
         if "prompt" in own:
             fields.pop("heading", None)
+        elif (unit := fields.get("unit")) and unit_key(str(own.get("unit", unit))) != unit_key(
+            unit
+        ):
+            raise InputError(
+                f"The question {given['use']} asks for {unit}, and not for {own['unit']!r}. Leave "
+                "out --unit, or give a --prompt and a --range in that unit too."
+            )
         if own.keys() & {*_ANSWER_KEYS, "unit"}:
             fields.pop("examples", None)
         fields |= own

@@ -9,13 +9,28 @@ import numpy as np
 import pandas as pd
 
 from blind_earth.answers.numbers import unit_key
-from blind_earth.grid import Floats, Mask
+from blind_earth.grid import Floats, Mask, Values
 from blind_earth.tabular.cells import as_text, numbers, read_each, text, word
 
 _GROUPED = r"[1-9]\d?(?:\d|(?:{0}\d\d)+)?(?:{0}\d\d\d)+"
 _EITHER = r"\D*[1-9]\d{0,2}[.,]\d{3}([^\d.,].*)?"
 """Thousands or a fraction."""
 _WRITTEN = re.compile(r"(\(?)([+-]?)\s*((?:[\d.,]|[ '’](?=\d))+)([eE][+-]?\d+)?([)-]?)\s*(.*)")
+_FILLS = (-9999, -9999.9, -9999.99, -99999, -999999, -32767, -32768)
+"""What stands for a gap in many files."""
+_SMALL_FILLS = (-999, -999.9, -999.99, -99.9, -99.99)
+"""These may well be answers."""
+
+
+def is_fill(values: Values) -> Mask:
+    """Of a flat array. A small one counts only if it is commoner than all other values near it."""
+    found = np.zeros(len(values), bool)
+    low = values[is_low := values < -99]
+    for fill in (*_FILLS, *_SMALL_FILLS):
+        same = np.abs(low - fill) <= -1e-7 * fill
+        if fill in _FILLS or 2 * same.sum() > (np.abs(low - fill) < -0.01 * fill).sum():
+            found[is_low] |= same
+    return found
 
 
 def quantities(

@@ -64,7 +64,7 @@ def test_an_adaptive_map_is_cheap_honest_and_completed_for_the_rest(client, tmp_
     first = replay(tmp_path, adaptive=True)
     sketch = open_map(first.path)
     assert first.asked == first.cells["measured"] < 0.2 * 16200
-    assert "200 had the right label" in first.remarks[-1]
+    assert "200 had the right answer" in first.remarks[-1]
     assert replay(tmp_path, adaptive=True).asked == 0
     whole = replay(tmp_path)
     assert whole.asked == first.cells["inferred"] == int((sketch.status == 3).sum())

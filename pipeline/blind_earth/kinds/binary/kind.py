@@ -210,7 +210,7 @@ class Binary(AnswerKind):
         first, second = self.labels
         return ColourKey(f"P({first})", (second, first), is_reversed(self.labels))
 
-    def remarks(self, low: float, high: float, mass: float, cells: int) -> Iterator[str]:
+    def remarks(self, low: float, high: float, mass: float, cells: int, fix: str) -> Iterator[str]:
         first, second = self.labels
         if mass < USUAL_MASS:
             yield (

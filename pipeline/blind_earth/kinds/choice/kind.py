@@ -154,7 +154,7 @@ class Choice(AnswerKind):
     def colour_key(self) -> ColourKey:
         return ColourKey("Answer", classes=self.labels)
 
-    def remarks(self, low: float, high: float, mass: float, cells: int) -> Iterator[str]:
+    def remarks(self, low: float, high: float, mass: float, cells: int, fix: str) -> Iterator[str]:
         if mass < USUAL_MASS:
             yield (
                 f"The labels get only {mass:.0%} of this model's probability: it would mostly say "

@@ -10,6 +10,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from blind_earth.answers.units import note_on_unit, units_differ
+from blind_earth.errors import InputError
 from blind_earth.grid import Bands, Floats, Integers, Values
 from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.tabular.cells import word
@@ -58,6 +60,15 @@ class Importer(ABC):
     def from_array(self, values: Values, place: Callable[[int], str], further: Bands) -> Bands:
         """For a kind that `is_one_band`. `place` tells where a value lies in the source."""
         return self.kind.from_values("It", {self.kind.band_names[0]: values})
+
+    def check_unit(self, stated: str) -> None:
+        """That which the source states for its values, if any."""
+        if units_differ(stated, asked := self.kind.colour_key().unit):
+            raise InputError(
+                f"It is in {stated!r}, and the question in {asked!r}. Convert the file, or give "
+                "its --unit and a --range in that unit."
+            )
+        self.notes += filter(None, [note_on_unit(stated, asked)])
 
     def is_like_an_answer(self, said: str) -> bool:
         """Whether a row that has this `word` and no place is a mistake, and not a remark."""

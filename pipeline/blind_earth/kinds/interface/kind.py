@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 from blind_earth.answers.labels import listed
 from blind_earth.answers.reading import Reading, Spelling, TokenPaths, TopList, label_paths
@@ -114,6 +114,11 @@ class AnswerKind(ABC):
         """Its answers, for a message."""
         return f"the labels {listed(self.labels)}"
 
+    @property
+    def wanted_answer(self) -> str:
+        """Ends "got no ..."."""
+        return self.wanted_reply
+
     def solution(self, example: Solved, coordinates: str) -> str:
         """An example's answer as the model is to write one. InputError if it has none."""
         if example.label is None or example.value is not None:
@@ -136,6 +141,11 @@ class AnswerKind(ABC):
     @abstractmethod
     def subject(self) -> str:
         """Maps are ranked together only if they share it."""
+
+    @property
+    def topic(self) -> str:
+        """Maps that share it can share a truth."""
+        return self.subject
 
     @property
     @abstractmethod
@@ -234,6 +244,15 @@ class AnswerKind(ABC):
     def inferable_bands(self) -> tuple[str, ...]:
         """The bands that `--adaptive` interpolates between asked cells."""
 
+    def among(self, first_band: Values) -> Self:
+        """With tolerances that suit these answers, for `is_sure`, `agree` and `negligible`."""
+        return self
+
+    @property
+    def tolerance(self) -> str:
+        """Ends "agree to within ...", if answers need not be equal."""
+        return ""
+
     @abstractmethod
     def is_sure(self, low: Estimates, high: Estimates) -> Mask:
         """Whether a block need not be asked, given the least and the most of its corners."""
@@ -270,8 +289,11 @@ class AnswerKind(ABC):
     def colour_key(self) -> ColourKey: ...
 
     @abstractmethod
-    def remarks(self, low: float, high: float, mass: float, cells: int) -> Iterator[str]:
-        """Warnings, from the first band's range and the mean answer mass of so many cells."""
+    def remarks(self, low: float, high: float, mass: float, cells: int, fix: str) -> Iterator[str]:
+        """Warnings, from the first band's range and the mean answer mass of so many cells.
+
+        `fix` is what may raise that mass.
+        """
 
     def remarks_on_foreign(self, first_band: Values) -> list[str]:
         """Warnings of what another tool may have got wrong in a map."""

@@ -59,11 +59,11 @@ class ValueKind(AnswerKind):
     def inferred_bands(self, estimates: Estimates, sampled: bool) -> dict[str, Floats]:
         return dict(zip(self.inferable_bands, estimates.astype(float), strict=True))
 
-    def remarks(self, low: float, high: float, mass: float, cells: int) -> Iterator[str]:
+    def remarks(self, low: float, high: float, mass: float, cells: int, fix: str) -> Iterator[str]:
         if mass < USUAL_MASS:
             yield (
                 f"Only {mass:.0%} of what this model would say is among {self.description}, and "
-                "the map shows that part alone. Try --form completion, or another prompt."
+                f"the map shows that part alone. {fix}"
             )
         if cells > 1 and low == high:
             yield f"Every {self.band_names[0]} is {low:g}. That shows a bias, not a shape."

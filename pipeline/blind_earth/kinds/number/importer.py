@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from blind_earth.answers.units import unit_in_name
 from blind_earth.errors import InputError
 from blind_earth.grid import Bands, Floats, Mask, Values
 from blind_earth.kinds.interface.importer import (
@@ -16,15 +17,11 @@ from blind_earth.kinds.interface.importer import (
 )
 from blind_earth.kinds.number.kind import Number
 from blind_earth.tabular.cells import read_each
-from blind_earth.tabular.quantities import quantities
+from blind_earth.tabular.quantities import is_fill, quantities
 from blind_earth.tabular.table import ROUNDING, Rows, Table
 from blind_earth.text import counted
 
 _QUANTILES = ("q10", "median", "q90")
-_FILLS = (-9999, -9999.9, -9999.99, -99999, -999999, -32767, -32768)
-"""What stands for a gap in many files."""
-_SMALL_FILLS = (-999, -999.9, -999.99, -99.9, -99.99)
-"""These may well be answers."""
 
 
 @dataclass
@@ -45,6 +42,7 @@ class NumberImporter(Importer):
         table.find("value", self.array_names)
         if "value" not in table.roles:
             return []
+        self.check_unit(unit_in_name(table.name("value")))
         # Beside another column of answers, the rest may describe that one.
         if table.called(self.array_names) in ([], [table.roles["value"]]):
             further = {names[0]: names for names in self.further_arrays}
@@ -93,26 +91,15 @@ class NumberImporter(Importer):
 
         kind, gaps = self.kind, "stand for a gap in many files"
         slack = ROUNDING * np.abs(kind.number_range)
-        drop("Values", values, _is_fill(values), gaps)
+        drop("Values", values, is_fill(values), gaps)
         outside = (values < kind.low - slack[0]) | (values > kind.high + slack[1])
         fix = " If they are right, or in another unit, give --range and --unit."
         drop("Values", values, outside, f"are none of {kind.description}", fix)
         for name, band in further.items():
             band[np.isnan(values)] = np.nan
-            drop(f"Values of {name}", band, _is_fill(band) | np.isinf(band), gaps)
+            drop(f"Values of {name}", band, is_fill(band) | np.isinf(band), gaps)
         _check_order(further, place)
         return {"mean": values.clip(kind.low, kind.high), **further}
-
-
-def _is_fill(values: Values) -> Mask:
-    """A small one counts only if it is commoner than all other values near it."""
-    found = np.zeros(len(values), bool)
-    low = values[is_low := values < -99]
-    for fill in (*_FILLS, *_SMALL_FILLS):
-        same = np.abs(low - fill) <= -1e-7 * fill
-        if fill in _FILLS or 2 * same.sum() > (np.abs(low - fill) < -0.01 * fill).sum():
-            found[is_low] |= same
-    return found
 
 
 def _check_order(further: Bands, place: Callable[[int], str]) -> None:

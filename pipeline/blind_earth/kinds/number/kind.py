@@ -1,7 +1,7 @@
 """Answers that are numbers. Their map holds what a model believes, and how sure it is."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,6 +18,8 @@ LARGEST = 1e15
 
 ALIKE = 0.02
 """Two answers agree if they lie within this share of the range."""
+ALIKE_AMONG = 0.05
+"""And within this share of what the middle 90% of a map's answers span."""
 
 
 def number_text(value: float) -> str:
@@ -30,6 +32,8 @@ class Number(ValueKind):
     high: float
     unit: str = ""
     log: bool = False
+    variation: float = field(default=np.inf, compare=False)
+    """What the middle 90% of a map's `scaled` answers span, once that is known."""
 
     name = "number"
     noun = "numbers"
@@ -64,6 +68,10 @@ class Number(ValueKind):
     @property
     def description(self) -> str:
         return f"the numbers from {number_text(self.low)} to {self.with_unit(self.high)}"
+
+    @property
+    def wanted_answer(self) -> str:
+        return f"number from {number_text(self.low)} to {self.with_unit(self.high)}"
 
     def with_unit(self, value: float) -> str:
         return f"{number_text(value)} {self.unit}".strip()
@@ -109,9 +117,13 @@ class Number(ValueKind):
         return next((one for one in self.questions if one.settings() == own), None)
 
     @property
-    def subject(self) -> str:
+    def topic(self) -> str:
         own = f"numbers in {unit_key(self.unit)}" if self.unit else "numbers"
-        return (self.built_in.name if self.built_in else own) + ", logarithmic" * self.log
+        return self.built_in.name if self.built_in else own
+
+    @property
+    def subject(self) -> str:
+        return self.topic + ", logarithmic" * self.log
 
     @property
     def answer_set(self) -> frozenset[str]:
@@ -141,6 +153,24 @@ class Number(ValueKind):
             raise InputError(f"{name} holds infinite values. Give numbers, with NaN for gaps.")
         return bands
 
+    def among(self, first_band: Values) -> Self:
+        if not len(known := first_band[~np.isnan(first_band)]):
+            return self
+        # Rounded inwards, so that even among few answers an outlier does not count.
+        low = float(np.quantile(known, 0.05, method="higher"))
+        high = float(np.quantile(known, 0.95, method="lower"))
+        # Equal answers still differ by rounding.
+        high = max(high, low + abs(low) / 100)
+        return replace(self, variation=float(self.scaled(high) - self.scaled(low)))
+
+    @property
+    def _alike(self) -> float:
+        return min(ALIKE * self.span, ALIKE_AMONG * self.variation)
+
+    @property
+    def tolerance(self) -> str:
+        return f"{number_text(float(f'{self._alike:.2g}'))} {self.scaled_unit}".strip()
+
     def is_sure(self, low: Estimates, high: Estimates) -> Mask:
         return self.agree(low, high)
 
@@ -148,7 +178,7 @@ class Number(ValueKind):
         return np.asarray(-np.nan_to_num(estimates[1]))
 
     def agree(self, one: Estimates, other: Estimates) -> Mask:
-        return np.asarray(self.distance(one, other) <= ALIKE * self.span)
+        return np.asarray(self.distance(one, other) <= self._alike)
 
     @property
     def distance_name(self) -> str:
@@ -156,7 +186,7 @@ class Number(ValueKind):
 
     @property
     def negligible(self) -> float:
-        return self.span / 2000
+        return self._alike / 40
 
     def distance(self, one: Estimates, other: Estimates) -> Values:
         return np.asarray(np.abs(self.scaled(one[0]) - self.scaled(other[0])))
