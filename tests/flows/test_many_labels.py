@@ -194,7 +194,7 @@ def test_a_region_shares_the_globes_answers_and_is_ranked_apart(draw, cli, serve
     africa = Map.open(next(Path("atlas/maps").glob("*africa*.tif")))
     inside = africa.read("status") != Status.OUTSIDE
     assert (africa.tags.format, africa.tags.region, np.isnan(africa.read()[~inside]).all()) == (
-        2,
+        3,
         "Africa",
         True,
     )

@@ -13,6 +13,7 @@ import pytest
 from rio_cogeo import cog_validate
 
 import blind_earth
+from blind_earth.atlas import geotiff
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.maps import Map
 from blind_earth.atlas.tags import Tags
@@ -156,6 +157,8 @@ def test_private_fields_of_an_older_map_and_former_names_stay_here(cli, monkeypa
     with monkeypatch.context() as older:
         older.setattr(Tags, "shareable", lambda tags: tags)
         paint_map(ATLAS, "m", noise(), pins=pins, former_names=(PRIVATE,))
+    # This process has read it as the older release would.
+    geotiff._known_header.cache_clear()
     assert cli("publish", "atlas", "site").status == cli("report").status == 0
     assert files_holding(PRIVATE, "site") == []
     assert PRIVATE not in ATLAS.gallery.read_text()

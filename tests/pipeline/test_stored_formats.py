@@ -46,6 +46,8 @@ FOLDER = {"folder": "f", "adapter": "a", "dtype": "float16"}
             {"model": "hf:base", "question": Question().in_form("completion")},
             "2e0dc3bd75a63373f417258c",
         ),
+        ({"model": "hf:base", "question": Question(use="elevation")}, "923c7420d71ee24ffcb93b21"),
+        ({"model": "hf:base", "question": Question(use="where")}, "7cdb30ce2772d880a479a29a"),
     ],
 )
 def test_fingerprints_are_pinned(fields, fingerprint):
@@ -95,6 +97,25 @@ def test_format_2_opens_and_is_reused(tmp_path):
     for path, old in before.items():
         np.testing.assert_equal(cells_of(path), old)
     assert blind_earth.open_map(drawing.maps[1].path).probabilities.sum() == pytest.approx(3)
+
+
+def test_format_3_opens_and_its_numbers_and_positions_are_reused(tmp_path):
+    folder = restored("format-3", tmp_path)
+    before = {path: Map.open(path).flat() for path in (folder / "atlas/maps").iterdir()}
+    scores = blind_earth.score(folder / "atlas")
+    assert sorted(scores.mae.dropna().round()) == [1510, 2166]
+    assert sorted(scores.distance_km_median.dropna().round()) == [883, 2280]
+    for path in before:
+        path.unlink()
+
+    maps = [
+        one
+        for name in ("experiment", "places")
+        for one in blind_earth.draw(folder / f"{name}.yaml").maps
+    ]
+
+    assert {one.asked for one in maps} == {0}
+    np.testing.assert_equal({one.path: Map.open(one.path).flat() for one in maps}, before)
 
 
 def test_ledger_schema_6_keeps_its_sentences_and_the_model_behind_its_alias(tmp_path):

@@ -55,8 +55,10 @@ def update_results(
     _follow_zones(atlas, scores, names)
     for table in ("sweeps", "drift"):
         if old := _rows(atlas, table):
-            followed = (_follow_row(row, names, maps) for row in old)
-            write_table(atlas.analysis / table, list(filter(None, followed)), table != "drift")
+            kept = list(filter(None, (_follow_row(row, names, maps) for row in old)))
+            if table == "sweeps":
+                kept = [row for row in kept if is_made_from(row, row["maps"], maps)]
+            write_table(atlas.analysis / table, kept, table != "drift")
     is_tidied = bool(fresh) or None in names.values()
     truths, rows = _truth_names(scores, maps), {row["name"]: row for row in fresh}
     owners = Owners(atlas, present, names)

@@ -29,7 +29,7 @@ class Status(IntEnum):
             "measured",
             "bounded: a label fell outside the top list",
             "inferred from neighbours",
-            "the model said neither",
+            "the model gave no answer that counts",
             "request failed",
             "outside the region",
         )[self]

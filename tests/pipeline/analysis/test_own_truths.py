@@ -213,3 +213,9 @@ def test_classes_are_read_as_they_were_written():
     for bad in ("Desert", "1=", "=A", "1,2=A", "1=A,2,3=B", "1=A 2=B", "1=A,1.0=B"):
         with pytest.raises(InputError, match="--truth-classes"):
             read_classes(bad, "--truth-classes")
+
+
+def test_a_unit_that_is_not_known_gets_a_note(tmp_path):
+    path = raster_file(tmp_path / "a.tif", CODES, change=lambda file: file.set_band_unit(1, "pts"))
+    map_ = guessed(RAIN)
+    assert "the unit 'pts'" in score_map(map_, truths_of([map_], settings(path))[0])["notes"]

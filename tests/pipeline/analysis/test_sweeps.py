@@ -68,3 +68,12 @@ def test_other_sweeps_stay_until_their_maps_change(atlas, guess):
     rows = json.loads((atlas.analysis / "sweeps.json").read_text())
     assert [row["name"] for row in rows] == ["c", "a"]
     assert "c-0; c-1" in (atlas.analysis / "sweeps.csv").read_text()
+
+
+def test_scoring_drops_a_sweep_whose_maps_have_changed(atlas, guess):
+    write_sweep_table(atlas, [sweep(atlas, name, guess(0), guess(0.2)) for name in "ab"])
+    paint_map(atlas, "a-0", guess(0.3))
+    score_atlas(atlas, AnalysisSettings())
+    assert [row["name"] for row in json.loads((atlas.analysis / "sweeps.json").read_text())] == [
+        "b"
+    ]

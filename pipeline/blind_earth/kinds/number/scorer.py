@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from blind_earth.answers.units import note_on_unit
 from blind_earth.grid import Bands, Floats, Integers, Mask
 from blind_earth.kinds.interface.scorer import Scorer, SiteScores
 from blind_earth.kinds.interface.tables import baseline_key
@@ -44,7 +45,11 @@ class NumberScorer(Scorer[Number]):
         return source.numbers is not None
 
     def notes_on(self, truth: Truth) -> list[str]:
-        return [] if truth.exists else [f"It has no truth. {_FIX}"]
+        if not truth.exists:
+            return [f"It has no truth. {_FIX}"]
+        sampler = truth.source.sampler if truth.source else None
+        note = note_on_unit(sampler.unit, self.kind.unit) if sampler else None
+        return [note] if note else []
 
     def truth_layers(self, truth: Truth, sites: Sites) -> list[Layer]:
         return [
