@@ -160,22 +160,24 @@ def every_run(tokenizer, shares_after, low, high):
     return values, weights
 
 
-def test_a_wide_range_and_an_erratic_model():
-    """Eight levels deep. Only three digits are used, so that every run can be followed."""
+@pytest.mark.parametrize(("digits", "high"), [("137", 4e7), ("123456789", 9000)])
+def test_an_erratic_model(digits, high):
+    """The wide range has only three digits, so that every run can be followed."""
     tokenizer = tokenizer_with()
-    tokens = tokenizer.convert_tokens_to_ids([*"137", "m"])
+    tokens = tokenizer.convert_tokens_to_ids([*digits, "m"])
 
     random, size = np.random.default_rng(0), len(tokenizer)
-    drawn = [random.dirichlet([2, 2, 2, 0.2 + 0.05 * length**2], 999) for length in range(9)]
+    ends = [0.2 + 0.05 * (length * len(digits) / 3) ** 2 for length in range(9)]
+    drawn = [random.dirichlet([2] * len(digits) + [end], 999) for end in ends]
 
     def shares_after(run):
         shares = np.zeros(size)
         shares[tokens] = drawn[len(run)][zlib.crc32(bytes(run)) % 999]
         return shares
 
-    answer, read = walked(reader(tokenizer, 1, 4e7), shares_after)
-    exact = every_run(tokenizer, lambda runs: map(shares_after, runs), 1, 4e7)
-    assert_near(answer.values, *answer.logprobs, *exact, 4e7)
+    answer, read = walked(reader(tokenizer, 1, high), shares_after)
+    exact = every_run(tokenizer, lambda runs: map(shares_after, runs), 1, high)
+    assert_near(answer.values, *answer.logprobs, *exact, high)
     assert len(read) < len(exact[0]) / 4
 
 

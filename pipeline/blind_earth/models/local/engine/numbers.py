@@ -1,9 +1,9 @@
 """A model's whole distribution over the numbers of a range, from a bounded number of readings.
 
 The tree of tokens is read a level at a time. What ends at a run that was read is counted exactly.
-Of the runs that go on, the likely ones are read, and of the others some that are evenly spaced by
-probability. The rest keep their own digits and their probability, and borrow only how the nearest
-of those continues. If neighbours continue too differently for that, twice as many are read.
+Of the runs that go on, the likely ones are read, and one from each stretch of the others. The rest
+keep their own digits and their probability, and borrow only how that one continues. If neighbours
+continue too differently for that, twice as many are read.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from collections.abc import Generator
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from blind_earth.answers.records import Answer, Status
@@ -21,10 +22,14 @@ from blind_earth.models.local.engine.reading import Path, Walk, Walks
 from blind_earth.models.local.numerals import Numerals, Shapes
 from blind_earth.models.local.prompts import Prompts
 
-RUNS, ENOUGH_RUNS, MOST_DOUBLINGS = 12, 100, 4
-"""At a level that holds all of the probability: those read at first, and when doubling stops."""
-STANDARD_ERROR = 0.025
-"""Of the share that ends or grows at one level, above which more of it is read."""
+RUNS, ENOUGH_RUNS, MOST_DOUBLINGS = 8, 250, 6
+"""A run's claim to be read is its share times `RUNS`, or more where it moves the mean. A level's
+readings are doubled until one of the other two is reached."""
+OWN_CLAIM, FAMILY_CLAIM = 0.5, 0.2
+"""From these on, a run is read itself, and siblings borrow only from each other."""
+FIRST_ERROR, STANDARD_ERROR = 0.045, 0.02
+"""Of the share that ends or grows at one level, above which more of it is read. At first, few
+siblings are read, and the differences between cousins overstate it."""
 MEAN_STAKE = 6.5
 """The mean must be so much nearer, as a share of the range, than a quantile's level."""
 LAST_DIGIT_EFFORT = 0.25
@@ -38,8 +43,8 @@ RARE_SHAPE = 0.005
 FINE, LIGHT, MOST_DIGITS = 0.002, 0.02, 1e7
 """Decimals are left unread once they span this share of the range and of the probability, or at
 the digits that a map's float32 holds."""
-NEGLIGIBLE, MOST_TOKENS = 0.002, 32
-"""Once a shape has only this share, or after so many tokens, numbers end where they stand."""
+NEGLIGIBLE, MOST_TOKENS = 0.004, 32
+"""Once a kind has only this share, or after so many tokens, numbers end where they stand."""
 VALUES = 64
 GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -75,6 +80,11 @@ class Children:
     effort: Floats
     """For each row: how densely it is to be read, for its probability."""
 
+    @property
+    def kinds(self) -> Integers:
+        """Their shapes, with leading zeros apart, which go on as no other digits do."""
+        return np.asarray(self.shapes * 2 + ~self.digits.any(axis=1))
+
     def __getitem__(self, rows: Values) -> Children:
         return Children(*(column[rows] for column in vars(self).values()))
 
@@ -102,6 +112,7 @@ class Numbers(Walks):
 
     def __init__(self, prompts: Prompts) -> None:
         self._numerals = Numerals(prompts)
+        self._tokens = torch.tensor(self._numerals.tokens, dtype=torch.long)
         self._low, self._high = prompts.question.answer_kind.number_range
         self._largest = max(-self._low, self._high)
         # The errors of the levels add up, so long numbers need more care at each.
@@ -109,11 +120,14 @@ class Numbers(Walks):
 
     def rows(self, logits: Tensor) -> Values:
         """The probability of each numeral, and last that of all other tokens."""
-        shares = logits.float().softmax(-1)
-        numerals = shares[:, self._numerals.tokens].cpu()
+        # A few rows at a time stay in the processor's cache.
+        return torch.cat(list(map(self._shares, logits.split(16)))).cpu().double().numpy()
+
+    def _shares(self, logits: Tensor) -> Tensor:
+        shares, tokens = logits.float().softmax(-1), self._tokens.to(logits.device)
+        numerals = shares[:, tokens]
         # Summed, since one minus the numerals would be rounding error where a model goes on.
-        shares[:, self._numerals.tokens] = 0
-        return np.column_stack([numerals.numpy(), shares.sum(-1).cpu().numpy()]).astype(float)
+        return torch.column_stack([numerals, shares.index_fill_(1, tokens, 0).sum(-1)])
 
     def walk(self, first: Values) -> Walk:
         root = Runs([()], [""], np.zeros((1, MEMBERS)), np.ones(1), np.zeros(1))
@@ -145,7 +159,8 @@ class Numbers(Walks):
             if unread := [path for path in runs.paths if path not in read]:
                 read.update(zip(unread, (yield unread), strict=True))
             level = self._level(runs, np.array([read[path] for path in runs.paths]))
-            allowed = STANDARD_ERROR / self._care * (ended + level.mass)
+            error = STANDARD_ERROR if doublings else FIRST_ERROR
+            allowed = error / self._care * (ended + level.mass)
             if len(read) >= ENOUGH_RUNS or not level.doubt > allowed:
                 break
         return level
@@ -162,7 +177,7 @@ class Numbers(Walks):
         weights *= np.where(shape.is_open, self._can_count(shape, digits), ~np.isnan(values))
         is_inside = ~np.isnan(values + self._values(shape, digits + 1))
         can_stop = (is_inside | (weights == 0)).all(axis=1) & (shape.has_point[:, 0] > 0)
-        effort = self._care * np.maximum(1, np.sqrt(self._stakes(shape, digits, 0)))
+        effort = np.maximum(self._care, self._stakes(shape, digits, 1))
         can_grow = self._can_count(shape, digits * 10).any(axis=1)
         children = Children(
             parents,
@@ -231,7 +246,7 @@ def _can_stop(children: Children, ended: float) -> Mask:
     weights, is_number = children.weights.sum(axis=1), ~np.isnan(children.values)
     # A sign alone may yet lead nowhere, so nothing is small for being smaller than that.
     total = ended + children.weights[is_number].sum()
-    is_rare = np.bincount(children.shapes, weights)[children.shapes] < NEGLIGIBLE * total
+    is_rare = np.bincount(children.kinds, weights)[children.kinds] < NEGLIGIBLE * total
     return np.asarray(
         children.is_exact
         | (children.is_fine & (weights < LIGHT * total))
@@ -249,20 +264,16 @@ def _chosen(last: Level, children: Children, total: float, doublings: int) -> Ru
     gaps = np.append(0, np.diff(sizes) * (np.diff(shapes) == 0)) / sizes
     claims = np.maximum(shares, np.sqrt(shares * gaps.clip(min=0)) * FAR_EFFORT)
     claims *= children.effort * RUNS
-    is_light = claims < 1
-    is_rare = np.bincount(shapes, weights * is_light)[shapes] < RARE_SHAPE * total
-    groups, lenders = np.where(is_rare, -1, shapes), np.arange(len(weights))
-    # Were it the same at each level, each digit that is picked would be like the one before.
-    offset = (0.5 + GOLDEN * len(last.runs.paths[0])) * 2**doublings % 1
-    for group in np.unique(groups[is_light]):
-        rows = np.flatnonzero(is_light & (groups == group))
-        ends, count = np.cumsum(claims[rows]), math.ceil(claims[rows].sum()) * 2**doublings
-        picks = np.unique(
-            np.searchsorted(ends[:-1], (np.arange(count) + offset) / count * ends[-1])
-        )
-        middles = ends - claims[rows] / 2
-        borders = (middles[picks[1:]] + middles[picks[:-1]]) / 2
-        lenders[rows] = rows[picks[np.searchsorted(borders, middles)]]
+    light = np.flatnonzero(claims < OWN_CLAIM)
+    kinds = children.kinds[light]
+    kinds[np.bincount(kinds, shares[light])[kinds] < RARE_SHAPE] = -1
+    stretches = _stretches(claims[light], kinds, children.parents[light])
+    lenders, count = np.arange(len(weights)), 2**doublings
+    # How a number goes on depends on its last digit too, so the stretches take turns among those.
+    for turn, stretch in enumerate(np.unique(stretches), len(last.runs.paths[0])):
+        rows = light[stretches == stretch]
+        rows = rows[np.argsort(children.digits[rows, 0] % 10, kind="stable")]
+        lenders[rows] = rows[_picked(claims[rows], count, (0.5 + GOLDEN * turn) * count % 1)]
     read, lender = np.unique(lenders, return_inverse=True)
 
     # A rare shape that was not picked gives its weight to the one that was.
@@ -283,13 +294,35 @@ def _chosen(last: Level, children: Children, total: float, doublings: int) -> Ru
     )
 
 
+def _stretches(claims: Floats, kinds: Integers, parents: Integers) -> Integers:
+    """Label neighbours of one kind whose claims add up to about 1: siblings, where they can."""
+    families = np.unique(kinds * (parents.max(initial=0) + 1) + parents, return_inverse=True)[1]
+    is_large = (np.bincount(families, claims)[families] >= FAMILY_CLAIM) & (kinds >= 0)
+    groups, found = np.where(is_large, families, -2 - kinds), np.zeros_like(kinds)
+    for group in np.unique(groups):
+        own = claims[groups == group]
+        middles = (np.cumsum(own) - own / 2) / own.sum()
+        found[groups == group] = found.max() + 1 + middles * max(1, round(own.sum()))
+    return found
+
+
+def _picked(claims: Floats, count: int, offset: float) -> Integers:
+    """For each, the one that lies at `offset` in its part, of `count` parts with equal claims."""
+    widths = claims / claims.sum() * count
+    ends = np.cumsum(widths)
+    picks = np.searchsorted(ends[:-1], np.arange(count) + offset)
+    found = picks[(ends - widths / 2).astype(int).clip(max=count - 1)]
+    found[picks] = picks
+    return found
+
+
 def _doubt(runs: Runs, outcomes: Floats, stakes: Floats) -> float:
     """Neighbours of one shape show how much the `outcomes` (kind, run) vary among borrowers."""
     shapes = np.array(runs.shapes)
     pairs = (shapes[1:] == shapes[:-1]) * np.minimum(runs.weights[1:], runs.weights[:-1])
     variance = (np.diff(outcomes) ** 2 @ pairs).max() / 2 / pairs.sum() if pairs.any() else 0.25
     # Two or three may well be alike by chance.
-    variance *= 1 + 12 / max(1, np.count_nonzero(pairs)) ** 2 * pairs.any()
+    variance += (12 * variance + 0.005) / max(1, np.count_nonzero(pairs)) ** 2
     exposed = runs.borrowed.clip(min=0) * runs.weights
     return math.sqrt(variance * max(exposed.sum(), exposed @ stakes**2))
 
