@@ -107,7 +107,9 @@ class AttentionMask:
         self.tree, self.cache, self.known, self.keep = tree, cache, known, keep
         self.kept: KeyValues = []
         self.nodes, self.first = nodes, first
-        blocks = tree.blocks(max(BLOCK, max(tree.depths) // 2), first)
+        depth = max(tree.depths)
+        # The tips of a growing tree share few ancestors, so a large block would be mostly masked.
+        blocks = tree.blocks(depth // 8 + 1 if first else max(BLOCK, depth // 2), first)
         self.queries, self.keys, self.sees = map(torch.from_numpy, blocks)
         self.positions = torch.tensor(tree.depths) + known
 
