@@ -1,10 +1,11 @@
 """A whole distribution of elevations, against Land or Water and against sampling with `generate`.
 
-    python -m benchmarks.elevation [--model hf:NAME] [--rounds 3] [--cells 90] [--sampled 3]
+    python -m benchmarks.elevation [--model hf:NAME] [--rounds 2] [--cells 90] [--sampled 3]
 
-All are in the completion form, with one process for each core. `generate` runs twice: as it is
-usually called, on one cell, and on copies of the prompt's keys and values. The exact mean is that
-of a reading with 40 times the runs.
+All are in the completion form, with one process for each core. The target's baseline is plain
+`generate`, as a user would call it; it is slow, so it gets one cell a core. Beside it, `generate`
+runs on copies of the prompt's keys and values. The exact mean is that of a reading with 40 times
+the runs.
 """
 
 import argparse
@@ -14,7 +15,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.bare_engine import ask, processes, row, spread_rows
-from benchmarks.generating import plain
+from benchmarks.generating import COPYING, PLAIN, line_ends, plain
 from benchmarks.processor import processor
 from blind_earth.grid import Points
 from blind_earth.models.local.engine import numbers
@@ -47,12 +48,11 @@ def sampled_means(points: Points, name: str, shares: bool) -> list[float]:
             attention_mask=torch.ones_like(prompts),
             past_key_values=cache,
             max_new_tokens=SAMPLE_TOKENS,
+            eos_token_id=line_ends(tokenizer),
             **{"do_sample": True, "temperature": 1.0, "top_k": 0, "top_p": 1.0},
         )
-        lines = [
-            text.partition("\n")[0]
-            for text in tokenizer.batch_decode(written[:, prompt.shape[1] :])
-        ]
+        texts = tokenizer.batch_decode(written[:, prompt.shape[1] :], skip_special_tokens=True)
+        lines = [text.partition("\n")[0] for text in texts]
         values = [value for line in lines for value in ELEVATION.answer_kind.values_in(line)]
         found.append(mean(values or [np.nan]))
     return found
@@ -65,7 +65,7 @@ def load(_: Points, name: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--cells", type=int, default=90, help="of a row, for each core and round")
     parser.add_argument("--sampled", type=int, default=3, help="cells for each core")
     given = parser.parse_args()
@@ -89,7 +89,7 @@ def main() -> None:
         sampled = workers.run(sampled_means, tiles, given.model, True)
         read, exact = (workers.run(means, tiles, given.model, times) for times in (1, 40))
     shared = sum(given.sampled / seconds for seconds, _ in sampled)
-    for name, rate in (("generate", usual), ("generate, sharing the prompt", shared)):
+    for name, rate in ((PLAIN, usual), (COPYING, shared)):
         print(f"{name}: {rate:.2f} cells a second, {ours / rate:.1f} times as long")
     for name, results in (("Blind Earth", read), ("generate", sampled)):
         errors = np.abs(np.subtract(*([one for _, one in each] for each in (results, exact))))

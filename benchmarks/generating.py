@@ -3,6 +3,8 @@
 from functools import cache
 from typing import Any
 
+PLAIN, COPYING = "plain generate (the baseline)", "generate on a copied cache"
+
 
 @cache
 def plain(name: str) -> tuple[Any, Any]:
@@ -17,3 +19,8 @@ def plain(name: str) -> tuple[Any, Any]:
     tokenizer = AutoTokenizer.from_pretrained(repository, padding_side="left")
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     return network.requires_grad_(False), tokenizer
+
+
+def line_ends(tokenizer: Any) -> list[int]:
+    """The tokens at which `generate` may stop."""
+    return [tokenizer.eos_token_id, tokenizer.encode("\n")[-1]]

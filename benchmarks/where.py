@@ -2,8 +2,9 @@
 
     python -m benchmarks.where [--model hf:NAME] [--towns 96]
 
-Both are in the completion form, with one process for each core. `generate` runs twice: on whole
-prompts, as it is usually called, and on copies of the heading's keys and values.
+Both are in the completion form, with one process for each core. The target's baseline is plain
+`generate`, on batches of whole prompts, as a user would call it. Beside it, `generate` runs on
+copies of the heading's keys and values.
 """
 
 import argparse
@@ -11,7 +12,7 @@ import argparse
 import numpy as np
 
 from benchmarks.bare_engine import ask, processes
-from benchmarks.generating import plain
+from benchmarks.generating import COPYING, PLAIN, line_ends, plain
 from benchmarks.processor import processor
 from blind_earth.geography.built_in_places import built_in_places
 from blind_earth.grid import Points
@@ -48,7 +49,7 @@ def generated(points: Points, name: str, shares: bool) -> list[str]:
             past_key_values=cache,
             max_new_tokens=REPLY_TOKENS,
             do_sample=False,
-            eos_token_id=[tokenizer.eos_token_id, tokenizer.encode("\n")[-1]],
+            eos_token_id=line_ends(tokenizer),
         )
         found += tokenizer.batch_decode(written[:, tokens.shape[1] :], skip_special_tokens=True)
     return [text.partition("\n")[0].strip() for text in found]
@@ -69,8 +70,8 @@ def main() -> None:
         workers.run(generated, few, given.model, True)
         results = {
             "Blind Earth": workers.run(replies, tiles, given.model),
-            "generate": workers.run(generated, tiles, given.model, False),
-            "generate, sharing the heading": workers.run(generated, tiles, given.model, True),
+            PLAIN: workers.run(generated, tiles, given.model, False),
+            COPYING: workers.run(generated, tiles, given.model, True),
         }
     rates = {
         name: sum(len(some) / seconds for seconds, some in each) for name, each in results.items()
