@@ -48,13 +48,15 @@ class Branches(Reading):
         self, passes: Trees | Batches, prompts: list[Tokens], logits: Tensor
     ) -> list[Answer]:
         found = self.start(len(prompts))
-        self.take(found, *np.divmod(np.arange(len(logits)), len(self.at_once)), logits)
+        cells, branches = np.divmod(np.arange(len(logits)), len(self.at_once))
+        self.take(found, cells, branches, logits)
         while self.grows and (wanted := np.argwhere(self.worth_reading(found))).size:
             for part in parts(wanted):
                 sequences = [
                     [*prompts[cell], *self.paths[at]] for cell, at in wanted[part].tolist()
                 ]
-                self.take(found, *wanted[part].T, passes.continued(sequences))
+                cells, branches = wanted[part].T
+                self.take(found, cells, branches, passes.continued(sequences))
         with np.errstate(divide="ignore"):
             logprobs = np.log(self.probabilities(found))
         return [

@@ -283,7 +283,7 @@ def _chosen(last: Level, children: Children, total: float, doublings: int) -> Ru
     order = np.lexsort((digits, owners))
     spots = (np.arange(len(read) * MEMBERS) + 0.5) / MEMBERS
     members = digits[order][np.searchsorted(np.cumsum(shares[order]), spots)]
-    summed, chosen = np.bincount(lender, weights), children[read]
+    summed, chosen = np.bincount(lender, weights).astype(float), children[read]
     steps = zip(chosen.parents.tolist(), chosen.tokens.tolist(), strict=True)
     return Runs(
         [(*last.runs.paths[parent], token) for parent, token in steps],
@@ -322,7 +322,7 @@ def _doubt(runs: Runs, outcomes: Floats, stakes: Floats) -> float:
     pairs = (shapes[1:] == shapes[:-1]) * np.minimum(runs.weights[1:], runs.weights[:-1])
     variance = (np.diff(outcomes) ** 2 @ pairs).max() / 2 / pairs.sum() if pairs.any() else 0.25
     # Two or three may well be alike by chance.
-    variance += (12 * variance + 0.005) / max(1, np.count_nonzero(pairs)) ** 2
+    variance += (12 * variance + 0.005) / max(1, int(np.count_nonzero(pairs))) ** 2
     exposed = runs.borrowed.clip(min=0) * runs.weights
     return math.sqrt(variance * max(exposed.sum(), exposed @ stakes**2))
 
