@@ -139,7 +139,7 @@ class LocalModel(RecordableModel):
             "control": "shared noise" if is_large and arithmetic == "mixed" else None,
         }
         device = machine.choose_device(self.settings.device)
-        lacks_template = question.form == "completion" and not method.question.form
+        lacks_template = not (tokenizer.chat_template or method.question.form)
         return Pins(
             mode="logprobs",
             question=question,

@@ -41,7 +41,9 @@ def settle_form(question: Question, tokenizer: Any, name: str) -> Question:
             f"{name} has no chat template, so it cannot be asked in the chat form. "
             "Leave the form unset, or use completion."
         )
-    return question.in_form(question.form or ("chat" if tokenizer.chat_template else "completion"))
+    # After examples, a number or a position comes at once, and in a shape that can be read.
+    completes = (question.examples and not question.labels) or not tokenizer.chat_template
+    return question.in_form(question.form or ("completion" if completes else "chat"))
 
 
 def _clock(date: str) -> str:

@@ -64,10 +64,26 @@ def test_a_model_without_a_template_is_asked_to_complete(tmp_path, llama):
     asked = Asked.of(base)
     assert asked.pins.question.form == "completion"
     assert len(asked.pins.question.examples) == 8
+    assert "no chat template" in asked.pins.notes[0]
     forced = Asked.of(llama, Question(form="completion"))
     assert (asked.ask().answers.logprobs == forced.ask().answers.logprobs).all()
     with pytest.raises(InputError, match="no chat template"):
         Asked.of(base, CHAT)
+
+
+@pytest.mark.parametrize(
+    ("question", "form"),
+    [
+        (Question(use="where"), "completion"),
+        (Question(use="elevation"), "completion"),
+        (Question(use="elevation", form="chat"), "chat"),
+        (Question(prompt="{coordinates}", range=(0, 9)), "chat"),
+        (Question().in_form("completion").model_copy(update={"form": None}), "chat"),
+    ],
+)
+def test_numbers_and_positions_are_completed_if_they_have_examples(llama, question, form):
+    pins = Asked.of(llama, question).pins
+    assert (pins.question.form, pins.notes) == (form, ())
 
 
 def spelled(labels, form="chat"):
