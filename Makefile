@@ -14,7 +14,7 @@ demo: .venv/.demo
 	$(BIN)/blind-earth merge data --no-report >/dev/null
 	$(BIN)/blind-earth score --no-report >/dev/null
 	$(BIN)/blind-earth draw $(DEMO_MODEL) --step 10 --score --no-report --no-prefect
-	$(BIN)/blind-earth draw $(DEMO_MODEL) --question where --points towns:900 --score
+	$(BIN)/blind-earth draw $(DEMO_MODEL) --question where --points towns:600 --score
 
 test: .venv/.dev
 	$(PYTEST) -m 'not slow'

@@ -76,7 +76,7 @@ class Question(Settings):
     notation: str = Field("hemisphere", description=f"One of {', '.join(NOTATIONS)}.")
     system: str | None = Field(None, description="A system prompt.")
     form: Form | None = Field(
-        None, description="Chat, or completion after examples. Unset: chat, if the model can."
+        None, description="Chat, or completion after examples. Unset: what suits the model."
     )
     examples: tuple[Example, ...] | None = Field(
         None, description="Solved cases for the completion form. Land and Water have their own."
