@@ -1,5 +1,6 @@
 """The one loop that sends tiles to workers, and takes in what comes back."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -59,7 +60,8 @@ class TileLoop:
             self._run.progress.finish()
 
     def _next_task(self, queue: TileQueue) -> Task | None:
-        if (tile := queue.take(self._dispatcher.tile_cells)) is None:
+        size = self._dispatcher.tile_cells_for(math.ceil(self._map.plan.lacking))
+        if (tile := queue.take(size)) is None:
             return None
         claim, plan = None, self._map.plan
         if plan.model.traits.billed:

@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import itertools
+import math
 import threading
 import time
 import uuid
@@ -92,6 +93,12 @@ class Dispatcher:
     def tile_cells(self) -> int:
         return self._slots.tile_cells
 
+    def tile_cells_for(self, cells: int) -> int:
+        """A map of little more than a tile is cut evenly, lest one worker get nearly all of it."""
+        sharing = sum(bool(slot.cores) for slot in self._taken)
+        is_small = self.tile_cells < cells < sharing * self.tile_cells
+        return math.ceil(cells / sharing) if is_small else self.tile_cells
+
     def begin(self) -> None:
         """Wait until a worker has a slot."""
         try:
@@ -169,15 +176,27 @@ class Dispatcher:
     def _feed(self, next_task: NextTask) -> bool:
         """Fill the window, emptiest slot first. False if the tasks ran out."""
         load = Counter(sent.slot for sent in self._in_flight.values())
+        is_idle, has_more, waiting = not load, True, []
         while free := [slot for slot in self._taken if load[slot] < self._slots.window(slot)]:
             if (task := next_task()) is None:
-                return False
+                has_more = False
+                break
             slot = min(free, key=lambda slot: load[slot] / self._slots.window(slot))
-            key = next(self._keys)
-            fetch = self._launch(self._taken[slot], key, task.job, slot, task.grant)
-            self._in_flight[fetch] = _Sent(task, slot, key)
             load[slot] += 1
-        return True
+            if slot.cores:
+                waiting.append((task, slot))
+            else:
+                self._send(task, slot, slot)
+        for task, slot in waiting:
+            # These tasks are all that there is, so they share the cores of the idle workers.
+            threads = slot.cores // len(load) if is_idle and not has_more else 0
+            self._send(task, slot, replace(slot, threads=max(threads, slot.threads or 1)))
+        return has_more
+
+    def _send(self, task: Task, slot: Slot, given: Slot) -> None:
+        key = next(self._keys)
+        fetch = self._launch(self._taken[slot], key, task.job, given, task.grant)
+        self._in_flight[fetch] = _Sent(task, slot, key)
 
     def _collect(self) -> None:
         if not self._in_flight:

@@ -83,6 +83,8 @@ class Slot:
     """CPU threads for a local model; None leaves the process's own setting."""
     concurrency: int = 1
     rpm: float | None = None
+    cores: int = 0
+    """All of its machine's, which it may use while the other workers have nothing to do."""
 
 
 @dataclass(frozen=True)

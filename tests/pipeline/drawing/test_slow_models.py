@@ -113,3 +113,21 @@ def test_an_early_slow_estimate_gives_way_to_the_measured_speed(monkeypatch, cap
     progress.advance(200)
     progress.observe([])
     assert capsys.readouterr().err == "m: 200 of 600, 40 seconds left\n"
+
+
+ASKED = []
+
+
+class Counting(Replay):
+    def ask(self, method, pins, points, draws, context):
+        ASKED.append((len(points), context.slot.threads))
+        return super().ask(method, pins, points, draws, context)
+
+
+@pytest.mark.parametrize(
+    ("tile_cells", "expected"), [(90, [(72, 2)]), (60, [(36, 1)] * 2), (12, [(12, 1)] * 6)]
+)
+def test_a_small_map_keeps_every_core_busy(client, tmp_path, tile_cells, expected):
+    ASKED.clear()
+    drawn(Counting(tile_cells=tile_cells), Progress(), tmp_path, 30)
+    assert expected == ASKED

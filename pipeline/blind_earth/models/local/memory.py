@@ -96,7 +96,8 @@ class MachineSlots:
                 # Workers on other GPUs, which this one may not see, need cores too.
                 sharing = workers if capacity.gpus else min(capacity.copies, workers)
                 self._seats[address] = free[0]
-                taken[Slot(address, free[0].number, max(1, capacity.cores // sharing))] = address
+                threads = max(1, capacity.cores // sharing)
+                taken[Slot(address, free[0].number, threads, cores=capacity.cores)] = address
         for refusal, address in refusals.items():
             if not any(isinstance(one, Capacity) for one in self._by_view.values()):
                 raise refusal
