@@ -11,7 +11,7 @@ from affine import Affine
 from numpy.typing import NDArray
 from rasterio.features import rasterize
 
-from blind_earth.grid import MICRO, Grid
+from blind_earth.grid import MICRO, Floats, Grid
 from blind_earth.places import Layout, Places
 
 Shapes = NDArray[np.object_]
@@ -103,30 +103,49 @@ def _rasterize_tile(
     shape = (rows.stop - rows.start) * fine, (cols.stop - cols.start) * fine
     pixels = np.zeros(shape, _dtype(shapes))
     polygons, values = _flat(shapes)
+    transform = Affine(size, 0, west, 0, -size, north + nudge)
     found = [
         one
         for turn in (-360, 0, 360)
-        for one in _outlines(polygons, (west + turn, south, east + turn, north), turn)
+        for one in _outlines(polygons, (west + turn, south, east + turn, north), turn, transform)
     ]
     if outlines := [(outline, values[at]) for at, outline in sorted(found, key=itemgetter(0))]:
-        rasterize(outlines, out=pixels, transform=Affine(size, 0, west, 0, -size, north + nudge))
+        rasterize(outlines, out=pixels, transform=transform)
     return pixels
 
 
-def _outlines(polygons: Shapes, box: tuple[float, ...], turn: int) -> Iterator[tuple[int, Any]]:
-    """The parts inside a box as GeoJSON, each after its polygon's place.
+def _outlines(
+    polygons: Shapes, box: tuple[float, ...], turn: int, transform: Affine
+) -> Iterator[tuple[int, Any]]:
+    """What decides the pixels in a box as GeoJSON, each part after its polygon's place.
 
-    GDAL visits every edge it is given for every row.
+    GDAL visits every edge it is given for every row, but heeds only those that cross its centres.
     """
     west, south, east, north = shapely.bounds(polygons).T
     near = (west < box[2]) & (south < box[3]) & (east > box[0]) & (north > box[1])
+    near &= _gap(south, transform.f, transform.e) != _gap(north, transform.f, transform.e)
+    near &= _gap(west - turn, transform.c, transform.a) != _gap(
+        east - turn, transform.c, transform.a
+    )
     parts, owners = shapely.get_parts(shapely.clip_by_rect(polygons[near], *box), return_index=True)
     is_area = shapely.get_type_id(parts) == shapely.GeometryType.POLYGON
     parts, places = parts[is_area], np.flatnonzero(near)[owners[is_area]].tolist()
     if len(parts):
         # Many times quicker than each polygon's own __geo_interface__.
         _, points, (ring_starts, polygon_starts) = shapely.to_ragged_array(parts, include_z=False)
+        crosses = np.diff(_gap(points[:, 1], transform.f, transform.e)) != 0
+        kept = np.append(crosses, True) | np.append(True, crosses)
+        # A ring keeps its ends, and the four points that it must have.
+        kept[np.add.outer(ring_starts, [-2, -1, 0, 1]) % len(kept)] = True
+        points, ring_starts = points[kept], np.append(0, kept.cumsum())[ring_starts]
         pairs = list(zip((points[:, 0] - turn).tolist(), points[:, 1].tolist(), strict=True))
         rings = [pairs[start:stop] for start, stop in pairwise(ring_starts.tolist())]
         for at, (start, stop) in zip(places, pairwise(polygon_starts.tolist()), strict=True):
             yield at, {"type": "Polygon", "coordinates": rings[start:stop]}
+
+
+def _gap(degrees: Floats, edge: float, size: float) -> Floats:
+    """Between which rows or columns of centres each lies. NaN, which equals none, if on one."""
+    pixels = (degrees - edge) / size - 0.5
+    gaps = np.floor(pixels - 1e-6)
+    return np.where(gaps == np.floor(pixels + 1e-6), gaps, np.nan)

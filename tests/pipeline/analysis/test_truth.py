@@ -6,6 +6,7 @@ import pytest
 import shapely
 from exactextract import exact_extract
 from exactextract.raster import NumPyRasterSource
+from rasterio import features
 
 from blind_earth import InputError
 from blind_earth.analysis.truths import truth_source
@@ -44,6 +45,17 @@ def test_published_counts(step, settings, cells, water):
     mask = truth_mask(grid, AnalysisSettings(**settings))
     assert mask.sum() == cells
     assert round(100 * np.average((~mask).mean(axis=1), weights=grid.row_areas), 2) == water
+
+
+def test_leaving_out_what_lies_between_the_centres_changes_no_cell():
+    grid, outlines = Grid.from_bbox(step=3), natural_earth.shapes("countries")
+    shapes = rasterize.numbered_shapes(outlines)
+    whole = features.rasterize(
+        zip(outlines, range(1, len(outlines) + 1), strict=True),
+        grid.shape,
+        transform=grid.transform,
+    )
+    assert np.array_equal(rasterize.at_centres(shapes, grid), whole)
 
 
 def test_null_island_lakes_and_ice():
