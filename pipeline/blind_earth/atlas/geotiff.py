@@ -27,7 +27,7 @@ from blind_earth.system.digests import file_digest
 from blind_earth.system.files import disk_full
 
 _COMPRESSION = {"compress": "deflate", "predictor": "yes"}
-_LAYOUT = {"blocksize": 256, "overview_resampling": "nearest", "bigtiff": "if_safer"}
+_LAYOUT = {"overview_resampling": "nearest", "bigtiff": "if_safer"}
 _LARGE, _TILED = 1_000_000, {"tiled": True, "interleave": "band"}
 """Past so many cells, tiles and lighter compression write 3 times as fast, for 2% more bytes."""
 _MANY_BANDS = 32
@@ -78,8 +78,9 @@ def write_windows(
     profile = {"driver": "GTiff", "dtype": "float32", "nodata": math.nan, "crs": "EPSG:4326"}
     size = {"width": grid.cols, "height": grid.rows, "count": len(names)}
     level, layout = (1, _TILED) if grid.size > _LARGE else (4, {})
-    # A block holds all bands, and must be unpacked whole to read one.
-    small = {"blocksize": 64} if len(names) > _MANY_BANDS else {}
+    # A block holds all bands and its padding, and must be unpacked whole to read one.
+    is_small = len(names) > _MANY_BANDS or max(grid.shape) <= 64
+    blocks = {"blocksize": 64 if is_small else 256}
     with writing(path) as scratch, gdal_settings(GDAL_CACHEMAX=64 << 20, GDAL_PAM_ENABLED="NO"):
         # The COG driver can only copy a finished raster, which must not have to fit in memory.
         plain = scratch.with_name(f"{scratch.name}.rows")
@@ -91,7 +92,7 @@ def write_windows(
                 file.descriptions = tuple(names)
                 file.update_tags(AREA_OR_POINT="Area", **{TAG: tags().text()})
             rasterio.shutil.copy(
-                plain, scratch, driver="COG", level=level, **_COMPRESSION, **_LAYOUT | small
+                plain, scratch, driver="COG", level=level, **_COMPRESSION, **_LAYOUT | blocks
             )
             _read_back(scratch)
         except GDAL_ERRORS as error:
