@@ -1,8 +1,11 @@
 """Reading and writing at a URL: HTTP, or anything that fsspec knows. GDAL is never given one."""
 
+import os
 import re
+import ssl
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -108,7 +111,12 @@ def _download_http(url: str, path: Path) -> None:
     error_type = InputError
     try:
         with httpx2.stream(
-            "GET", url, headers=headers, timeout=TIMEOUT, follow_redirects=True
+            "GET",
+            url,
+            headers=headers,
+            timeout=TIMEOUT,
+            follow_redirects=True,
+            verify=tls_context(),
         ) as reply:
             if int(reply.headers.get("Content-Length", 0)) > MAX_BYTES:
                 raise _too_large(shown(url))
@@ -124,6 +132,26 @@ def _download_http(url: str, path: Path) -> None:
         f"{shown(url)} cannot be downloaded: {reason}. Check the address and your network, "
         "or download it and name your copy."
     )
+
+
+def tls_context() -> ssl.SSLContext:
+    """Shared, as reading the certificates takes longer than most requests."""
+    return _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+
+
+@cache
+def _tls_context(file: str | None, folder: str | None) -> ssl.SSLContext:
+    """The library reads both variables itself. As arguments, they make a change count."""
+    import httpx2
+
+    try:
+        return httpx2.create_ssl_context()
+    except OSError as error:
+        name, value = ("SSL_CERT_FILE", file) if file else ("SSL_CERT_DIR", folder)
+        raise InputError(
+            f"{name} is {value!r}, where no certificate can be read: {error.strerror}. Name "
+            "certificates in PEM format, or unset the variable."
+        ) from None
 
 
 def save(blocks: Iterable[bytes], path: Path, name: str) -> None:
