@@ -23,6 +23,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def duration(seconds: float) -> str:
+    for size, unit in ((86400, "days"), (3600, "hours"), (60, "minutes")):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{max(2, seconds):.0f} seconds"
+
+
 def slug(text: str) -> str:
     """A readable piece of a file name."""
     words = re.sub(r"[^\w.]+", "-", unicodedata.normalize("NFC", text).lower())

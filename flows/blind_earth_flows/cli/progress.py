@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from rich import progress as rich
 from rich.table import Column
 
-from blind_earth.drawing.estimate import duration
 from blind_earth.progress import Activity, Progress
+from blind_earth.text import duration
 from blind_earth_flows.console import complain, err
 
 LOG_SECONDS = 15

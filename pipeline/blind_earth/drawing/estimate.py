@@ -15,6 +15,7 @@ from blind_earth.spec.batches import DISCOUNT
 from blind_earth.spec.experiment import Limits
 from blind_earth.spec.providers import PROVIDERS
 from blind_earth.spec.spending import dollars
+from blind_earth.text import duration
 
 ASK_FIRST_ABOVE = 5.0
 REPEATED_CELLS = 200
@@ -175,10 +176,3 @@ def _nearby(grid: Grid) -> Iterable[Grid]:
         if 0.499 < step / grid.step < 2.001 and grid.size * (grid.step / step) ** 2 < 2e6:
             with suppress(InputError):
                 yield Grid.from_bbox(grid.bounds, step)
-
-
-def duration(seconds: float) -> str:
-    for size, unit in ((86400, "days"), (3600, "hours"), (60, "minutes")):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{max(2, seconds):.0f} seconds"
