@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -20,6 +21,23 @@ for name in list(os.environ):
 for name, value in NO_HOUSEKEEPING.items():
     os.environ[f"DASK_{name.upper().replace('.', '__').replace('-', '_')}"] = str(value)
 os.environ.update(DO_NOT_TRACK="1", HF_HUB_DISABLE_TELEMETRY="1", AWS_EC2_METADATA_DISABLED="true")
+
+# No test cuts the power, so none in this process need wait for the disk.
+os.fsync = os.fstat
+
+
+@pytest.fixture(scope="session")
+def frozen():
+    return SimpleNamespace(modules=0)
+
+
+@pytest.fixture(autouse=True)
+def quick_collections(frozen):
+    """Releasing a local model collects garbage, which need not search all libraries each time."""
+    if len(sys.modules) > frozen.modules + 20:
+        frozen.modules = len(sys.modules)
+        gc.collect()
+        gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -5,7 +5,6 @@ under that name, and any other YAML is drawn. A command must exit with 0, unless
 "exits with N".
 """
 
-import gc
 import re
 import shlex
 from contextlib import nullcontext
@@ -107,16 +106,7 @@ def local_model(tmp_path_factory):
     return tiny_model(tmp_path_factory.mktemp("local") / "model", "granitemoe")
 
 
-@pytest.fixture
-def quick_collections():
-    """Each run of a local model ends by collecting garbage, which need not search all libraries."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
-
-
 @pytest.mark.slow
-@pytest.mark.usefixtures("quick_collections")
 @pytest.mark.parametrize("page", PAGES)
 def test_the_examples_run(page, cli, client, tmp_path, monkeypatch, request):
     blocks = BLOCK.findall(read(page))

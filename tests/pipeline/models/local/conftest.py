@@ -1,4 +1,3 @@
-import gc
 import threading
 
 import pytest
@@ -15,10 +14,7 @@ def llama(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def released():
-    # Releasing a model collects garbage, which takes long if it must look at all of torch.
-    gc.freeze()
     yield
-    gc.unfreeze()
     resident._resident = None
 
 
