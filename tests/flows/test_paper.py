@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,14 +13,16 @@ from markdown_it import MarkdownIt
 
 import blind_earth
 from blind_earth.atlas.folder import Atlas
+from blind_earth.atlas.maps import Map
 from blind_earth.commands.describe import describe
+from blind_earth.paper.methods import methods_text
 from blind_earth.paper.tables import marked_up
 from blind_earth.scoring.rows import TextTable
 from blind_earth.spec.method import Method, Pins
 from blind_earth.spec.question import Question
 from tests.support.painted import noise, paint_map
 from tests.support.programs import ROOT, needs
-from tests.support.server import replying
+from tests.support.server import named, replying
 
 TITLES = [
     r"50% & $5 #1 a_b {x} ~ ^ \end{tabular} \\",
@@ -49,6 +52,31 @@ def test_latex_compiles_whatever_the_titles_hold(tmp_path):
     assert r"\toprule" in body and r"Map \{0\}" in body
 
 
+def scores(count):
+    figures = "0.857 (0.809 to 0.897)", "80.7% (76.7 to 84.6)", "57.4% (49.7 to 65.2)"
+    lines = [["mistral-small-24b", "baseline", *figures]] * count
+    return TextTable(["Map", "Rank", "AUC", "Debiased", "Accuracy"], lines, foot="Scores.")
+
+
+def test_a_long_latex_table_comes_in_parts():
+    parts = marked_up(scores(148), "latex").split("\\clearpage\n")
+    assert [one.count("mistral") for one in parts] == [37] * 4
+    assert r"\caption{Part 4 of 4. Scores.}" in parts[3] and r"\centering" in parts[3]
+
+
+@pytest.mark.slow
+def test_latex_tables_fit_the_page(tmp_path):
+    needs(shutil.which("pdflatex"), "pdflatex is not installed")
+    wide = TextTable(["A"] * 6, [["South America", *["57.4% (49.7 to 65.2)"] * 5]] * 50)
+    tables = scores(80), wide, TextTable(["A"], [["b"]] * 2400)
+    body = "".join(marked_up(one, "latex") for one in tables)
+    text = r"\documentclass{article}\usepackage{booktabs}\begin{document}%s\end{document}"
+    (tmp_path / "a.tex").write_text(text % body)
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "a.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0 and not re.findall("Overfull.*|Float too large", done.stdout)
+
+
 @pytest.fixture
 def paper(draw, server):
     server.handler = replying(lambda request: "120 m" if "metres" in request.prompt else "Land")
@@ -62,7 +90,7 @@ def paper(draw, server):
     )
     assert draw(*sampled, "--name", "part", "--edition", "b", "--max-requests", 12).status != 0
     paint_map(Atlas(Path("atlas")), "theirs", noise(), kind="imported")
-    return {path.name: path.read_text() for path in describe("atlas", Path("paper"))}
+    return {path.name: path.read_text() for path in describe("atlas", Path("paper"))[0]}
 
 
 def test_the_methods_are_true_of_each_map_and_its_files_ask_nothing(paper, server, draw):
@@ -88,11 +116,59 @@ def test_the_methods_are_true_of_each_map_and_its_files_ask_nothing(paper, serve
     assert (len(server.requests), set(Path("atlas/maps").iterdir())) == (before, maps)
 
 
+def test_the_file_asks_nothing_whatever_became_of_its_map(draw, server, cli):
+    server.handler = named("real-2026")
+    flags = "--step", 90, "--served-model", "real-2026", "--edition", "june", "--out", "data/atlas"
+    assert draw(*flags, "--name", "a").status == 0
+    path = describe("data/atlas", Path("paper"))[0][2]
+    fields = yaml.safe_load(path.read_text())
+    assert fields["out"] == "../data/atlas"
+    fields["models"][0]["base_url"] = server.url
+    path.write_text(json.dumps(fields | {"report": False}))
+    before = len(server.requests)
+
+    def drawn():
+        blind_earth.draw(path)
+        (one,) = map(Map.open, Atlas(Path("data/atlas")).map_paths())
+        assert (one.tags.title, one.tags.method.model) == (
+            "real-2026 · june",
+            "compatible:real-2026",
+        )
+        assert len(server.requests) == before
+        return one
+
+    assert drawn().name == "a"
+    assert cli("edit", "data/atlas/maps/a.tif", "--name", "b", "--no-report").status == 0
+    one = drawn()
+    assert one.name == "b"
+    one.path.unlink()
+    assert drawn().name == "a"
+
+
+def test_an_atlas_elsewhere_must_be_named(tmp_path_factory):
+    root = tmp_path_factory.mktemp("secret") / "atlas"
+    pins = Pins(mode="logprobs", question=Question().in_form("chat"))
+    paint_map(Atlas(root), "a", noise(), pins=pins)
+    paths, (note,) = describe(root, Path("paper"))
+    text = paths[2].read_text()
+    assert "--out" in note and "--out" in text and "secret" not in text
+
+
+def test_the_methods_count_the_cells_within_a_region_and_name_the_lakes():
+    atlas, labels = Atlas(Path("atlas")), tuple("abcdefg")
+    one = paint_map(atlas, "a", noise(), kind="imported", region="land", region_id="land")
+    one = replace(one, tags=one.tags.model_copy(update={"labels": labels}))
+    row = {"truth": "Natural Earth 1:10m land", "step": 10, "answer": "binary"}
+    text = methods_text([one], {"a": row | {"unranked": None, "notes": None}})
+    assert "648 cells of 10°, 212 of them within land" in text
+    assert "a, b, c, d, e, f, g" in text and "land, lakes as land." in text
+
+
 def test_a_local_model_is_pinned_to_its_commit(tmp_path):
     from tests.pipeline.test_stored_formats import restored
 
     folder = restored("format-2", tmp_path)
-    files = describe(folder / "atlas", folder / "paper")[2:]
+    files = describe(folder / "atlas", folder / "paper")[0][2:]
     pinned = 0
     for path in files:
         fields = yaml.safe_load(path.read_text())
@@ -111,13 +187,18 @@ def test_a_router_is_pinned_to_its_host_and_a_provider_to_its_dated_model():
     assert (routed.model, routed.upstream, routed.mode) == ("openrouter:a/b", "host", "sample")
 
 
-def test_a_text_that_was_edited_is_not_replaced(captured):
-    paint_map(Atlas(Path("atlas")), "a", noise())
-    methods, *_ = describe("atlas", Path("paper"))
-    methods.write_text("Mine")
-    with pytest.raises(blind_earth.InputError, match="is not replaced"):
+def test_only_what_describe_wrote_is_replaced_or_deleted():
+    atlas = Atlas(Path("atlas"))
+    for name, notation in zip("abc", ("hemisphere", "signed", "dms"), strict=True):
+        pins = Pins(mode="logprobs", question=Question(notation=notation).in_form("chat"))
+        paint_map(atlas, name, noise(), pins=pins)
+    (methods, _, first, second, third), _ = describe("atlas", Path("paper"))
+    methods.write_text("Mine"), third.write_text("Mine")
+    atlas.map_path("a").unlink(), atlas.map_path("b").unlink()
+    with pytest.raises(blind_earth.InputError, match=r"is not replaced.*experiment-3\.yaml"):
         describe("atlas", Path("paper"))
-    assert methods.read_text() == "Mine"
+    assert methods.read_text() == third.read_text() == "Mine"
+    assert "name: c" in first.read_text() and not second.exists()
 
 
 def test_the_citation_is_of_this_version():
@@ -128,6 +209,6 @@ def test_the_citation_is_of_this_version():
 def test_list_prints_only_its_table(cli):
     paint_map(Atlas(Path("atlas")), "a_b", noise())
     done = cli("list", "--format", "latex")
-    assert done.out.startswith(r"\begin{tabular}") and done.out.endswith("\\end{tabular}\n")
+    assert done.out.startswith(r"\begin{table}") and done.out.endswith("\\end{table}\n")
     assert r"a\_b &" in done.out and "1 map" in done.err
     assert cli("list", "--format", "csv").out.startswith("name,")

@@ -238,5 +238,8 @@ def describe(
     """
     from blind_earth.commands.describe import describe
 
-    for path in describe(atlas, output):
+    paths, notes = describe(atlas, output)
+    for path in paths:
         say(f"{'Written:':<15}{path}")
+    for note in notes:
+        complain(f"Note: {note}")

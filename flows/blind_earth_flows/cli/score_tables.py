@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from blind_earth.analysis.ranking import MIN_CELLS, contests, region_text
+from blind_earth.analysis.scope import truth_text
 from blind_earth.atlas.maps import Map
 from blind_earth.atlas.titles import distinct_titles
 from blind_earth.kinds.interface.tables import ScoreTables
@@ -53,7 +54,7 @@ def paper_tables(groups: Sequence[Sequence[ScoreRow]], details: bool) -> Iterato
         # Baselines differ a little with the cells, so they are those of the most complete map.
         fullest = max(rows, key=lambda row: (not row["unranked"], row["answered"]))
         for table in _baselines([fullest], tables):
-            lines += [[name, "", *texts, *[""] * len(more)] for name, *texts in table.lines]
+            lines += [[name, "baseline", *texts, *[""] * len(more)] for name, *texts in table.lines]
         if len(list(_baselines(rows, tables))) > 1:
             foot += f" The baselines are those of {fullest['title']}."
         yield TextTable(["Map", "Rank", *_headings(measures + more)], lines, foot=foot)
@@ -80,7 +81,7 @@ def _scope(rows: Sequence[ScoreRow], tables: ScoreTables) -> str:
     if is_by_area and rows[0]["cells"] < MIN_CELLS:
         region += f" at {rows[0]['step']:g}°"
     where = region + ", by area" * is_by_area
-    against = f"Against {rows[0]['truth']}, over {where}, best {tables.ranked_by} first"
+    against = f"Against {truth_text(rows[0]['truth'])}, over {where}, best {tables.ranked_by} first"
     return "Without a truth" if rows[0]["truth"] == NO_TRUTH else against
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from blind_earth.analysis.scope import note_on_gaps
 from blind_earth.analysis.zone_rows import (
     by_map,
     filled_measures,
@@ -20,13 +21,14 @@ _Each = Sequence[tuple[str, Mapping[str, Row]]]
 
 def paper_tables(groups: Sequence[Sequence[ScoreRow]], rows: Sequence[Row]) -> Iterator[TextTable]:
     """Every zone and interval, for each group of maps that are ranked together."""
-    for each, measures, scope in _tables(groups, rows):
+    for each, measures, scope, gaps in _tables(groups, rows):
         table = _in_full(each, _zones(each), measures)
-        yield table._replace(foot=f"Scores {scope}, with 95% intervals. {table.foot}".strip())
+        foot = f"Scores {scope}, with 95% intervals.", gaps, table.foot
+        yield table._replace(foot=" ".join(filter(None, foot)))
 
 
 def print_zones(groups: Sequence[Sequence[ScoreRow]], rows: Sequence[Row], details: bool) -> None:
-    for at, (each, measures, scope) in enumerate(_tables(groups, rows)):
+    for at, (each, measures, scope, gaps) in enumerate(_tables(groups, rows)):
         zones = shown = _zones(each)
         if len(zones) > _MOST_ZONES and not details:
             largest = sorted(zones, key=lambda zone: -_cells(each, zone))[:_MOST_ZONES]
@@ -40,8 +42,8 @@ def print_zones(groups: Sequence[Sequence[ScoreRow]], rows: Sequence[Row], detai
             say(f"{measures[0].title} {scope}")
             table = _side_by_side(each, shown, measures[0])
         say_table(table.header, table.lines, table.left)
-        if table.foot:
-            say(table.foot)
+        for note in filter(None, (table.foot, gaps)):
+            say(note)
         if len(shown) < len(zones):
             say(f"These are the {len(shown)} largest of {len(zones)} zones. --details shows all.")
         if len(each) > 1 and not details:
@@ -50,12 +52,16 @@ def print_zones(groups: Sequence[Sequence[ScoreRow]], rows: Sequence[Row], detai
 
 def _tables(
     groups: Sequence[Sequence[ScoreRow]], rows: Sequence[Row]
-) -> Iterator[tuple[_Each, list[Measure], str]]:
+) -> Iterator[tuple[_Each, list[Measure], str, str]]:
+    """Each with its scope, and a note on its incomplete maps."""
     maps = by_map(rows)
     for group in groups:
-        if each := [(row["title"], maps[row["name"]]) for row in group if row["name"] in maps]:
-            measures = filled_measures(group[0], (own for _, own in each))
-            yield each, measures, zone_scope(rows[0]["by"], group[0])
+        for key in dict.fromkeys(row["zones_id"] for row in group if row["name"] in maps):
+            alike = [row for row in group if row.get("zones_id") == key]
+            each = [(row["title"], maps[row["name"]]) for row in alike]
+            measures = filled_measures(alike[0], (own for _, own in each))
+            gaps = note_on_gaps((row["title"], row["coverage"]) for row in alike)
+            yield each, measures, zone_scope(rows[0]["by"], alike[0]), gaps
 
 
 def _zones(each: _Each) -> list[str]:
@@ -74,9 +80,7 @@ def _in_full(each: _Each, zones: Sequence[str], measures: Sequence[Measure]) -> 
         if zone in own
     ]
     header = ["Map", "Zone", "Cells", *(one.heading for one in measures)]
-    return TextTable(
-        header, lines, (0, 1), note_on_intervals((own for _, own in each), measures[0])
-    )
+    return TextTable(header, lines, (0, 1), note_on_intervals((own for _, own in each), *measures))
 
 
 def _side_by_side(each: _Each, zones: Sequence[str], measure: Measure) -> TextTable:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from blind_earth.analysis.ranking import region_text
+from blind_earth.analysis.scope import truth_text
 from blind_earth.analysis.score_rows import blank_row
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.table_files import read_table
@@ -11,7 +12,7 @@ from blind_earth.scoring.rows import Measure, Row, ScoreRow
 
 FEWEST_BLOCKS = 5
 """A zone in fewer gets no intervals."""
-_TEXTS = ("name", "by", "zone", "truth_id", "cells_sha256")
+_TEXTS = ("name", "by", "zone", "zones_id", "truth_id", "cells_sha256")
 
 
 def stored_zones(atlas: Atlas) -> list[Row]:
@@ -68,10 +69,18 @@ def filled_measures(score: ScoreRow, each: Iterable[Mapping[str, Row]]) -> list[
 
 def zone_scope(by: str, score: ScoreRow) -> str:
     """For a caption, after what the table holds."""
-    return f"by {by}, against {score['truth']}, over {region_text(score['region'])}"
+    return f"by {by}, against {truth_text(score['truth'])}, over {region_text(score['region'])}"
 
 
-def note_on_intervals(each: Iterable[Mapping[str, Row]], measure: Measure) -> str:
-    """Empty if every zone has one."""
-    is_lacking = any(row.get(f"{measure.key}_low") is None for own in each for row in own.values())
-    return is_lacking * f"A zone in under {FEWEST_BLOCKS} of the resampled blocks has no interval."
+def note_on_intervals(each: Iterable[Mapping[str, Row]], *measures: Measure) -> str:
+    """Empty if every score has one."""
+    is_lacking = any(
+        row.get(one.key) is not None and row.get(f"{one.key}_low") is None
+        for own in each
+        for row in own.values()
+        for one in measures
+    )
+    return is_lacking * (
+        f"A zone has no interval if it lies in under {FEWEST_BLOCKS} of the resampled blocks, or "
+        "if they all score alike."
+    )

@@ -1,5 +1,6 @@
 """A map's scores in each zone. Nothing here writes a file."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,6 +22,10 @@ def zones_for(maps: Sequence[Map], zoning: Zoning) -> Zones:
     return zoning.zones([Sites(one.grid, in_region(one)) for one in alike.values()])
 
 
+def own_zones(map_: Map, zones: Zones) -> Zones:
+    return zones.recut(Sites(map_.grid, in_region(map_))) if zones.recut else zones
+
+
 def land_of(truth: Truth) -> TruthSource:
     """What is land, for the zones. Unless the truth says otherwise, a lake is."""
     return truth.source if truth.source and truth.is_natural_earth else TruthSource.land(())
@@ -30,7 +35,9 @@ def score_zones(given: Map, truth: Truth, score: ScoreRow, zones: Zones) -> list
     """A row for each zone in which the map can be scored. `score` is that of the whole map."""
     if all(score[one.key] is None for one in tables_of(score).measures(score)):
         return []
-    map_ = facing(given, truth)
+    map_, zones = facing(given, truth), own_zones(given, zones)
+    forms = {one.key: one.form for one in tables_of(score).zone_measures(score)}
+    identity = {"zones_id": zones.key, **{key: score[key] for key in ("truth_id", "cells_sha256")}}
     grid, bands = map_.grid, without_examples(map_, map_.flat())
     chosen, estimates = scorer_of(map_.answer_kind).site_scores(bands, truth, Sites.of(grid))
     sites = Sites.of(grid)[chosen]
@@ -44,8 +51,13 @@ def score_zones(given: Map, truth: Truth, score: ScoreRow, zones: Zones) -> list
             row: Row = {"name": given.name, "by": zones.title, "zone": name, "cells": len(at)}
             tail = bootstrap.expanded_tail
             for key, estimate in estimates(at, bootstrap).items():
-                row |= estimate.fields(key, tail)
-            rows.append(
-                without_nan(row) | {key: score[key] for key in ("truth_id", "cells_sha256")}
-            )
+                row |= _if_wide(estimate.fields(key, tail), key, forms.get(key, "g"))
+            rows.append(without_nan(row) | identity)
     return rows
+
+
+def _if_wide(fields: Row, key: str, form: str) -> Row:
+    """An interval that shows no width would pass for certainty."""
+    low, high = ends = f"{key}_low", f"{key}_high"
+    has_width = format(fields[low], form) != format(fields[high], form)
+    return fields if has_width else fields | dict.fromkeys(ends, math.nan)

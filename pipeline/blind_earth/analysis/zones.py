@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from numbers import Integral
 from pathlib import Path
@@ -19,6 +19,7 @@ from blind_earth.places import EVEN, TOWNS, Layout, Places
 from blind_earth.scoring.metrics import levels, percentiles
 from blind_earth.scoring.sites import Sites
 from blind_earth.scoring.truth import TruthSource
+from blind_earth.system.digests import digest
 
 if TYPE_CHECKING:
     from blind_earth.geography.samplers import Sampler
@@ -42,6 +43,10 @@ class Zones:
     is_ordered: bool = False
     """Whether their order means something."""
     note: str | None = None
+    key: str = "built-in"
+    """Tells apart zones of one title, such as those of a file before and after an edit."""
+    recut: Callable[[Sites], Zones] | None = None
+    """Bins are cut for each map's own sites, so that its scores depend on no other map."""
 
 
 @dataclass(frozen=True)
@@ -141,14 +146,13 @@ def _shores(grid: Layout, land: TruthSource) -> Values:
 
 
 def _known(sampler: Sampler, find: Callable[[Layout], Values], each: Sequence[Sites]) -> Values:
-    """Its values at all the sites, with the weights that make each set of sites count alike."""
-    parts = [(one.take(find(one.grid)), one.weights / one.weights.sum()) for one in each]
-    both = np.concatenate(parts, axis=1)
-    if np.isnan(both[0]).all():
+    """Its values at all the sites."""
+    values = np.concatenate([one.take(find(one.grid)) for one in each])
+    if np.isnan(values).all():
         is_table = sampler.texts is not None and not sampler.polygons
         fix = "Give a row at each very position" if is_table else "Check its extent and its CRS"
         raise InputError(f"The zones of {sampler.name} hold no site of {each[0].grid}. {fix}.")
-    return np.asarray(both[:, ~np.isnan(both[0])])
+    return np.asarray(values[~np.isnan(values)])
 
 
 def _check_count(sampler: Sampler, count: int, most: int) -> None:
@@ -162,7 +166,7 @@ def _check_count(sampler: Sampler, count: int, most: int) -> None:
 
 def _of_texts(sampler: Sampler, each: Sequence[Sites]) -> Zones:
     texts = sampler.texts or ()
-    met = [texts[int(at)] for at in np.unique(_known(sampler, sampler.at, each)[0])]
+    met = [texts[int(at)] for at in np.unique(_known(sampler, sampler.at, each))]
     _check_count(sampler, len(met), MOST_ZONES)
     names = sorted(filter(str.strip, met), key=_natural)
     numbers = {name: number for number, name in enumerate(names, 1)}
@@ -173,6 +177,7 @@ def _of_texts(sampler: Sampler, each: Sequence[Sites]) -> Zones:
         lambda grid, _: sampler.through(table, grid, 0),
         bool(sampler.polygons),
         is_ordered=sampler.no_number() is None,
+        key=sampler.digest[:10],
     )
 
 
@@ -183,10 +188,11 @@ def _natural(text: str) -> tuple[float, str]:
 
 
 def _of_classes(sampler: Sampler, each: Sequence[Sites]) -> Zones:
-    values = np.unique(_known(sampler, sampler.at, each)[0])
+    values = np.unique(_known(sampler, sampler.at, each))
     _check_count(sampler, len(values), MOST_CLASSES)
     find = partial(_from_lows, sampler.at, values)
-    return Zones(sampler.name, _told_apart(values), find, False, is_ordered=True)
+    key = sampler.digest[:10]
+    return Zones(sampler.name, _told_apart(values), find, False, is_ordered=True, key=key)
 
 
 def _binned(sampler: Sampler, each: Sequence[Sites], count: int) -> Zones:
@@ -196,7 +202,19 @@ def _binned(sampler: Sampler, each: Sequence[Sites], count: int) -> Zones:
             "a column of numbers."
         )
     numbers = partial(sampler.numbers, unit=sampler.unit)
-    values, weights = _known(sampler, numbers, each)
+    _known(sampler, numbers, each)
+    recut = partial(_bins, sampler, numbers, count)
+    own = [one for one in map(recut, each) if one.names]
+    notes = dict.fromkeys(filter(None, (one.note for one in own)))
+    apart = ["Each region and grid has bins of its own."] * (len({one.key for one in own}) > 1)
+    return replace(own[0], note=" ".join([*notes, *apart]) or None, recut=recut)
+
+
+def _bins(sampler: Sampler, numbers: Callable[[Layout], Values], count: int, sites: Sites) -> Zones:
+    title, values = f"{sampler.name}, in {count} bins", sites.take(numbers(sites.grid))
+    if not (is_known := ~np.isnan(values)).any():
+        return Zones(title, [], lambda grid, _: np.zeros(grid.shape, np.uint8))
+    values, weights = values[is_known].astype(float), sites.weights[is_known].astype(float)
     bins = (percentiles(levels(values), weights) * count).astype(int)
     ends = np.array(
         [(own.min(), own.max()) for own in (values[bins == n] for n in np.unique(bins))]
@@ -206,12 +224,13 @@ def _binned(sampler: Sampler, each: Sequence[Sites], count: int) -> Zones:
     names = [" to ".join(dict.fromkeys([texts[low], texts[high]])) for low, high in ends]
     note = f"Equal values of {sampler.name} stay together, so the {count} bins became {len(names)}."
     return Zones(
-        f"{sampler.name}, in {count} bins",
+        title,
         names,
         partial(_from_lows, numbers, ends[:, 0]),
         bool(sampler.polygons),
         is_ordered=True,
         note=note if len(names) < count else None,
+        key=digest([sampler.digest, ends.tolist()])[:10],
     )
 
 

@@ -37,6 +37,7 @@ class Scored:
     maps: list[Map]
     """Under the names that the rows have."""
     rows: list[ScoreRow] = field(default_factory=list)
+    """A map that has scores by zone has their `zones_id` here."""
     tables: list[Path] = field(default_factory=list)
     """The scores.csv or zones.csv of each atlas that was written to."""
     outside: list[Path] = field(default_factory=list)
@@ -87,6 +88,8 @@ def score(
         scored.rows = ranked(scored.rows)
     places = {row["name"]: at for at, row in enumerate(scored.rows)}
     scored.zone_rows.sort(key=lambda row: places[row["name"]])
+    ids = {row["name"]: {"zones_id": row.pop("zones_id")} for row in scored.zone_rows}
+    scored.rows = [row | ids.get(row["name"], {}) for row in scored.rows]
     return scored
 
 

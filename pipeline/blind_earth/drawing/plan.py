@@ -15,7 +15,7 @@ from blind_earth.answers.labels import fold, listed
 from blind_earth.answers.records import Answers, Status
 from blind_earth.atlas import naming
 from blind_earth.atlas.folder import Atlas
-from blind_earth.atlas.maps import readable
+from blind_earth.atlas.maps import Map, readable
 from blind_earth.drawing.adaptive import MAX_CELLS, Refinement
 from blind_earth.drawing.map_settings import area_of, entries_of, hides_labels, title_among
 from blind_earth.drawing.tiles import by_rows
@@ -248,7 +248,7 @@ def make_plan(experiment: Experiment, ledger: Ledger, opener: ModelOpener = open
         for question in experiment.questions:
             method = _method(settings, question, settings.edition or experiment.edition, endpoint)
             new = _plan_map(experiment, settings, model, question, method, len(maps))
-            new = _as_drawn(new, entries)
+            new = _as_drawn(new, entries, renamed, ledger)
             path = naming.followed(new.path, renamed, new.method, new.grid, new.region)
             here = new.method.model_copy(update={"endpoint": settings.base_url})
             has_left = here != new.method and here.fingerprint in unnamed
@@ -270,17 +270,47 @@ def make_plan(experiment: Experiment, ledger: Ledger, opener: ModelOpener = open
     return Plan(experiment, Atlas(experiment.out), tuple(plans))
 
 
-def _as_drawn(plan: MapPlan, entries: list[StoredMethod]) -> MapPlan:
-    """A method that spells out what its map has pinned is that map's, and so asks nothing anew."""
-    drawn = {one.tags.fingerprint for one in readable([plan.path] if plan.settings.name else [])}
-    for entry in entries:
-        if not (entry.method.fingerprint in drawn and entry.pins):
-            continue
-        if entry.method.pinned(entry.pins).fingerprint == plan.method.fingerprint:
-            own = plan.method.question.model_dump(include=WITHOUT_EFFECT)
-            question = entry.method.question.model_copy(update=own)
-            return replace(plan, method=entry.method.model_copy(update={"question": question}))
-    return plan
+def _as_drawn(
+    plan: MapPlan, entries: list[StoredMethod], renamed: list[Map], ledger: Ledger
+) -> MapPlan:
+    """A method that spells out what another has pinned takes its answers, and asks nothing anew."""
+    maps = readable([plan.path]) if plan.settings.name else []
+    maps = [*maps, *(one for one in renamed if plan.name in (one.tags.former_names or ()))]
+    shown = {one.tags.fingerprint: one.tags.method for one in reversed(maps)}
+    found = (_as_entry(plan, one, shown.get(one.method.fingerprint)) for one in entries)
+    if not (others := [one for one in found if one]):
+        return plan
+    for drawn in maps:
+        for one in (plan, *others):
+            if one.method.fingerprint == drawn.tags.fingerprint:
+                return one
+    # In a tie, the plan's own method comes first.
+    return min((plan, *others), key=lambda one: (now := one.counted(ledger)).lacking - now.held)
+
+
+def _as_entry(plan: MapPlan, entry: StoredMethod, shown: Method | None) -> MapPlan | None:
+    """With the entry's method, if the plan spells that out, by its name or by the one served."""
+    method, pins, wanted = entry.method, entry.pins, plan.method.fingerprint
+    if not pins or method.fingerprint == wanted:
+        return None
+    served = plan.settings.served_model
+    names = {method.model: served}
+    if pins.served_model:
+        names.setdefault(f"{plan.settings.provider}:{pins.served_model}", pins.served_model)
+    if shown and shown.model != method.shareable().model:
+        names = {shown.model: shown.model.partition(":")[2], method.model: served}
+    for name, own in names.items():
+        is_same_provider = name.partition(":")[0] == method.model.partition(":")[0]
+        pinned = method.model_copy(update={"model": name}).pinned(pins)
+        if is_same_provider and pinned.fingerprint == wanted:
+            free = plan.method.question.model_dump(include=WITHOUT_EFFECT)
+            question = method.question.model_copy(update=free)
+            return replace(
+                plan,
+                method=method.model_copy(update={"question": question}),
+                settings=plan.settings.model_copy(update={"served_model": served or own}),
+            )
+    return None
 
 
 def _endpoint(settings: ModelSettings, servers: dict[str, str | None]) -> str | None:
@@ -352,7 +382,9 @@ def _plan_map(
     if settings.name and method.edition and not settings.edition:
         # A model keeps its name over the experiment's editions, each of which is a map.
         name = f"{name}-{slug(method.edition)}"
-    departures = [method.edition]
+    # A model that has both a title and an edition of its own needs no more words.
+    is_told = settings.title and settings.edition and not settings.revisions
+    departures = [None if is_told else method.edition]
     if len(experiment.questions) > 1:
         departures.append(title_among(question, experiment.questions))
         if settings.name:

@@ -24,7 +24,7 @@ _OF_METHOD = {"adapter", "dtype", "upstream", "mode", "top_logprobs", "request"}
 }
 
 
-def experiment_texts(maps: Sequence[Map], out: str | None) -> list[str]:
+def experiment_texts(maps: Sequence[Map], out: str | None, notes: Sequence[str]) -> list[str]:
     """The one with the most maps first. There is always one, if only to say why it has none."""
     files: dict[str, list[tuple[Map, Method, Pins]]] = {}
     left_out = []
@@ -48,7 +48,7 @@ def experiment_texts(maps: Sequence[Map], out: str | None) -> list[str]:
         fields["models"] = [_model(*one) for one in files[shared]]
         needs = dict.fromkeys(need for one in files[shared] for need in _needs(*one[:2]))
         texts.append(
-            _comments(list(needs))
+            _comments([*notes, *needs])
             + yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=100)
         )
     first, *others = texts or [""]
@@ -64,16 +64,16 @@ def _comments(lines: Sequence[str]) -> str:
 
 
 def has_built_in_region(tags: Tags) -> bool:
-    return bool(tags.region and (tags.region_id or "").startswith(_region(tags)))
+    return bool(tags.region and (tags.region_id or "").startswith(region_name(tags)))
 
 
-def _region(tags: Tags) -> str:
+def region_name(tags: Tags) -> str:
     return (tags.region or "").partition(" within ")[0]
 
 
 def _grid(map_: Map) -> dict[str, Any]:
     grid, tags = map_.grid, map_.tags
-    fields: dict[str, Any] = {"region": _region(tags)} if tags.region else {}
+    fields: dict[str, Any] = {"region": region_name(tags)} if tags.region else {}
     if isinstance(grid, Grid):
         has_box = " within " in tags.region if tags.region else grid.bounds != GLOBE
         return fields | ({"bbox": list(grid.bounds)} if has_box else {})
@@ -102,7 +102,7 @@ def _needs(map_: Map, method: Method) -> Iterator[str]:
     if not (isinstance(grid, Grid) or is_built_in(grid.source)):
         yield f"Put the places, {grid.source}, beside this file."
     if tags.region and not has_built_in_region(tags):
-        yield f"Put the region, {_region(tags)}, beside this file."
+        yield f"Put the region, {region_name(tags)}, beside this file."
     if method.folder:
         yield f"{map_.name}: correct its id to the model's folder, whose path is private."
     if method.adapter and "/" not in method.adapter:

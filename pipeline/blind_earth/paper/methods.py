@@ -6,13 +6,18 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from blind_earth._version import __version__
 from blind_earth.analysis.ranking import MIN_CELLS
+from blind_earth.analysis.scope import truth_text
 from blind_earth.analysis.score import inferred, mode_of
 from blind_earth.atlas.maps import Map
 from blind_earth.atlas.tags import Tags
 from blind_earth.atlas.titles import distinct_titles
+from blind_earth.geography.natural_earth import LAND_TRUTH, NATURAL_EARTH
 from blind_earth.geography.notation import box_text
+from blind_earth.geography.regions import region_named
 from blind_earth.grid import Grid
+from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.kinds.registry import all_tables
+from blind_earth.paper.experiments import has_built_in_region, region_name
 from blind_earth.paper.tables import markdown_text
 from blind_earth.places import EVEN, TOWNS
 from blind_earth.scoring.bootstrap import RESAMPLES
@@ -53,9 +58,12 @@ def _quoted(text: str) -> str:
     return f"{fence}text\n{printable(text)}\n{fence}"
 
 
+def _answers(kind: AnswerKind) -> str:
+    return f"the labels {', '.join(kind.labels)}" if kind.labels else kind.description
+
+
 def _of_question(question: Question, example: str | None) -> Iterator[str]:
-    kind = question.answer_kind
-    answers = f"the labels {', '.join(kind.labels)}" if kind.labels else kind.description
+    answers = _answers(question.answer_kind)
     form = {
         "chat": "Each prompt was a chat of its own.",
         "completion": "Each prompt was a text to continue, with solved examples before it.",
@@ -73,7 +81,7 @@ def _of_origin(map_: Map, question: int | None) -> Iterator[str]:
     if tags.kind != "drawn":
         yield f"This map was {tags.kind}" + f" from {tags.source}" * bool(tags.source) + "."
     if not (method := tags.method):
-        yield f"Its answers are among {tags.answer_kind.description}."
+        yield f"Its answers are among {_answers(tags.answer_kind)}."
         yield "Its model, prompt and dates are not recorded."
         yield (
             "Its values are from samples."
@@ -135,6 +143,10 @@ def _of_settings(tags: Tags, is_local: bool) -> Iterator[str]:
 def _of_cells(map_: Map) -> Iterator[str]:
     grid, tags, cells = map_.grid, map_.tags, map_.tags.cells
     size, within = grid.size - cells.get("outside", 0), f" within {tags.region}" * bool(tags.region)
+    if tags.kind != "drawn" and has_built_in_region(tags):
+        # An import keeps its answers outside its question's region.
+        inside = int(region_named(region_name(tags)).mask(grid).sum())
+        within = f", {inside:,} of them{within}" if inside < size else within
     if isinstance(grid, Grid):
         box = "the globe" if grid.is_global else box_text(grid.bounds)
         where = f"of {grid.step:g}°{within or f' over {box}'}"
@@ -169,9 +181,10 @@ def _of_score(row: ScoreRow | None) -> str:
     if not row or row["truth"] == NO_TRUTH:
         return "It has no score."
     unranked = f" It has no rank, as {row['unranked']}." * bool(row["unranked"])
-    return f"It was scored against {row['truth']}.{unranked}" + f" {row['notes']}" * bool(
-        row["notes"]
-    )
+    truth = truth_text(row["truth"])
+    is_of_areas = truth.startswith(NATURAL_EARTH) and not truth.startswith(LAND_TRUTH)
+    truth += ", in which a lake counts as the land around it" * is_of_areas
+    return f"It was scored against {truth}.{unranked}" + f" {row['notes']}" * bool(row["notes"])
 
 
 def _of_scoring(rows: Sequence[ScoreRow]) -> Iterator[str]:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blind_earth.analysis.layers import derived
-from blind_earth.analysis.ranking import contests
+from blind_earth.analysis.ranking import contests, region_text
+from blind_earth.analysis.scope import note_on_gaps, truth_text
 from blind_earth.analysis.zone_rows import by_map, filled_measures
-from blind_earth.analysis.zone_scores import land_of, score_zones, zones_for
+from blind_earth.analysis.zone_scores import land_of, own_zones, score_zones, zones_for
 from blind_earth.analysis.zones import Zones, Zoning
 from blind_earth.errors import InputError
 from blind_earth.grid import GLOBE, Grid
@@ -66,20 +67,35 @@ class ZoneScores:
     def caption(self) -> str:
         scores = [self.selection.contents.scores[one.raster.name] for one in self.rows]
         weights = " or ".join(dict.fromkeys(map(weighting, scores)))
-        return f"Zones: {self.zones.title}. Scores are {weights}. Truth: {scores[0]['truth']}."
+        titled = [(item.title, row) for item, row in zip(self.rows, scores, strict=True)]
+        regions: dict[str, list[str]] = {}
+        for title, row in titled:
+            regions.setdefault(region_text(row["region"]), []).append(title)
+        over = "; ".join(f"{region} for {', '.join(one)}" for region, one in regions.items())
+        keys = {row["zones_id"] for own in self.rows.values() for row in own.values()}
+        sentences = (
+            f"Zones: {self.zones.title}{', cut for each region and grid' * (len(keys) > 1)}.",
+            f"Scores are {weights}. Truth: {truth_text(scores[0]['truth'])}.",
+            note_on_gaps((title, row["coverage"]) for title, row in titled),
+            f"The regions differ: {over}." * (len(regions) > 1),
+        )
+        return " ".join(filter(None, sentences))
 
     def panels(self) -> list[Panel]:
         """By the first measure, on one scale."""
         measure, maps = self.measures[0], self.selection.contents.maps
         is_share = measure.form.endswith("%")
+        zones = {
+            one: own_zones(self.selection.maps[maps.index(one)], self.zones) for one in self.rows
+        }
         tables = {
             item: np.array(
-                [None, *(own.get(zone, {}).get(measure.key) for zone in self.zones.names)], float
+                [None, *(own.get(zone, {}).get(measure.key) for zone in zones[item].names)], float
             )
             * (100 if is_share else 1)
             for item, own in self.rows.items()
         }
-        values = np.array(list(tables.values()))
+        values = np.concatenate(list(tables.values()))
         low, high = round_ends(float(np.nanmin(values)), float(np.nanmax(values)), False)
         stops = RAMPS["sequential"][:: -1 if measure.lower_is_better else 1]
         ends = (min(low, 99), min(high, 100)) if is_share else (low, high)
@@ -87,7 +103,7 @@ class ZoneScores:
         panels = []
         for item, table in tables.items():
             grid = _finer(item) if self.zones.has_outlines else item.raster.grid
-            numbers = self.zones.find(grid, land_of(self.selection.truths[maps.index(item)]))
+            numbers = zones[item].find(grid, land_of(self.selection.truths[maps.index(item)]))
             layer = Layer("score", table[numbers].ravel(), Legend(ramp="sequential"), {})
             shaded = replace(Item.of(derived(layer, grid, item.title)), box=item.box)
             panels.append(

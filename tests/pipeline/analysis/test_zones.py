@@ -18,12 +18,18 @@ from blind_earth.analysis.writing import score_atlas
 from blind_earth.analysis.zone_rows import stored_zones
 from blind_earth.analysis.zones import Zoning
 from blind_earth.atlas.folder import Atlas
+from blind_earth.commands import analyse
 from blind_earth.errors import InputError
 from blind_earth.geography.place_files import places_named
+from blind_earth.grid import Grid
 from blind_earth.scoring.bootstrap import TAIL, Bootstrap
 from blind_earth.scoring.sites import Sites
 from blind_earth.scoring.truth import TruthSource
 from blind_earth.spec.experiment import AnalysisSettings
+from blind_earth.views.definitions import PLAIN
+from blind_earth.views.gallery.tables import zone_tables
+from blind_earth.views.selection import Selection
+from blind_earth.views.zones import ZoneScores
 from tests.support.painted import COARSE, HOSTILE, noise, paint_map
 from tests.support.truths import places_at, raster_file
 
@@ -73,6 +79,8 @@ def test_few_blocks_get_a_wider_interval_or_none(leaning, tmp_path):
     rows = blind_earth.score(leaning.path, by=path, by_column="part").set_index("zone")
     assert rows.cells.to_dict() == {"five": 45, "four": 36}
     assert rows.accuracy_low.isna().to_dict() == {"five": False, "four": True}
+    land = blind_earth.score(leaning.path, by="continent").set_index("zone").loc["Africa"]
+    assert land.accuracy == 1 and np.isnan(land.accuracy_low) and land.accuracy_debiased_low >= 0
     few, many, uneven = (
         Bootstrap.of(np.arange(len(one)), np.array(one)).expanded_tail
         for one in ([1.0] * 5, [1.0] * 72, [9.0] + [1.0] * 4)
@@ -102,6 +110,30 @@ def test_bins_have_equal_areas_and_keep_equal_values_together(tmp_path):
     zones = Zoning(sparse, bins=5).zones(GLOBE)
     assert zones.names[0] == "0" and "5 bins became 3" in zones.note
     assert zones.title == "b.tif, in 5 bins"
+
+
+def test_a_map_has_the_same_bins_in_any_company(atlas, tmp_path):
+    north = Grid.from_bbox((-180, 30, 180, 90), 10)
+    maps = [paint_map(atlas, "all", noise()), paint_map(atlas, "n", noise(north), north)]
+    paths = [one.path for one in maps]
+    zoning = Zoning(raster_file(tmp_path / "a.tif", np.indices(COARSE.shape)[0] + noise()), bins=3)
+    both = analyse.score(paths, AnalysisSettings(), zoning=zoning).zone_rows
+    alone = analyse.score(paths[1:], AnalysisSettings(), zoning=zoning).zone_rows
+    assert len(alone) == 3 and [row for row in both if row["name"] == "n"] == alone
+    found = ZoneScores.of(Selection.of(maps, AnalysisSettings(), [PLAIN], True), zoning)
+    assert "cut for each region" in found.caption and "30° N to 90° N for n" in found.caption
+    assert all(len(np.unique(one.surface.values.round(6))) > 2 for one in found.panels())
+
+
+def test_the_gallery_keeps_zones_of_one_title_apart_and_names_gaps(atlas, leaning, tmp_path):
+    paint_map(atlas, "part", np.where(COARSE.lats[:, None] > 0, noise(), np.nan))
+    scores, path = {}, tmp_path / "z.geojson"
+    for name, east in (("leaning", 0), ("part", 90)):
+        zones = Zoning(polygons(path, west=(-180, -90, east, 90)), "part").zones(GLOBE)
+        (scores[name],) = score_atlas(atlas, AnalysisSettings(), [name], zones=zones)
+    tables = zone_tables(scores, stored_zones(atlas), [{"id": one, "title": one} for one in scores])
+    assert [len(one["columns"]) for one in tables] == [1, 1]
+    assert ["Incomplete: part (50.0% answered)." in one["note"] for one in tables] == [False, True]
 
 
 def test_classes_and_a_column_of_places(tmp_path):
@@ -138,6 +170,7 @@ def kept(root):
     return {(row["name"], row["by"]) for row in stored_zones(Atlas(Path(root)))}
 
 
+@pytest.mark.slow
 def test_the_rows_follow_their_maps(cli, guess):
     def do(*arguments):
         assert (done := cli(*arguments, "--no-report")).status == 0, done.err
@@ -184,8 +217,11 @@ def test_the_printed_tables(cli, guess):
 
     latex = out("--format", "latex")
     assert latex.startswith(r"\begin{table}") and latex.endswith("\\end{table}\n")
-    assert r"=50\% \& \_" in latex and "Latitude alone" in latex and "(1.000 to 1.000)" in latex
-    assert "100.0% (100.0 to 100.0)" in out(*by, "--format", "markdown")
+    assert (
+        r"=50\% \& \_" in latex and latex.count("& baseline &") == 3 and "(1.000 to 1.000)" in latex
+    )
+    markdown = out(*by, "--format", "markdown")
+    assert "100.0%" in markdown and "100.0 to 100.0" not in markdown
     rows = json.loads(out(*by, "--json"))
     parsed = csv.DictReader(io.StringIO(out(*by, "--format", "csv")))
     assert [float(one["auc"]) for one in parsed] == [one["auc"] for one in rows]
@@ -211,7 +247,8 @@ def test_figures_hold_the_rows(leaning, tmp_path):
     assert [one.get_text() for one in axes.get_yticklabels()] == list(rows.zone)
     assert axes.lines[0].get_xdata() == pytest.approx(rows.accuracy_debiased)
     ends = np.array(axes.collections[0].get_segments())[..., 0]
-    assert ends == pytest.approx(rows[["accuracy_debiased_low", "accuracy_debiased_high"]].values)
+    expected = rows[["accuracy_debiased_low", "accuracy_debiased_high"]].dropna()
+    assert ends == pytest.approx(expected.values)
 
     path = polygons(tmp_path / "z.gpkg", north=(0, 0, 180, 90), south=(0, -90, 180, 0))
     shaded = blind_earth.plot(leaning.path, by=path, by_column="part", view="zones")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from blind_earth.analysis.ranking import MIN_CELLS, contests, region_text
+from blind_earth.analysis.scope import note_on_gaps, truth_text
 from blind_earth.analysis.zone_rows import (
     by_map,
     filled_measures,
@@ -52,8 +53,10 @@ def zone_tables(
 ) -> list[Any]:
     """For each set of zones and of maps: a line for each zone, with the first of its measures."""
     titles, tables = {item["id"]: item["title"] for item in items}, []
-    for by in dict.fromkeys(row["by"] for row in rows):
-        maps = by_map(row for row in rows if row["by"] == by)
+    zonings = dict.fromkeys((row["by"], row["zones_id"]) for row in rows)
+    for by, key in zonings:
+        maps = by_map(row for row in rows if (row["by"], row["zones_id"]) == (by, key))
+        has_namesake = sum(title == by for title, _ in zonings) > 1
         for group in contests(scores[name] for name in maps.keys() & scores.keys() & titles.keys()):
             each = [maps[row["name"]] for row in group]
             for measure in filled_measures(group[0], each)[:1]:
@@ -67,7 +70,12 @@ def zone_tables(
                     for zone in zone_order(each)
                 ]
                 columns = [measure._replace(heading=titles[row["name"]]) for row in group]
-                note = note_on_intervals(each, measure)
+                notes = (
+                    note_on_gaps((titles[row["name"]], row["coverage"]) for row in group),
+                    note_on_intervals(each, measure),
+                    "Other maps were scored in other zones of this name." * has_namesake,
+                )
+                note = one_line(" ".join(filter(None, notes)))
                 tables.append({"caption": caption, "note": note, "columns": columns, "rows": lines})
     return tables
 
@@ -84,7 +92,7 @@ def _table(rows: list[ScoreRow], links: Mapping[str, Mapping[str, Any]]) -> dict
     region = region_text(first["region"])
     return {
         "caption": one_line(
-            f"{label} against {first['truth']}, over {region}"
+            f"{label} against {truth_text(first['truth'])}, over {region}"
             + (f" at {step:g}°" if step and first["cells"] < MIN_CELLS else "")
         ),
         "main": main,
