@@ -145,7 +145,7 @@ def test_the_file_asks_nothing_whatever_became_of_its_map(draw, server, cli):
     assert drawn().name == "a"
 
 
-def test_an_atlas_elsewhere_must_be_named(tmp_path_factory):
+def test_an_atlas_elsewhere_must_be_named(captured, tmp_path_factory):
     root = tmp_path_factory.mktemp("secret") / "atlas"
     pins = Pins(mode="logprobs", question=Question().in_form("chat"))
     paint_map(Atlas(root), "a", noise(), pins=pins)
@@ -154,7 +154,7 @@ def test_an_atlas_elsewhere_must_be_named(tmp_path_factory):
     assert "--out" in note and "--out" in text and "secret" not in text
 
 
-def test_the_methods_count_the_cells_within_a_region_and_name_the_lakes():
+def test_the_methods_count_the_cells_within_a_region_and_name_the_lakes(captured):
     atlas, labels = Atlas(Path("atlas")), tuple("abcdefg")
     one = paint_map(atlas, "a", noise(), kind="imported", region="land", region_id="land")
     one = replace(one, tags=one.tags.model_copy(update={"labels": labels}))
@@ -187,7 +187,7 @@ def test_a_router_is_pinned_to_its_host_and_a_provider_to_its_dated_model():
     assert (routed.model, routed.upstream, routed.mode) == ("openrouter:a/b", "host", "sample")
 
 
-def test_only_what_describe_wrote_is_replaced_or_deleted():
+def test_only_what_describe_wrote_is_replaced_or_deleted(captured):
     atlas = Atlas(Path("atlas"))
     for name, notation in zip("abc", ("hemisphere", "signed", "dms"), strict=True):
         pins = Pins(mode="logprobs", question=Question(notation=notation).in_form("chat"))
