@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from blind_earth.analysis.compare import Comparison
+from blind_earth.analysis.scope import truth_text
 from blind_earth.analysis.score_rows import blank_row
 from blind_earth.analysis.sweeps import gaps
 from blind_earth.atlas.folder import Atlas
@@ -105,7 +106,7 @@ def _pair_tables(found: Comparison) -> list[TextTable]:
             verdict = f"{first if measure.merit(low) > 0 else second} {better}"
         leads.append([measure.heading, shown, measure.interval(pair), verdict])
     both = f"{first} and {second}, on {pair['cells']:,} {where}"
-    against = f"The first minus the second, against {found.truth.description}"
+    against = f"The first minus the second, against {truth_text(found.truth.description)}"
     return [
         TextTable(["Measure", "Value"], alike, foot=both),
         TextTable(["", "Difference", "95% interval", "Verdict"], leads, (0, 3), against),

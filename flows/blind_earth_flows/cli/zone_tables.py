@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from blind_earth.analysis.scope import note_on_gaps
+from blind_earth.analysis.scope import note_on_coverage
 from blind_earth.analysis.zone_rows import (
     by_map,
     filled_measures,
@@ -60,7 +60,7 @@ def _tables(
             alike = [row for row in group if row.get("zones_id") == key]
             each = [(row["title"], maps[row["name"]]) for row in alike]
             measures = filled_measures(alike[0], (own for _, own in each))
-            gaps = note_on_gaps((row["title"], row["coverage"]) for row in alike)
+            gaps = note_on_coverage((row["title"], row["coverage"]) for row in alike)
             yield each, measures, zone_scope(rows[0]["by"], alike[0]), gaps
 
 

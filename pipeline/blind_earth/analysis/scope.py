@@ -13,7 +13,7 @@ def truth_text(truth: str) -> str:
     return truth + ", lakes as land" * has_lakes_as_land
 
 
-def note_on_gaps(maps: Iterable[tuple[str, float]]) -> str:
+def note_on_coverage(maps: Iterable[tuple[str, float]]) -> str:
     """From titles with their coverage. Empty if all are complete."""
     gaps = ", ".join(
         f"{title} ({math.floor(1000 * share + 1e-7) / 1000:.1%} answered)"

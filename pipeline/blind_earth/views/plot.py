@@ -218,7 +218,7 @@ def _check_panels(count: int) -> None:
 
 def _zone_chart(found: ZoneScores, title: str, width: int | None) -> Figure:
     maps = [(item.title, own) for item, own in found.rows.items()]
-    lacking = note_on_intervals(found.rows.values(), found.measures[0])
+    lacking = note_on_intervals(found.rows.values(), *found.measures[:2])
     note = f"{found.caption} Lines are 95% intervals. {lacking}".strip()
     return draw_zone_chart(maps, found.measures, found.zones.is_ordered, note, title, width)
 

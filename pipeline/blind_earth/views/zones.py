@@ -7,7 +7,7 @@ import numpy as np
 
 from blind_earth.analysis.layers import derived
 from blind_earth.analysis.ranking import contests, region_text
-from blind_earth.analysis.scope import note_on_gaps, truth_text
+from blind_earth.analysis.scope import note_on_coverage, truth_text
 from blind_earth.analysis.zone_rows import by_map, filled_measures
 from blind_earth.analysis.zone_scores import land_of, own_zones, score_zones, zones_for
 from blind_earth.analysis.zones import Zones, Zoning
@@ -76,7 +76,7 @@ class ZoneScores:
         sentences = (
             f"Zones: {self.zones.title}{', cut for each region and grid' * (len(keys) > 1)}.",
             f"Scores are {weights}. Truth: {truth_text(scores[0]['truth'])}.",
-            note_on_gaps((title, row["coverage"]) for title, row in titled),
+            note_on_coverage((title, row["coverage"]) for title, row in titled),
             f"The regions differ: {over}." * (len(regions) > 1),
         )
         return " ".join(filter(None, sentences))

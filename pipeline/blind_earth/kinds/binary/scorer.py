@@ -197,7 +197,7 @@ class BinaryScorer(Scorer[Binary]):
 
         called = debiased_share(metrics.levels(odds), real[known], weights)
         # The cut splits a cell of nearly every map, which is worth no entry in the legend.
-        called = np.where(called % 1, 0.5, called) if said else called > 0.5
+        called = np.where(called % 1, 0.5, called) if said else (called > 0.5).astype(float)
         both, classes = self._outcomes(np.stack([probability, spread(called, known)]), real)
         label, ends = f"P({labels[0]}) minus truth", (classes[2], classes[3])
         signed = Legend(ramp="diverging", label=label, low=-1, high=1, ends=ends)

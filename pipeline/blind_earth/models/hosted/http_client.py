@@ -1,11 +1,8 @@
 """An HTTP client for one address, which refuses replies that are too large."""
 
 import ipaddress
-import os
-import ssl
 from collections.abc import Iterator
 from contextlib import aclosing, contextmanager, suppress
-from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,6 +10,7 @@ import httpx2
 
 from blind_earth.errors import InputError
 from blind_earth.system.environment import name_socks_version
+from blind_earth.system.urls import tls_context
 
 UNSENT = httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError
 """After these, a request has surely not reached the server."""
@@ -53,26 +51,13 @@ def client_options(url: str) -> Iterator[dict[str, Any]]:
     Loopback gets no proxy, which would see the key and miss it.
     """
     name_socks_version()
-    tls = _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+    tls = tls_context()
     try:
         yield {"verify": tls, "trust_env": not is_loopback(url)}
     except (ValueError, ImportError):
         raise InputError(
             "A proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used. Give its address "
             "as http://, https:// or socks5://, or unset the variable."
-        ) from None
-
-
-@cache
-def _tls_context(file: str | None, folder: str | None) -> ssl.SSLContext:
-    """The library reads both variables itself. As arguments, they make a change count."""
-    try:
-        return httpx2.create_ssl_context()
-    except OSError as error:
-        name, value = ("SSL_CERT_FILE", file) if file else ("SSL_CERT_DIR", folder)
-        raise InputError(
-            f"{name} is {value!r}, where no certificate can be read: {error.strerror}. Name "
-            "certificates in PEM format, or unset the variable."
         ) from None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from blind_earth.analysis.ranking import MIN_CELLS, contests, region_text
-from blind_earth.analysis.scope import note_on_gaps, truth_text
+from blind_earth.analysis.scope import note_on_coverage, truth_text
 from blind_earth.analysis.zone_rows import (
     by_map,
     filled_measures,
@@ -71,7 +71,7 @@ def zone_tables(
                 ]
                 columns = [measure._replace(heading=titles[row["name"]]) for row in group]
                 notes = (
-                    note_on_gaps((titles[row["name"]], row["coverage"]) for row in group),
+                    note_on_coverage((titles[row["name"]], row["coverage"]) for row in group),
                     note_on_intervals(each, measure),
                     "Other maps were scored in other zones of this name." * has_namesake,
                 )
