@@ -3,7 +3,7 @@
 import pytest
 
 from blind_earth.atlas.maps import Map
-from blind_earth.drawing.plan import make_plan
+from blind_earth.drawing.planning import make_plan
 from blind_earth.ledger.ledger import Ledger
 from blind_earth.spec.experiment_file import load_experiment
 from tests.support.programs import ROOT

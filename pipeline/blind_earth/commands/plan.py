@@ -17,7 +17,8 @@ from blind_earth.drawing.estimate import (
     total,
     ways_to_pay,
 )
-from blind_earth.drawing.plan import MapPlan, Plan, make_plan
+from blind_earth.drawing.plan import MapPlan, Plan
+from blind_earth.drawing.planning import make_plan
 from blind_earth.errors import InputError, require_extra
 from blind_earth.execution.pool import WorkerPool
 from blind_earth.ledger.ledger import Ledger

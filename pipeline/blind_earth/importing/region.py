@@ -32,7 +32,7 @@ def within_region(new: Map, options: Options, notes: list[str]) -> Map:
         check_cells(grid.size)
         new.answer_kind.check_size(grid.size, str(grid))
     elif not grid.is_global:
-        region = region.cut_to(grid)
+        region = region.cut_to(grid.bounds)
     inside = np.flatnonzero(region.mask(grid))
     if not options.region:
         # Only the user's own region drops answers. The source may have had other coasts.

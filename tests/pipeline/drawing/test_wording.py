@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.replay import Replay
 from blind_earth import Experiment
-from blind_earth.drawing.plan import make_plan
+from blind_earth.drawing.planning import make_plan
 from blind_earth.ledger.ledger import Ledger
 
 

@@ -41,7 +41,7 @@ def debias(probabilities: Values, weights: Values, shares: Floats) -> tuple[Floa
     present = shares > 0
     logs = np.log(np.maximum(probabilities[:, present], FLOOR), dtype=float)
     weights, wanted = weights / weights.sum(), shares[present] / shares.sum()
-    key = b"".join(hashlib.sha256(one.ravel()).digest() for one in (logs, weights, wanted))
+    key = b"".join(hashlib.sha256(one.ravel().data).digest() for one in (logs, weights, wanted))
     if len(_SOLVED) >= _MOST_SOLVED:
         _SOLVED.clear()
     added, temperature = _SOLVED[key] = _SOLVED.get(key) or _solve(logs, weights, wanted)

@@ -313,7 +313,7 @@ def _picked(claims: Floats, count: int, offset: float) -> Integers:
     picks = np.searchsorted(ends[:-1], np.arange(count) + offset)
     found = picks[(ends - widths / 2).astype(int).clip(max=count - 1)]
     found[picks] = picks
-    return found
+    return np.asarray(found)
 
 
 def _doubt(runs: Runs, outcomes: Floats, stakes: Floats) -> float:
