@@ -1,6 +1,8 @@
 import gc
 import os
+import shutil
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -22,8 +24,16 @@ for name, value in NO_HOUSEKEEPING.items():
     os.environ[f"DASK_{name.upper().replace('.', '__').replace('-', '_')}"] = str(value)
 os.environ.update(DO_NOT_TRACK="1", HF_HUB_DISABLE_TELEMETRY="1", AWS_EC2_METADATA_DISABLED="true")
 
-# No test cuts the power, so none in this process need wait for the disk.
+# No test cuts the power, so none need wait for a disk: SQLite and other processes included, if
+# there is a folder in memory that is roomy and lets programs run.
+MEMORY = Path("/dev/shm")
 os.fsync = os.fstat
+if (
+    os.access(MEMORY, os.W_OK)
+    and shutil.disk_usage(MEMORY).free > 12e9
+    and not os.statvfs(MEMORY).f_flag & os.ST_NOEXEC
+):
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(MEMORY))
 
 
 @pytest.fixture(scope="session")
