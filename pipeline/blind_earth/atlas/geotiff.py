@@ -79,8 +79,8 @@ def write_windows(
     size = {"width": grid.cols, "height": grid.rows, "count": len(names)}
     level, layout = (1, _TILED) if grid.size > _LARGE else (4, {})
     # A block holds all bands and its padding, and must be unpacked whole to read one.
-    is_small = len(names) > _MANY_BANDS or max(grid.shape) <= 64
-    blocks = {"blocksize": 64 if is_small else 256}
+    is_small = len(names) > _MANY_BANDS or max(grid.shape) <= 128
+    blocks = {"blocksize": 128 if is_small else 256}
     with writing(path) as scratch, gdal_settings(GDAL_CACHEMAX=64 << 20, GDAL_PAM_ENABLED="NO"):
         # The COG driver can only copy a finished raster, which must not have to fit in memory.
         plain = scratch.with_name(f"{scratch.name}.rows")
