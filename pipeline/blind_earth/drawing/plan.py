@@ -154,7 +154,9 @@ class MapPlan:
     def question(self) -> Question:
         """As it is asked. `log` changes no answer, so it is not pinned."""
         own = self.method.question
-        return self.pins.question.model_copy(update={"log": own.log}) if self.pins else own
+        if self.pins:
+            return self.pins.question.model_copy(update={"log": own.log})
+        return self.model.expected_question(own)
 
     def updated(self, ledger: Ledger) -> MapPlan:
         """This plan as the ledger now stands."""

@@ -15,6 +15,7 @@ from blind_earth.models.batching import BatchSender
 from blind_earth.models.context import Slot, TaskContext
 from blind_earth.spec.experiment import Limits
 from blind_earth.spec.method import Method, Pins
+from blind_earth.spec.question import Question
 
 Activation = Literal["states", "routing"]
 RecordedAt = Literal["answer", "coordinates"]
@@ -127,6 +128,10 @@ class Model(ABC):
     @abstractmethod
     def identify(self, method: Method) -> Method:
         """On the driver: add digests, and drop local paths. Quick; asks and loads no model."""
+
+    def expected_question(self, question: Question) -> Question:
+        """On the driver: how it will be asked, as far as that is known before the preflight."""
+        return question
 
     def check_pins(self, pins: Pins) -> None:  # noqa: B027  (optional)
         """On the driver: raise ModelError if they show that the map would be misnamed."""

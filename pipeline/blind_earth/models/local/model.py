@@ -22,6 +22,7 @@ from blind_earth.models.local.prompts import (
     Prompts,
     find_labels,
     pins_spellings,
+    prefer_completion,
     settle_form,
 )
 from blind_earth.models.local.tokenizer import REPAIRS
@@ -79,6 +80,9 @@ class LocalModel(RecordableModel):
         if self._adapter and (files := self._adapter.identity):
             changes["adapter"] = files
         return method.model_copy(update=changes)
+
+    def expected_question(self, question: Question) -> Question:
+        return prefer_completion(question)
 
     def advise(self, method: Method, pins: Pins | None, cells: int) -> list[str]:
         try:

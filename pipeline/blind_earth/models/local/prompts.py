@@ -35,15 +35,20 @@ def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
     return next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))
 
 
+def prefer_completion(question: Question) -> Question:
+    """After examples, a number or a position comes at once, and in a shape that can be read."""
+    completes = question.examples and not question.labels and not question.form
+    return question.in_form("completion") if completes else question
+
+
 def settle_form(question: Question, tokenizer: Any, name: str) -> Question:
     if question.form == "chat" and not tokenizer.chat_template:
         raise InputError(
             f"{name} has no chat template, so it cannot be asked in the chat form. "
             "Leave the form unset, or use completion."
         )
-    # After examples, a number or a position comes at once, and in a shape that can be read.
-    completes = (question.examples and not question.labels) or not tokenizer.chat_template
-    return question.in_form(question.form or ("completion" if completes else "chat"))
+    question = prefer_completion(question)
+    return question.in_form(question.form or ("chat" if tokenizer.chat_template else "completion"))
 
 
 def _clock(date: str) -> str:

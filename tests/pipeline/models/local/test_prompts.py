@@ -2,9 +2,12 @@
 
 import pytest
 
+from blind_earth.drawing.planning import make_plan
 from blind_earth.errors import InputError
 from blind_earth.grid import Point
+from blind_earth.ledger.ledger import Ledger
 from blind_earth.models.local.prompts import Prompts, find_labels
+from blind_earth.spec.experiment import Experiment
 from blind_earth.spec.question import Question
 from tests.support.plain import POINTS, TOWNS, Asked, Plain, close
 from tests.support.tiny import CHAT_TEMPLATE, tiny_model, tiny_tokenizer
@@ -84,6 +87,15 @@ def test_a_model_without_a_template_is_asked_to_complete(tmp_path, llama):
 def test_numbers_and_positions_are_completed_if_they_have_examples(llama, question, form):
     pins = Asked.of(llama, question).pins
     assert (pins.question.form, pins.notes) == (form, ())
+
+
+@pytest.mark.parametrize("use", ["where", "elevation"])
+def test_a_plan_shows_the_prompt_that_the_model_will_get(llama, use, tmp_path):
+    settings = {"models": [f"hf:{llama}"], "questions": [{"use": use}], "out": tmp_path}
+    with Ledger(tmp_path / "none.sqlite") as ledger:
+        (plan,) = make_plan(Experiment.model_validate(settings), ledger).maps
+    asked = Asked.of(llama, Question(use=use)).pins.question
+    assert plan.first_prompt == asked.text(*plan.grid.points([0]).each()[0])
 
 
 def spelled(labels, form="chat"):
