@@ -35,7 +35,10 @@ def check_no_hemispheres(table: Table) -> None:
         beside = [at for at in table.unused() if abs(at - table.roles[role]) == 1]
         named = [at for at in table.unused() if _HEMISPHERE.search(column_key(table.header[at]))]
         for at in sorted({*beside, *named}):
-            said = {word(cell) for cell in table.read([at]).iloc[:, 0].unique()[:10]} - {""}
+            cells = table.read([at]).iloc[:, 0]
+            # A cell of JSON may hold an object or a list, which `unique` cannot take.
+            cells = cells.map(word) if cells.dtype == object else cells
+            said = {word(cell) for cell in cells.unique()[:10]} - {""}
             if said <= {*letters, *words.split()} and said & {letters[1], words.split()[1]}:
                 raise InputError(
                     f"The column {table.header[at]!r} may hold the hemispheres of "

@@ -46,10 +46,11 @@ def imported(tmp_path):
         (lines(lambda p: {"p": p}), LATS, LONS),
         (lines(lambda p: {"probs": {"Land": p / 2, "Water": (1 - p) / 2}}), LATS, LONS),
         (lines(lambda p: {"answer": p, "p": 0.9}), LATS, LONS),
+        (lines(lambda p: {"tokens": ["La", "nd"], "p": p}), LATS, LONS),
         (npz(), LATS, LONS),
         (grid(), [90, 0], [-180, -90, 0, 90]),
     ],
-    ids=["p", "nested", "p beside an answer", "npz", "JSON grid"],
+    ids=["p", "nested", "p beside an answer", "a list", "npz", "JSON grid"],
 )
 def test_each_value_lands_on_its_point(imported, saved, lats, lons):
     found = blind_earth.open_map(imported(saved).path).probability.sel(lat=lats, lon=lons)
