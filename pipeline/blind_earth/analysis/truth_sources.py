@@ -21,6 +21,7 @@ from blind_earth.geography.rasterize import Shapes
 from blind_earth.places import Layout
 from blind_earth.scoring.truth import TruthSource
 from blind_earth.spec.experiment import AnalysisSettings
+from blind_earth.system.digests import file_stamp
 
 if TYPE_CHECKING:
     from blind_earth.geography.samplers import Sampler
@@ -57,7 +58,12 @@ def truth_source(settings: AnalysisSettings, grids: Sequence[Layout] = ()) -> Tr
             f"truth {settings.truth} replaces that. Leave out one or the other."
         )
     path, column = settings.truth, settings.truth_column
-    stamp, grids = _stamp(path), tuple(dict.fromkeys(grids))
+    if not path.exists():
+        raise InputError(
+            f"The truth {path} does not exist. Name a raster, polygons or a table of places, "
+            "or leave it out to use the built-in truth."
+        )
+    stamp, grids = file_stamp(path), tuple(dict.fromkeys(grids))
     if not (column or settings.truth_classes or is_raster(path)):
         polygons, digest = _own_polygons(path, stamp)
         return TruthSource(digest, options, majority, path.name, [(polygons, 1)], fits_any_two=True)
@@ -70,18 +76,6 @@ def truth_source(settings: AnalysisSettings, grids: Sequence[Layout] = ()) -> Tr
     source = TruthSource(sampler.digest, options, majority, sampler.name, [], sampler=sampler)
     numbers = sampler.numbers if sampler.no_number() is None else None
     return replace(source, numbers=numbers, fits_any_two=sampler.is_mask(grids))
-
-
-def _stamp(path: Path) -> tuple[object, ...]:
-    """Changes when the file does, or a shapefile's columns or CRS beside it."""
-    if not path.exists():
-        raise InputError(
-            f"The truth {path} does not exist. Name a raster, polygons or a table of places, "
-            "or leave it out to use the built-in truth."
-        )
-    beside = (path.parent / f"{path.stem}.{end}" for end in ("dbf", "prj"))
-    files = [file for file in (path, *beside) if file.exists()]
-    return path.resolve(), *((file.stat().st_mtime_ns, file.stat().st_size) for file in files)
 
 
 @lru_cache(maxsize=2)

@@ -14,6 +14,7 @@ from blind_earth.geography.built_in_places import built_in_places
 from blind_earth.geography.point_files import holds_points, open_points
 from blind_earth.grid import Floats, Points, Values
 from blind_earth.places import MAX_PLACES, Places, is_built_in
+from blind_earth.system.digests import file_stamp
 from blind_earth.tabular.cells import column_key, name_text, read_each, text
 from blind_earth.tabular.positions import (
     NAME_COLUMNS,
@@ -51,11 +52,7 @@ def places_named(given: str) -> Places:
         raise InputError(
             f"{given!r} is no file of places. Give a table or a file of points, even:N or towns:N."
         )
-    # A shapefile's names and CRS lie beside it.
-    beside = [path.with_suffix(end) for end in (".dbf", ".prj") if path.suffix.lower() == ".shp"]
-    parts = sorted(path.iterdir()) if path.is_dir() else [path, *beside]
-    stats = [one.stat() for one in parts if one.exists()]
-    return _places_of(path.absolute(), tuple((one.st_mtime_ns, one.st_size) for one in stats))
+    return _places_of(path.absolute(), file_stamp(path))
 
 
 @lru_cache(maxsize=2)
