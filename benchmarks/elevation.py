@@ -46,7 +46,7 @@ def sampled_means(points: Points, name: str, shares: bool) -> list[float]:
         written = network.generate(
             prompts,
             attention_mask=torch.ones_like(prompts),
-            past_key_values=cache,
+            cache=cache,
             max_new_tokens=SAMPLE_TOKENS,
             eos_token_id=line_ends(tokenizer),
             **{"do_sample": True, "temperature": 1.0, "top_k": 0, "top_p": 1.0},

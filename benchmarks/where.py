@@ -46,7 +46,7 @@ def generated(points: Points, name: str, shares: bool) -> list[str]:
         written = network.generate(
             tokens,
             attention_mask=torch.cat([torch.ones_like(before), padded.attention_mask], 1),
-            past_key_values=cache,
+            cache=cache,
             max_new_tokens=REPLY_TOKENS,
             do_sample=False,
             eos_token_id=line_ends(tokenizer),
