@@ -123,10 +123,10 @@ def _window(grid: Grid, rows: range) -> Window:
 
 
 @contextmanager
-def open_geotiff(path: Path, damaged: str) -> Iterator[Any]:
+def open_geotiff(path: Path, damaged: str, **settings: str) -> Iterator[Any]:
     """Anyone's GeoTIFF, as a rasterio dataset. `damaged` is the message if it cannot be read."""
     try:
-        with offline_rasters(), _open(path.absolute(), "r", driver="GTiff") as file:
+        with offline_rasters(**settings), _open(path.absolute(), "r", driver="GTiff") as file:
             yield file
     except GDAL_ERRORS as error:
         raise InputError(damaged) from error
@@ -138,7 +138,9 @@ def _reading(path: Path) -> AbstractContextManager[Any]:
     fix = "For a table of points, use `blind-earth import`."
     if path.suffix == ".tif":
         fix = "If it was drawn here, delete it and draw again, which asks nothing anew."
-    return open_geotiff(path, f"{path} is damaged or is no GeoTIFF. {fix}")
+    # A map is its file alone. GDAL would search the folder for an .aux.xml, and prefer that.
+    alone = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
+    return open_geotiff(path, f"{path} is damaged or is no GeoTIFF. {fix}", **alone)
 
 
 def tags_of(path: Path, file: Any) -> Tags:

@@ -24,8 +24,8 @@ def gdal_settings(**options: object) -> rasterio.Env:
 
 
 @contextmanager
-def offline_rasters() -> Iterator[None]:
-    with _no_exceptions(), gdal_settings(**_NO_ROUTE):
+def offline_rasters(**options: object) -> Iterator[None]:
+    with _no_exceptions(), gdal_settings(**options, **_NO_ROUTE):
         yield
 
 

@@ -18,7 +18,7 @@ from blind_earth.answers.labels import listed
 from blind_earth.answers.units import unit_in_name
 from blind_earth.errors import InputError
 from blind_earth.geography import netcdf_files
-from blind_earth.geography.gdal import GDAL_ERRORS, gdal_settings, offline_rasters
+from blind_earth.geography.gdal import GDAL_ERRORS, offline_rasters
 from blind_earth.geography.netcdf_files import Axes
 from blind_earth.geography.pixels import under_sites
 from blind_earth.grid import Floats
@@ -126,7 +126,7 @@ def _opened(path: Path, variable: str | None, axes: Axes | None) -> Iterator[Any
     # A relative path such as http:/a would be taken for an address.
     name = f'NETCDF:"{path.absolute()}":{variable}' if variable else path.absolute()
     as_stored = {"GDAL_NETCDF_BOTTOMUP": "NO"} if axes else {}
-    with offline_rasters(), gdal_settings(**_SETTINGS, **as_stored):
+    with offline_rasters(**_SETTINGS, **as_stored):
         with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
             raster = rasterio.open(name, driver=_driver(path))
         with raster:

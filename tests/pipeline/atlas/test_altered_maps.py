@@ -106,3 +106,12 @@ def test_an_address_is_no_atlas(tmp_path, out):
         with pytest.raises(InputError, match=r"^(?!.*SECRET).*An atlas is a local folder"):
             check()
     assert Experiment(out="/vsingh/run:1") and Experiment(out="C:/atlas")
+
+
+def test_what_a_gis_leaves_beside_a_map_does_not_move_it(atlas):
+    path = paint_map(atlas, "a", noise()).path
+    moved = path.rename(path.with_stem("b"))
+    moved.with_suffix(".tif.aux.xml").write_text(
+        "<PAMDataset><GeoTransform>-170, 10, 0, 90, 0, -10</GeoTransform></PAMDataset>"
+    )
+    assert Map.open(moved).grid == COARSE
