@@ -1,14 +1,12 @@
 """For tests of where pictures go, which need not wait for them to be drawn."""
 
-import numpy as np
+from PIL import Image
+
+BLANK = [Image.new("RGB", (1, 1))]
 
 
 def blank_pictures(set_attribute=setattr):
-    from blind_earth.views import pictures
+    from blind_earth.views import picture_files
 
-    def draw(path, _, texts):
-        pictures._save(path, np.zeros((1, 1, 3), np.uint8), texts)
-        return set()
-
-    set_attribute(pictures, "_draw", draw)
-    set_attribute(pictures, "_MOST_PROCESSES", 1)
+    set_attribute(picture_files, "_draw", lambda job, _: (BLANK, job.texts, set()))
+    set_attribute(picture_files, "_MOST_PROCESSES", 1)

@@ -85,6 +85,8 @@ def main() -> int:
         status = run(sys.argv[1:])
     if server := sys.modules.get("blind_earth_flows.server"):
         server.exit_if_lost(status)
+    # Or Python would search all that was imported for garbage, for a third of a second.
+    gc.freeze()
     return status
 
 

@@ -85,11 +85,10 @@ def score_atlas(
     fresh = {
         one.name: score_map(one, truth) for one, truth in through(pairs, len(pairs), "Scoring")
     }
-    by_zone = {
-        one.name: score_zones(one, truth, fresh[one.name], zones)
-        for one, truth in through(pairs, len(pairs), "Scoring zones")
-        if zones
-    }
+    by_zone = {}
+    if zones:
+        for one, truth in through(pairs, len(pairs), "Scoring zones"):
+            by_zone[one.name] = score_zones(one, truth, fresh[one.name], zones)
     earlier = stored_scores(atlas)
     for row in (row for row in earlier if row["name"] in fresh):
         # Of two copies from one store, the truth that was given later holds.

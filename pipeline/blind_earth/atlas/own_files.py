@@ -198,11 +198,11 @@ def _ending(name: str) -> str:
 
 def _place(path: Path) -> tuple[Path, bytes] | None:
     """The record of the atlas around a file, and how the file's lines end."""
-    path = path.absolute()
-    for root in path.parents[:3]:
-        name = path.relative_to(root)
-        if (root == path.parent or name.parts[0] in _FOLDERS) and (root / RECORD).is_file():
-            return root / RECORD, _ending(name.as_posix()).encode()
+    parts = path.absolute().parts
+    for depth in range(1, min(4, len(parts))):
+        is_ours = depth == 1 or parts[-depth] in _FOLDERS
+        if is_ours and (record := Path(*parts[:-depth], RECORD)).is_file():
+            return record, _ending("/".join(parts[-depth:])).encode()
     return None
 
 

@@ -15,7 +15,7 @@ from blind_earth.views.definitions import PLAIN, STRETCHED
 from blind_earth.views.figures.maps import MapStyle
 from blind_earth.views.figures.sheets import Panel, draw_sheet
 from blind_earth.views.figures.style import INK, MUTED, RULE, style
-from blind_earth.views.pictures import save_picture
+from blind_earth.views.picture_files import save_picture
 
 _MODEL, _RANDOM, _COORDINATES = "#0072b2", "#d55e00", "#009e73"
 _HEADINGS = {

@@ -6,6 +6,7 @@ import colorsys
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -263,7 +264,7 @@ class Scale:
         colours = ["#" + one.tobytes().hex() for one in mixed]
         return list(zip(self.values_at(shares).tolist(), colours, strict=True))
 
-    @property
+    @cached_property
     def key(self) -> object:
         """Scales that share it can share a legend."""
         if self.classes:

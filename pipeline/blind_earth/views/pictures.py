@@ -1,55 +1,42 @@
-"""The atlas's PNG files. Each holds a digest of what it shows, and is redrawn when that changes."""
+"""Which pictures an atlas has, and what each shows."""
 
-from __future__ import annotations
-
-import json
-import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain, starmap
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
-from PIL.PngImagePlugin import PngInfo
-
-from blind_earth._version import __version__
 from blind_earth.analysis.ranking import shape_of, why_unranked
 from blind_earth.analysis.score import score_map
 from blind_earth.analysis.truths import truths_of
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.marks import PICTURE_PLACE
-from blind_earth.atlas.own_files import free_path, is_free, is_own, writing
+from blind_earth.atlas.own_files import free_path, is_free, is_own
 from blind_earth.atlas.titles import numbered
 from blind_earth.progress import Progress
 from blind_earth.scoring.rows import ScoreRow
 from blind_earth.scoring.truth import TRUTH_ROLES
 from blind_earth.spec.experiment import AnalysisSettings
-from blind_earth.system.digests import digest
 from blind_earth.text import slug
 from blind_earth.views.captions import origin
 from blind_earth.views.colours import Scale
 from blind_earth.views.contents import PICTURE_CELLS, Contents, Item
 from blind_earth.views.definitions import PLAIN, STRETCHED, VIEWS, View
+from blind_earth.views.picture_files import (
+    COASTLINE,
+    SHOWS,
+    Job,
+    Strips,
+    digest_of,
+    draw_all,
+    texts_of,
+)
 from blind_earth.views.series import AXES, Series, scope_of, series_of
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_SHOWS, _COASTLINE, _STRIPS = "Blind Earth digest", "Blind Earth coastline", "Blind Earth strips"
-_LAYOUT = 4
-"""Raise it when pictures are to be drawn again although their maps are unchanged."""
 _SHEET_LIMIT = 60
-_MOST_PROCESSES, _PICTURES_PER_PROCESS = 8, 16
-"""A process takes as long to start as about so many pictures do to draw."""
 
-_Strips = list[tuple[object, Callable[[], "Figure"]]]
-"""A picture's parts from top to bottom: all that each shows, and how to draw it."""
-_Picture = tuple[list[object], Callable[[], _Strips]]
+_Picture = tuple[list[object], Callable[[], Strips]]
 """All that it shows, as far as that is known without reading cells, and its parts."""
 
 
@@ -59,13 +46,13 @@ def sheet_path(atlas: Atlas, view: View = PLAIN, page: int = 1) -> Path:
 
 
 def had_coastline(atlas: Atlas) -> bool:
-    return _texts(sheet_path(atlas)).get(_COASTLINE) == "True"
+    return texts_of(sheet_path(atlas)).get(COASTLINE) == "True"
 
 
 def charts(atlas: Atlas) -> list[Path]:
     """The analysis's pictures that are not the report's own."""
     paths = sorted(atlas.analysis.glob("**/[!.]*.png"))
-    return [path for path in paths if (texts := _texts(path)) and _SHOWS not in texts]
+    return [path for path in paths if (texts := texts_of(path)) and SHOWS not in texts]
 
 
 def series_charts(atlas: Atlas, contents: Contents) -> dict[Path, list[Series]]:
@@ -89,13 +76,6 @@ def series_charts(atlas: Atlas, contents: Contents) -> dict[Path, list[Series]]:
     }
 
 
-def save_picture(path: Path, figure: Figure) -> Path:
-    from blind_earth.views.figures.style import render
-
-    _save(path := free_path(path), render(figure), {})
-    return path
-
-
 def write_pictures(
     atlas: Atlas, contents: Contents, coastline: bool, progress: Progress
 ) -> tuple[list[Path], list[str]]:
@@ -105,19 +85,13 @@ def write_pictures(
     for path in (*kept, *charts(atlas)):
         wanted.pop(path, None)
 
-    jobs: dict[Path, dict[str, str]] = {}
-    for path, (shown, _) in wanted.items():
-        shows = digest([__version__, _LAYOUT, coastline, shown])
-        if _texts(path).get(_SHOWS) != shows:
-            jobs[path] = {
-                _SHOWS: shows,
-                _COASTLINE: str(coastline),
-                PICTURE_PLACE: _place(atlas, path),
-            }
+    jobs: dict[Path, Job] = {}
     # Those of many maps first, as they take longest.
-    paths = sorted(jobs, key=lambda path: -len(wanted[path][0]))
-    work = [(path.absolute(), wanted[path][1], jobs[path]) for path in paths]
-    warnings = _draw_all(work, progress)
+    for path, (shown, strips) in sorted(wanted.items(), key=lambda one: -len(one[1][0])):
+        if texts_of(path).get(SHOWS) != (shows := digest_of(shown, coastline)):
+            texts = {SHOWS: shows, COASTLINE: str(coastline), PICTURE_PLACE: _place(atlas, path)}
+            jobs[path] = Job(path.absolute(), strips, texts)
+    warnings = draw_all(list(jobs.values()), progress)
     for outdated in _drawn_here(atlas) - set(wanted):
         if is_own(outdated):
             outdated.unlink()
@@ -126,65 +100,6 @@ def write_pictures(
                     outdated.parent.rmdir()
     warnings += [f"{path} is not as Blind Earth drew it, so it is kept." for path in kept]
     return list(jobs), warnings
-
-
-def _draw_all(
-    jobs: list[tuple[Path, Callable[[], _Strips], dict[str, str]]], progress: Progress
-) -> list[str]:
-    done: Iterable[set[str]] = starmap(_draw, jobs)
-    if (processes := min(_MOST_PROCESSES, len(jobs) // _PICTURES_PER_PROCESS)) > 1:
-        from joblib import Parallel, cpu_count, delayed
-
-        # matplotlib draws in one thread only.
-        pool = Parallel(min(cpu_count(), processes), max_nbytes=None, return_as="generator")
-        done = pool(delayed(_draw)(*job) for job in jobs)
-    if not (letters := set[str]().union(*progress.through(done, len(jobs), "Drawing pictures"))):
-        return []
-    from blind_earth.views.figures.fonts import font_warning
-
-    return [font_warning(letters)]
-
-
-def _draw(path: Path, strips: Callable[[], _Strips], texts: dict[str, str]) -> set[str]:
-    """Returns the letters that no font has."""
-    from blind_earth.views.figures.fonts import missing_letters
-    from blind_earth.views.figures.style import render
-
-    parts, keys, lacking = [], [], set[str]()
-    earlier = _strips_in(path)
-    for facts, draw in strips():
-        key = facts and digest([__version__, _LAYOUT, texts[_COASTLINE], facts])[:16]
-        if (pixels := earlier.get(key)) is None:
-            lacking |= missing_letters(figure := draw())
-            pixels = render(figure)[..., :3]
-        parts.append(pixels)
-        keys.append((key, len(pixels)))
-    # A picture that lacks letters is tried again, in case a font was installed since.
-    more = {_SHOWS: ""} if lacking else {_STRIPS: json.dumps(keys)} if len(keys) > 1 else {}
-    _save(path, np.concatenate(parts), texts | more)
-    return lacking
-
-
-def _strips_in(path: Path) -> dict[object, NDArray[np.uint8]]:
-    """Those of a picture that we drew, by their digests."""
-    if not (listed := _texts(path).get(_STRIPS)):
-        return {}
-    keys, heights = zip(*json.loads(listed), strict=True)
-    with Image.open(path, formats=["PNG"]) as picture:
-        return dict(zip(keys, np.split(np.asarray(picture), np.cumsum(heights)), strict=False))
-
-
-def _save(path: Path, pixels: NDArray[np.uint8], texts: dict[str, str]) -> None:
-    """Not by `savefig`, which keeps an alpha channel."""
-    from blind_earth.views.figures.style import DPI
-
-    info = PngInfo()
-    for key, text in texts.items():
-        info.add_text(key, text)
-    with writing(path) as scratch:
-        picture = Image.fromarray(pixels[..., :3])
-        # Cells are runs of one colour, so this is both the quickest and the smallest.
-        picture.save(scratch, "PNG", pnginfo=info, dpi=(DPI, DPI), compress_type=zlib.Z_RLE)
 
 
 def sheet_views(contents: Contents) -> list[View]:
@@ -228,7 +143,7 @@ def _facts(items: list[Item]) -> list[object]:
     return [(one.raster.file_sha256, one.title, one.subtitle) for one in items]
 
 
-def _picture(item: Item, coastline: bool) -> _Strips:
+def _picture(item: Item, coastline: bool) -> Strips:
     from blind_earth.views.figures.maps import MapStyle
     from blind_earth.views.figures.sheets import Panel, draw_picture
 
@@ -239,7 +154,7 @@ def _picture(item: Item, coastline: bool) -> _Strips:
 
 def _sheet(
     maps: list[tuple[Item, Item]], truth: list[Item], view: View, among: Contents, coastline: bool
-) -> _Strips:
+) -> Strips:
     from blind_earth.views.figures.maps import MapStyle
     from blind_earth.views.figures.sheets import Panel, contact_strips
 
@@ -279,7 +194,7 @@ def _rows_of(items: list[Item], contents: Contents) -> dict[str, ScoreRow]:
     return {row["name"]: row for row in rows if row and row["verdict_shape"]}
 
 
-def _chart(lines: list[Series], scores: dict[str, ScoreRow]) -> _Strips:
+def _chart(lines: list[Series], scores: dict[str, ScoreRow]) -> Strips:
     from blind_earth.views.figures.charts import draw_chart
 
     maps = [item.raster for line in lines for item in line.maps if item.raster.name not in scores]
@@ -314,18 +229,8 @@ def own_pictures(atlas: Atlas) -> list[Path]:
 def _drawn_here(atlas: Atlas) -> set[Path]:
     folders = atlas.maps, atlas.analysis, atlas.root / "pictures"
     paths = (path for folder in folders for path in folder.glob("**/*.png"))
-    return {path for path in paths if PICTURE_PLACE in _texts(path)}
+    return {path for path in paths if PICTURE_PLACE in texts_of(path)}
 
 
 def _place(atlas: Atlas, path: Path) -> str:
     return path.relative_to(atlas.root).as_posix()
-
-
-def _texts(path: Path) -> dict[Any, Any]:
-    """What a PNG says of itself: nothing, if it is missing or damaged."""
-    try:
-        with Image.open(path, formats=["PNG"]) as picture:
-            picture.verify()
-            return {"size": picture.size, **picture.info}
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
-        return {}

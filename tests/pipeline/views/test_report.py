@@ -1,3 +1,4 @@
+import errno
 import hashlib
 import json
 import os
@@ -13,13 +14,15 @@ from blind_earth.analysis.writing import score_atlas
 from blind_earth.atlas.marks import PICTURE_PLACE
 from blind_earth.errors import StoppedError
 from blind_earth.grid import Grid
+from blind_earth.progress import Progress
 from blind_earth.spec.experiment import AnalysisSettings
 from blind_earth.spec.question import Question
-from blind_earth.views import pictures, surface
+from blind_earth.views import picture_files, pictures, surface
 from blind_earth.views.contents import read_contents
 from blind_earth.views.figures import sheets, style
 from blind_earth.views.report import build_report
 from tests.support.painted import noise, north_east, paint_layer, paint_map
+from tests.support.pictures import BLANK
 from tests.support.truths import box_file
 
 
@@ -169,7 +172,7 @@ def test_scoring_adds_one_sheet_and_the_pictures_of_an_earlier_release_go(atlas)
     paint_map(atlas, "dry", 0.9 + north_east() / 10)
     for name in ("error/dry.png", "outcomes/dry.png"):
         place = {PICTURE_PLACE: f"pictures/{name}"}
-        pictures._save(atlas.root / "pictures" / name, np.zeros((1, 1, 3), np.uint8), place)
+        picture_files._save(atlas.root / "pictures" / name, BLANK, place)
     with (atlas.root / "pictures/outcomes/dry.png").open("ab") as edited:
         edited.write(b"mine")
     score_atlas(atlas, AnalysisSettings())
@@ -188,7 +191,8 @@ def test_a_sheet_keeps_the_rows_that_have_not_changed(atlas, monkeypatch):
             paint_map(atlas, f"m{seed}", noise(seed=seed), group="AB"[seed // 2], position=seed)
         wanted = pictures._wanted(atlas, read_contents(atlas), False)
         path = pictures.sheet_path(atlas)
-        pictures._draw(path, wanted[path][1], {pictures._COASTLINE: "False"})
+        job = picture_files.Job(path, wanted[path][1], {picture_files.COASTLINE: "False"})
+        picture_files.draw_all([job], Progress())
         return np.asarray(Image.open(path))
 
     drawn, render = [], style.render
@@ -204,6 +208,16 @@ def test_a_sheet_keeps_the_rows_that_have_not_changed(atlas, monkeypatch):
     assert (drawn, read) == ([2, 1, 0, 2], {"m0", "m2", "m3"})
     pictures.sheet_path(atlas).unlink()
     assert np.array_equal(grown, sheet())
+
+
+def test_a_picture_that_cannot_be_saved_stops_the_report(atlas, monkeypatch):
+    def fill_disk(*_, **__):
+        raise OSError(errno.ENOSPC, "full")
+
+    paint_map(atlas, "one", noise())
+    monkeypatch.setattr(Image.Image, "save", fill_disk)
+    with pytest.raises(StoppedError, match="disk is full"):
+        build_report(atlas)
 
 
 def test_scores_of_format_version_1_are_shown_with_a_hint(atlas):
@@ -256,5 +270,5 @@ def test_many_pictures_are_drawn_in_processes_as_in_one(atlas, monkeypatch):
     alone = {path: path.read_bytes() for path in build_report(atlas).drawn}
     for path in alone:
         path.unlink()
-    monkeypatch.setattr("blind_earth.views.pictures._PICTURES_PER_PROCESS", 1)
+    monkeypatch.setattr("blind_earth.views.picture_files._PICTURES_PER_PROCESS", 1)
     assert {path: path.read_bytes() for path in build_report(atlas).drawn} == alone
