@@ -122,6 +122,23 @@ def test_draw_prints_one_table_and_details_the_rest(draw):
     assert (row["mode"], row["samples"]) == ("sample", 4) and row["cost"] > 0
 
 
+def test_compare_takes_names_from_out_and_gives_no_layer_to_a_namesake(cli, atlas):
+    second = Atlas(Path("second"))
+    for name, seed in (("perfect", 1), ("[bold]noise", 2)):
+        paint_map(second, name, noise(seed=seed))
+
+    def compared(*maps):
+        found = json.loads(cli("compare", *maps, "--out", "second", "--json", "--no-report").out)
+        return found["maps"], Map.open(found["files"][0]).read()
+
+    names, layer = compared("perfect", "[bold]noise")
+    assert layer == pytest.approx(noise(seed=1) - noise(seed=2), abs=1e-6)
+    shutil.copy("atlas/maps/perfect.tif", ".")
+    assert compared("atlas/maps/perfect.tif", names[1])[0] == ["atlas/perfect", "[bold]noise"]
+    assert compared("perfect.tif", names[1])[0] == ["perfect (2)", "[bold]noise"]
+    assert len(second.layer_paths()) == 3
+
+
 def test_compare_many(cli, atlas):
     paint_map(atlas, "flat", noise() * 0)
     done = cli("compare", "--out", "elsewhere", "--no-report")

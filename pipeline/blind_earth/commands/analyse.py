@@ -119,12 +119,16 @@ def compare(
 ) -> tuple[Comparison, list[Path] | None]:
     """With the files that were written: to the target's folder, or else the first map's atlas."""
     with _fetched(given, target) as stored:
-        home = stored.atlas.root if stored else USUAL_ATLAS
-        maps = named_apart(find_maps(given or (home if target else ()), home))
-        found = compare_maps(maps, settings, like)
+        where = stored or target or Target()
+        # An `out` without maps only takes the layers.
+        home = where.atlas.root if stored or where.atlas.map_paths() else USUAL_ATLAS
+        maps = list(find_maps(given or (home if target else ()), home))
         homes = (atlas.root for atlas in map(home_of, maps) if atlas)
-        if not (target and (out := (stored or target).out or next(homes, None))):
-            return found, None
+        if not (target and (out := where.out or next(homes, None))):
+            return compare_maps(named_apart(maps), settings, like), None
+        # Or the layers would pass for those of the atlas's own maps of these names.
+        namesakes = replace(target, out=out).atlas.map_paths()
+        found = compare_maps(named_apart(maps, namesakes), settings, like)
         with writing(target := replace(target, out=out, store=None), create=True):
             return found, write_comparison(target.atlas, found)
 

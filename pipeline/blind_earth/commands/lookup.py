@@ -54,21 +54,25 @@ def each_once(maps: Iterable[Map]) -> list[Map]:
     return list(found.values())
 
 
-def named_apart(maps: Iterable[Map]) -> list[Map]:
-    """Ready to be scored or shown together, each with its own name. Most layers are refused."""
-    found = list(maps)
+def named_apart(maps: Iterable[Map], beside: Iterable[Path] = ()) -> list[Map]:
+    """Ready to be scored or shown together, each with its own name. Most layers are refused.
+
+    None takes the name of another file of `beside`.
+    """
+    found, taken = list(maps), {path.stem: path.resolve() for path in beside}
     uses = Counter(one_map.name for one_map in found)
     by_name: dict[str, Map] = {}
     for one_map in found:
         one_map.check_has_answers()
-        name = one_map.name
-        if uses[name] > 1 and one_map.is_saved and (atlas := Atlas.holding(one_map.path)):
-            elsewhere = any(
-                one.name == name and one.is_saved and one.path != one_map.path for one in found
-            )
-            name = f"{atlas.root.resolve().name}/{name}" if elsewhere else name
+        name, path = one_map.name, one_map.path.resolve()
+        elsewhere = uses[name] > 1 and any(
+            one.name == name and one.is_saved and one.path != one_map.path for one in found
+        )
+        if elsewhere or taken.get(name, path) != path:
+            atlas = one_map.is_saved and Atlas.holding(one_map.path)
+            name = f"{atlas.root.resolve().name}/{name}" if atlas else name
         stem, count = name, 1
-        while name in by_name:
+        while name in by_name or taken.get(name, path) != path:
             count += 1
             name = f"{stem} ({count})"
         by_name[name] = replace(one_map, name=name)
