@@ -143,6 +143,9 @@ def probe(arguments):
         root.findGroup("Ladder").setItemVisibilityChecked(True)
         found["themes"][theme] = [first, [layer.name() for layer in visible(project)]]
     themes.applyTheme("Models", root, model)
+    root.findGroup("Truth").setItemVisibilityChecked(True)
+    found["visible_with_truth"] = [layer.name() for layer in visible(project)]
+    root.findGroup("Truth").setItemVisibilityChecked(False)
     root.findGroup("Many").setItemVisibilityChecked(True)
     found["many"] = colours(render(project, visible(project)), places)
     return found

@@ -201,6 +201,7 @@ def test_a_theme_chooses_one_view_in_every_map(opened):
     assert shown["Log-odds"] == [["a: log-odds"], ["large: log-odds"]]
     assert shown["Mistakes"] == [["a: mistakes", "a: beneath its mistakes"], ["large"]]
     assert shown["Spread"][0] == ["shore: spread"]
+    assert opened["visible_with_truth"][-2] == leaves(opened["tree"][1]["layers"][:1])[-1]["name"]
 
 
 def test_many_labels_have_colours_names_paleness_and_a_layer_each(opened):

@@ -108,8 +108,9 @@ def _themes(tree: Element, maps: Sequence[Element]) -> Iterator[Element]:
         theme = Element("visibility-preset", {"has-checked-group-info": "1"}, name=name)
         way = groups_to(next(one for one in maps if name in views[one]))
         on = [tree[0], *way]
-        # Each of the user's other groups keeps its first map, for when it is ticked.
+        # Each other group keeps its first member, for when it is ticked.
         on += [one[0] for one in way[0] if one not in way and one not in views]
+        on += [node for group in tree[1:-1] for node in group[0].iter()]
         for one in maps:
             on += views[one].get(name, one[0]).iter()
         checked = SubElement(theme, "checked-group-nodes")
