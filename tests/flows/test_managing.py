@@ -254,3 +254,12 @@ def test_a_named_server_keeps_its_answers_and_names_when_it_moves(draw, do, list
     do("merge", "theirs")
     assert listed().keys() == names
     assert "18 asked" in draw(*SMALL, "--server-name", "another").out
+
+
+def test_a_new_name_takes_a_title_along_and_warns_of_a_saved_project(do, listed):
+    paint_map(ATLAS, "plain", noise(), title="plain")
+    paint_map(ATLAS, "titled", noise(seed=1), title="Mine")
+    assert ".qlr" not in do("edit", "titled", "--name", "b").err
+    ATLAS.project.write_text("saved by QGIS")
+    assert "drag in atlas/maps/a.qlr" in " ".join(do("edit", "plain", "--name", "a").err.split())
+    assert {name: one["title"] for name, one in listed().items()} == {"a": "a", "b": "Mine"}

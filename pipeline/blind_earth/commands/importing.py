@@ -8,6 +8,7 @@ from blind_earth.errors import InputError
 from blind_earth.importing.importer import Imported, import_map
 from blind_earth.importing.options import Options
 from blind_earth.importing.sources import map_name, public_name
+from blind_earth.system.paths import is_url
 
 
 def import_(
@@ -65,11 +66,13 @@ def _check_names(sources: Sequence[str], name: str | None, title: str | None) ->
             f"--{'name' if name else 'title'} is for one map, and {len(sources)} sources are "
             "given. Leave it out, and each is named after its file."
         )
-    taken: set[str] = set()
+    taken: dict[str, str] = {}
     for source in sources:
+        # An address may hold a key.
+        shown = _shown(source) if is_url(source) else source
         if (own := map_name(_shown(source)).casefold()) in taken:
             raise InputError(
-                f"Two sources would both be called {own!r}, of which one is {_shown(source)}. "
-                "Rename that, or import it alone with --name."
+                f"{taken[own]} and {shown} would both be called {own!r}. Rename one, or import "
+                "it alone with --name."
             )
-        taken.add(own)
+        taken[own] = shown

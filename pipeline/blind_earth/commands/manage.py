@@ -16,6 +16,7 @@ from blind_earth.atlas.history import History, note_removals
 from blind_earth.atlas.map_files import row_windows
 from blind_earth.atlas.maps import Map, readable
 from blind_earth.atlas.naming import names_of_map
+from blind_earth.atlas.own_files import is_free
 from blind_earth.commands.lookup import atlas_named, atlas_of, check_exists, map_in_atlas
 from blind_earth.commands.writing import Target, writing
 from blind_earth.errors import InputError
@@ -73,7 +74,16 @@ def edit(given: str, target: Target, name: str | None = None, **fields: str | No
     now = datetime.now(UTC).isoformat(timespec="milliseconds")
     with writing(target := _holding(given, target)):
         path = _map_to_edit(target.atlas, given, name)
-        return apply_edit(target.atlas, path, name, changes | {"edited": now})
+        if name and Map.open(path).tags.title == path.stem:
+            # It was titled after its name, for want of a title.
+            changes.setdefault("title", without_suffix(name))
+        new = apply_edit(target.atlas, path, name, changes | {"edited": now})
+        if new != path and not is_free(project := target.atlas.project):
+            target.progress.warn(
+                f"If your {project} shows {path.stem}, those layers have lost their files. "
+                f"Remove them there, and drag in {new.with_suffix('.qlr')}."
+            )
+        return new
 
 
 def _holding(given: str, target: Target) -> Target:

@@ -14,7 +14,7 @@ from blind_earth.atlas.map_files import write_windows
 from blind_earth.atlas.maps import Map, layout_id
 from blind_earth.atlas.own_files import check_free
 from blind_earth.atlas.published import map_url
-from blind_earth.atlas.tags import Tags
+from blind_earth.atlas.tags import EDITABLE, Tags
 from blind_earth.errors import InputError
 from blind_earth.geography.gdal import gdal_settings
 from blind_earth.importing.from_array import (
@@ -82,14 +82,17 @@ def import_map(
     path = atlas.map_path(name, new.grid)
     base, now = new.tags, datetime.now(UTC).isoformat(timespec="seconds")
     kept = old if old and same else base
+    said = dict(
+        zip(EDITABLE, (title, group, note, options.params, options.checkpoint), strict=True)
+    )
+    # What was said of a map, such as its credit, outlasts a corrected source.
+    for earlier in filter(None, (kept, old)):
+        said |= {key: getattr(earlier, key) for key, one in said.items() if one in (None, "")}
     changes = {
         # A probe's raster must stay out of rankings wherever it goes.
         "kind": "fitted" if base.kind == "fitted" else "imported",
-        "title": title or kept.title or name,
-        "group": group or kept.group,
-        "note": note or kept.note,
-        "params": options.params or kept.params,
-        "checkpoint": kept.checkpoint if options.checkpoint is None else options.checkpoint,
+        **said,
+        "title": said["title"] or name,
         "samples": base.samples or int(np.nanmax(new.read("samples"), initial=0)) or None,
         "position": old.position if old else len(atlas.map_paths()),
         "labels": kept.labels,

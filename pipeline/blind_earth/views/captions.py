@@ -56,7 +56,7 @@ def cautions(raster: Map, filled: bool = False) -> list[str]:
     share = {status: count / size for status, count in tags.cells.items() if count}
     notes = (
         [f"only {one_line(tags.region)} was asked: the outline is not the model's"]
-        if tags.region and isinstance(raster.grid, Grid)
+        if tags.region and "outside" in share
         else []
     )
     if "not_asked" in share:

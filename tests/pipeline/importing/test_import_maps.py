@@ -11,6 +11,7 @@ from blind_earth import InputError
 from blind_earth.analysis.writing import score_atlas
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.maps import Map
+from blind_earth.atlas.tags import EDITABLE
 from blind_earth.importing.importer import import_map
 from blind_earth.importing.options import Options
 from blind_earth.importing.sources import public_name
@@ -96,6 +97,14 @@ def test_no_map_is_lost(atlas, table):
     assert Map.open(import_map(table, atlas, "a", replace=True).path).read()[0, 3] == np.float32(
         0.6
     )
+
+
+def test_a_corrected_source_keeps_what_was_said_of_its_map(atlas, table):
+    said = {"title": "T", "group": "G", "note": "CC BY"}
+    import_map(table, atlas, "a", Options(params="7B", checkpoint=0), **said)
+    table.write_bytes(TABLE.replace(b"0.5", b"0.6"))
+    tags = import_map(table, atlas, "a", group="H", replace=True).tags
+    assert [getattr(tags, key) for key in EDITABLE] == ["T", "H", "CC BY", 7 * 10**9, 0]
 
 
 def test_importing_again_keeps_the_labels_unless_it_names_others(atlas, table):

@@ -19,6 +19,7 @@ from blind_earth.kinds.choice.kind import Choice
 from blind_earth.kinds.choice.replies import read_along
 from blind_earth.scoring.truth import label_numbers
 from blind_earth.system.pack import countries
+from blind_earth.views.captions import cautions
 
 COUNTRIES = tuple(countries())
 REPUBLIC, DEMOCRATIC = CONGOS
@@ -192,6 +193,13 @@ def test_a_map_of_continents_has_the_region_of_a_drawn_one(imported, at_sea):
     made, _ = imported(table_of(grid, cells, answer="Asia"), labels)
     assert (made.grid, made.tags.region_id, coverage(made)) == (grid, land.key, 1)
     np.testing.assert_equal(np.isfinite(made.read()), cells)
+
+
+def test_answers_everywhere_leave_no_outline_to_warn_of(imported):
+    grid, labels = Grid.from_bbox(step=10), Options.checked(question="continent").labels
+    for cells, count in ((region_named("land").mask(grid), 1), (np.ones(grid.shape, bool), 0)):
+        made, _ = imported(table_of(grid, cells, answer="Asia"), labels)
+        assert sum("outline" in one for one in cautions(made)) == count
 
 
 def test_a_named_region_gets_its_own_grid_and_counts_what_is_missing(imported):

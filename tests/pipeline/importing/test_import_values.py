@@ -141,5 +141,5 @@ def test_many_files_have_one_report_and_a_bad_one_loses_nothing(tmp_path, monkey
     assert "bad.csv cannot be imported. Row 6" in caplog.text
     with pytest.raises(InputError, match="--name is for one map"):
         import_(sources, Options(), target, name="one")
-    with pytest.raises(InputError, match="both be called 'x'"):
+    with pytest.raises(InputError, match=r"a/x.csv and b/X.parquet would both be called 'x'"):
         import_(["a/x.csv", "b/X.parquet"], Options(), target, replace=True)
