@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -67,7 +68,7 @@ class Places:
 
     @property
     def is_like_a_grid(self) -> bool:
-        return self.source.startswith(EVEN) and self.size >= FEWEST_LIKE_A_GRID
+        return is_regular(self) and self.size >= FEWEST_LIKE_A_GRID
 
     @property
     def is_global(self) -> bool:
@@ -114,6 +115,11 @@ class Places:
         """The same for the same places in any order."""
         return self[np.lexsort((self.names, self.lon, self.lat))].digest
 
+    @cached_property
+    def provenance(self) -> tuple[str, str | None]:
+        """What equal tables may differ in."""
+        return self.source, None if self.countries is None else "\0".join(self.countries.tolist())
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Places) and self.digest == other.digest
 
@@ -130,3 +136,20 @@ class Places:
 
 Layout = Grid | Places
 """Where a map is asked. As in an experiment file, it goes by the name `grid` in either case."""
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def is_regular(grid: Layout) -> bool:
+    """Whether a rule laid out its sites. Others were chosen, and may lie just off their land."""
+    return isinstance(grid, Grid) or grid.source.startswith(EVEN)
+
+
+def cached_with_provenance(function: _Function) -> _Function:
+    """In place of `lru_cache`, where the source or the countries of places count."""
+    cached = lru_cache(8)(lambda _, *given: function(*given))
+
+    @wraps(function)
+    def call(*given: Any) -> Any:
+        return cached(tuple(one.provenance for one in given if isinstance(one, Places)), *given)
+
+    return cast(_Function, call)

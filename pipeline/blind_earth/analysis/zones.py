@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ import numpy as np
 from blind_earth.errors import InputError, nearest
 from blind_earth.geography import natural_earth
 from blind_earth.grid import MICRO, Grid, Values
-from blind_earth.places import EVEN, TOWNS, Layout, Places
+from blind_earth.places import Layout, Places, cached_with_provenance
 from blind_earth.scoring.metrics import levels, percentiles
 from blind_earth.scoring.sites import Sites
 from blind_earth.scoring.truth import TruthSource
@@ -28,7 +28,7 @@ MOST_ZONES, MOST_CLASSES, MOST_BINS = 1000, 300, 100
 """Those that the maps meet: of any file, and of a raster."""
 _BAND = 15
 """In degrees of latitude."""
-_HARBOUR_KM, _COAST_KM = 25, 100
+_COAST_KM = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,21 +110,16 @@ def _built_in() -> dict[str, Zones]:
     return {one.title: one for one in found}
 
 
-@lru_cache(maxsize=4)
+@cached_with_provenance
 def _countries(grid: Layout, land: TruthSource) -> Values:
-    if isinstance(grid, Grid) or grid.source.startswith(EVEN):
-        return land.countries(grid)
-    # A town's position may lie in its harbour or its lake, or on an atoll that the outlines lack.
-    reach = natural_earth.WATERS_KM if grid.source.startswith(TOWNS) else _HARBOUR_KM
-    return natural_earth.countries_near(grid, reach)
+    return natural_earth.home_countries(grid, land.mask(grid))
 
 
 def _is_land(grid: Layout, land: TruthSource) -> Values:
-    is_regular = isinstance(grid, Grid) or grid.source.startswith(EVEN)
-    return land.mask(grid) if is_regular else land.mask(grid) | (_countries(grid, land) > 0)
+    return natural_earth.with_harbours(grid, land.mask(grid))
 
 
-@lru_cache(maxsize=4)
+@cached_with_provenance
 def _among_zones(skipped: int, count: int, grid: Layout, land: TruthSource) -> Values:
     numbers = natural_earth.zones(grid, _is_land(grid, land)).astype(np.int16) - skipped
     return np.where((numbers > 0) & (numbers <= count), numbers, 0)
@@ -136,7 +131,7 @@ def _latitudes(grid: Layout, land: TruthSource) -> Values:
     return np.broadcast_to(numbers, grid.shape)
 
 
-@lru_cache(maxsize=4)
+@cached_with_provenance
 def _shores(grid: Layout, land: TruthSource) -> Values:
     """A cell is on the coast if it holds both land and water, and a place if it is near the sea."""
     if isinstance(grid, Grid):

@@ -12,13 +12,13 @@ from blind_earth.answers.names import names_of
 from blind_earth.geography.rasterize import Shapes, at_centres, numbered_shapes
 from blind_earth.geography.sphere import EARTH_KM, chord_km, direction_of, unit_vectors
 from blind_earth.grid import MICRO, Floats, Integers, Mask, Points
-from blind_earth.places import Layout, Places
+from blind_earth.places import TOWNS, Layout, Places, cached_with_provenance, is_regular
 from blind_earth.system.pack import pack_file
 
 NATURAL_EARTH = "Natural Earth"
 LAND_TRUTH = f"{NATURAL_EARTH} 1:10m land"
-WATERS_KM = 370
-"""200 nautical miles. A place at sea belongs to a country so near."""
+_HARBOUR_KM, _WATERS_KM = 25, 370
+"""A place at sea belongs to a country so near. The second is 200 nautical miles."""
 _SHORE = 0.05
 """Degrees. The countries' coasts are simplified, so land this near to one belongs to it."""
 
@@ -68,17 +68,31 @@ def countries(grid: Layout, is_land: Mask) -> NDArray[Any]:
     return np.asarray(numbers)
 
 
+def home_countries(grid: Layout, is_land: Mask) -> NDArray[Any]:
+    """As `countries`, for regions and zones, to which a place just off the shore belongs too."""
+    if not isinstance(grid, Places) or is_regular(grid):
+        return countries(grid, is_land)
+    # A town's position may lie in its harbour or its lake, or on an atoll that the outlines lack.
+    return countries_near(grid, _WATERS_KM if grid.source.startswith(TOWNS) else _HARBOUR_KM)
+
+
+def with_harbours(grid: Layout, is_land: Mask) -> Mask:
+    """The land, and the places that belong to a country."""
+    return is_land if is_regular(grid) else is_land | (home_countries(grid, is_land) > 0)
+
+
 def continents(grid: Layout) -> NDArray[Any]:
     """The nearest to each site, also at sea: `CONTINENTS`, from 1."""
     return at_centres(numbered_shapes(shapes("continents")), grid)
 
 
-@lru_cache(maxsize=2)
+@cached_with_provenance
 def country_middles(places: Places) -> tuple[Floats, Floats]:
     """The latitude and longitude of the middle of each place's country, or NaN if it has none."""
-    return direction_of(_middles()[countries_near(places, WATERS_KM)])
+    return direction_of(_middles()[countries_near(places, _WATERS_KM)])
 
 
+@cached_with_provenance
 def countries_near(places: Places, km: float) -> NDArray[Any]:
     """As `countries`: that which each place names, or else the one in or so near which it lies."""
     numbers = at_centres(numbered_shapes(shapes("countries")), places)

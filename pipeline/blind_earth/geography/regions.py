@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from blind_earth.geography.notation import box_text
 from blind_earth.geography.polygons import read_polygons
 from blind_earth.geography.rasterize import Shapes, at_centres
 from blind_earth.grid import GLOBE, Floats, Grid, Mask
-from blind_earth.places import Layout
+from blind_earth.places import Layout, cached_with_provenance
 from blind_earth.system.pack import CONTINENTS, OCEANS
 
 LAND = "land"
@@ -33,7 +33,7 @@ class Region:
     """They hold it, and may hold more. Unset: the globe."""
     find: Callable[[Layout], Mask] = field(compare=False, repr=False)
 
-    @lru_cache(maxsize=8)  # noqa: B019 (equal regions are meant to share these)
+    @cached_with_provenance
     def mask(self, grid: Layout) -> Mask:
         """The places, or the cells' centres, that lie inside."""
         return self.find(grid)
@@ -79,7 +79,7 @@ def region_named(given: str) -> Region:
         )
     name = known[place]
     if name == LAND:
-        return Region(name, name, None, natural_earth.land)
+        return Region(name, name, None, _on_land)
     layer = "continents" if name in CONTINENTS else "oceans" if name in OCEANS else "countries"
     shapes = natural_earth.shapes(layer)[[natural_earth.names(layer).index(name)]]
     return Region(
@@ -87,16 +87,18 @@ def region_named(given: str) -> Region:
     )
 
 
+def _on_land(grid: Layout) -> Mask:
+    return natural_earth.with_harbours(grid, natural_earth.land(grid))
+
+
 def _in_zone(name: str, grid: Layout) -> Mask:
-    return np.asarray(
-        natural_earth.zones(grid, natural_earth.land(grid))
-        == natural_earth.zone_names().index(name) + 1
-    )
+    number = natural_earth.zone_names().index(name) + 1
+    return np.asarray(natural_earth.zones(grid, _on_land(grid)) == number)
 
 
 def _in_country(name: str, grid: Layout) -> Mask:
     number = natural_earth.names("countries").index(name) + 1
-    return np.asarray(natural_earth.countries(grid, natural_earth.land(grid)) == number)
+    return np.asarray(natural_earth.home_countries(grid, natural_earth.land(grid)) == number)
 
 
 def _from_file(path: Path) -> Region:

@@ -11,7 +11,7 @@ from blind_earth.errors import InputError
 from blind_earth.geography.regions import Region, region_named
 from blind_earth.grid import GLOBE, Bands, Grid
 from blind_earth.importing.options import Options
-from blind_earth.places import Layout, Places
+from blind_earth.places import Layout, Places, is_regular
 from blind_earth.spec.experiment import with_home
 from blind_earth.system.limits import check_cells
 from blind_earth.text import counted
@@ -20,7 +20,7 @@ from blind_earth.text import counted
 def within_region(new: Map, options: Options, notes: list[str]) -> Map:
     """The user's region, or else the source's own, or else that of its question."""
     built_in = new.answer_kind.built_in
-    usual = built_in.region if built_in and not new.tags.region else None
+    usual = built_in.region if built_in and is_regular(new.grid) and not new.tags.region else None
     if not (name := options.region or usual):
         return new
     region, grid = region_named(str(with_home(name))), new.grid

@@ -1,5 +1,7 @@
 """The built-in truths at places, and the heights that ship with us."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
@@ -19,8 +21,10 @@ OVER_THE_POLES = Grid(-187.5, 97.5, 15, 13, 24)
 def test_a_place_on_a_centre_has_the_truth_of_that_cell(grid):
     source, places = TruthSource.land(), centres_of(grid)
     finders = [source.mask, source.zones, source.countries, natural_earth.continents]
-    for find in [*finders, region_named("Oceania").mask, TruthSource.elevation().numbers]:
+    for find in [*finders, TruthSource.elevation().numbers]:
         assert np.array_equal(find(places), find(grid).ravel())
+    oceania = region_named("Oceania").mask
+    assert np.array_equal(oceania(replace(places, source="even:9")), oceania(grid).ravel())
 
 
 def test_so_has_one_on_the_edge_of_a_polygon():

@@ -20,7 +20,9 @@ from blind_earth.analysis.zones import Zoning
 from blind_earth.atlas.folder import Atlas
 from blind_earth.commands import analyse
 from blind_earth.errors import InputError
+from blind_earth.geography.natural_earth import country_middles
 from blind_earth.geography.place_files import places_named
+from blind_earth.geography.regions import region_named
 from blind_earth.grid import Grid
 from blind_earth.scoring.bootstrap import TAIL, Bootstrap
 from blind_earth.scoring.sites import Sites
@@ -100,6 +102,22 @@ def test_towns_on_a_coast_keep_their_country_and_continent():
     assert list(named(places, "coast")) == ["Coast", "Interior", "Open water"]
     ends = places_at((90, 0), (0, 0), (-1, 0), (-90, 0))
     assert list(named(ends, "latitude")) == ["75° to 90° N", *["0° to 15° S"] * 2, "75° to 90° S"]
+
+
+@pytest.mark.parametrize(("region", "by"), [("Norway", "country"), ("Africa", "continent")])
+def test_a_region_has_the_towns_of_its_zone(region, by):
+    towns = places_named("towns:2000")
+    inside = region_named(region).mask(towns)
+    assert np.array_equal(inside, named(towns, by) == region)
+    assert {"Tromsø", "Lagos"} & set(towns.names[inside])
+    assert region_named("land").mask(towns).all()
+
+
+def test_equal_places_keep_their_own_countries():
+    plain, claimed = (places_at((40.4, -3.7), countries=one) for one in (None, ["Peru"]))
+    assert plain == claimed
+    assert [named(one, "country")[0] for one in (plain, claimed)] == ["Spain", "Peru"]
+    assert [country_middles(one)[0][0] > 0 for one in (plain, claimed)] == [True, False]
 
 
 def test_bins_have_equal_areas_and_keep_equal_values_together(tmp_path):

@@ -195,6 +195,14 @@ def test_a_map_of_continents_has_the_region_of_a_drawn_one(imported, at_sea):
     np.testing.assert_equal(np.isfinite(made.read()), cells)
 
 
+def test_chosen_places_get_no_region_from_their_question(imported):
+    rows = {"lat": [40.4, 30.1, 48.9], "lon": [-3.7, -40.2, 2.3], "answer": ["Europe", "", "Asia"]}
+    made, _ = imported(
+        pd.DataFrame(rows), Options.checked(question="continent").labels, points=True
+    )
+    assert (made.grid.size, made.tags.region) == (3, None)
+
+
 def test_answers_everywhere_leave_no_outline_to_warn_of(imported):
     grid, labels = Grid.from_bbox(step=10), Options.checked(question="continent").labels
     for cells, count in ((region_named("land").mask(grid), 1), (np.ones(grid.shape, bool), 0)):
