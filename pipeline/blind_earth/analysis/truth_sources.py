@@ -83,7 +83,7 @@ def _own_polygons(path: Path, stamp: object) -> tuple[Shapes, str]:
     try:
         polygons = read_polygons(path)
     except InputError:
-        from blind_earth.geography.place_files import holds_points
+        from blind_earth.geography.point_files import holds_points
 
         if not holds_points(path):
             raise

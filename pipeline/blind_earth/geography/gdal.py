@@ -10,6 +10,7 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 from rasterio.session import DummySession
 
+TIFF_HEADS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 """Copying and reprojecting raise GDAL's own errors, whose base class has no public name."""
 # GDAL has no offline switch. But all its requests go through curl, which gives up on a proxy of

@@ -11,7 +11,7 @@ import numpy as np
 
 from blind_earth.errors import InputError, nearest
 from blind_earth.geography.built_in_places import built_in_places
-from blind_earth.geography.point_files import holds_points, open_points
+from blind_earth.geography.point_files import open_points
 from blind_earth.grid import Floats, Points, Values
 from blind_earth.places import MAX_PLACES, Places, is_built_in
 from blind_earth.system.digests import file_stamp
@@ -26,10 +26,9 @@ from blind_earth.tabular.positions import (
     names,
     positions,
 )
+from blind_earth.tabular.quantities import decimal_mark
 from blind_earth.tabular.table import Rows, Table
 from blind_earth.text import one_line
-
-__all__ = ["PlaceFile", "holds_points", "places_at", "places_named", "read_places"]
 
 _REMARK = re.compile(rf"{TOTAL}|sum|mean|average|(source|note)s?:.*|```", re.IGNORECASE)
 _UNITS = re.compile(r"[(\[]?(°|deg|decimal deg).*", re.IGNORECASE)
@@ -40,6 +39,7 @@ class PlaceFile:
     places: Places
     values: Values | None
     """The cells of the column that was asked for, as text."""
+    decimal_mark: str | None
     notes: list[str]
 
 
@@ -107,7 +107,7 @@ def _read(path: Path, column: str | None) -> PlaceFile:
         raise InputError("It has a header and no rows. Give one row for each place.")
     places = places_at(*positions(rows, "exchange their names"), rows, path.name)
     values = None if column is None else read_each(rows.cells["value"], name_text)
-    return PlaceFile(places, values, notes)
+    return PlaceFile(places, values, column and decimal_mark(rows), notes)
 
 
 def _only_places(table: Table, notes: list[str]) -> Rows:

@@ -13,15 +13,15 @@ import pyarrow.parquet
 import shapely
 
 from blind_earth.errors import InputError
-from blind_earth.geography.vector_files import read_layers
+from blind_earth.geography.vector_files import MAX_SHAPES, read_layers
 from blind_earth.system.decoding import decode_ascii
+from blind_earth.system.files import head_of
 from blind_earth.tabular.cells import field_text
 from blind_earth.tabular.formats import open_table
 from blind_earth.tabular.table import Table
 
 _TABLES = r"\.(csv|tsv|txt|tab|jsonl?|ndjson|parquet|xlsx?|ods)"
 _VECTORS = r"\.(gpkg|sqlite|shp|geojson[ls]?|fgb|km[lz]|gpx|gml|geoparquet|feather|arrow)"
-_HEAD = 1 << 14
 
 
 def holds_points(path: Path) -> bool:
@@ -34,15 +34,13 @@ def holds_points(path: Path) -> bool:
             return bool(max(most, default=-1) == 0)
         return False
     is_named_so = bool(re.fullmatch(_TABLES, path.suffix.lower()))
-    head = b"" if is_named_so else _head(path)
+    head = b"" if is_named_so else head_of(path)
     return is_named_so or (b"\0" not in head and bool(re.search(rb"(?i)lat.*lon|lon.*lat", head)))
 
 
 def open_points(path: Path, is_header: Callable[[Sequence[str]], bool]) -> Table:
     """A vector file's table has the roles lat and lon already, from its shapes."""
-    # GeoParquet is quicker to read by its columns of degrees, if it has some.
-    degrees = [name for name in _parquet_schema(path).names if name.lower() not in ("x", "y")]
-    if not _is_vector(path) or is_header(degrees):
+    if not _is_vector(path) or is_header(_columns_for_shapes(path)):
         return open_table(path, is_header)
     try:
         frame = _only_layer(read_layers(path, "file", None))
@@ -67,21 +65,25 @@ def _cells(column: pd.Series) -> Any:
     return column.convert_dtypes(dtype_backend="pyarrow").array
 
 
-def _head(path: Path) -> bytes:
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(_HEAD)
-    return b""
-
-
 def _parquet_schema(path: Path) -> Any:
     with suppress(pyarrow.ArrowException, OSError):
-        if _head(path).startswith(b"PAR1"):
+        if head_of(path).startswith(b"PAR1"):
             return pyarrow.parquet.read_schema(path)
     return pyarrow.schema([])
 
 
+def _columns_for_shapes(path: Path) -> list[str]:
+    """Those of a GeoParquet whose shapes are no points, or too many to be read."""
+    if not (schema := _parquet_schema(path)).names:
+        return []
+    has_points = re.search(rb'"Point( Z)?"', schema.metadata[b"geo"])
+    if has_points and pyarrow.parquet.read_metadata(path).num_rows <= MAX_SHAPES:
+        return []
+    return [name for name in schema.names if name.lower() not in ("x", "y")]
+
+
 def _is_vector(path: Path) -> bool:
-    head, names = _head(path), [path.name]
+    head, names = head_of(path), [path.name]
     if head.startswith(b"PAR1"):
         return b"geo" in (_parquet_schema(path).metadata or {})
     if head.startswith(b"PK"):

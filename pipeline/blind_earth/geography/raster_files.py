@@ -4,7 +4,7 @@ import math
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,18 +18,19 @@ from blind_earth.answers.labels import listed
 from blind_earth.answers.units import unit_in_name
 from blind_earth.errors import InputError
 from blind_earth.geography import netcdf_files
-from blind_earth.geography.gdal import GDAL_ERRORS, offline_rasters
+from blind_earth.geography.gdal import GDAL_ERRORS, TIFF_HEADS, offline_rasters
 from blind_earth.geography.netcdf_files import Axes
 from blind_earth.geography.pixels import under_sites
 from blind_earth.grid import Floats
 from blind_earth.places import Layout
+from blind_earth.system.files import head_of
 
 MAX_BLOCK_BYTES = 250_000_000
 """GDAL unpacks a whole tile or strip to read one pixel of it."""
 
 _FORMATS = "a GeoTIFF or NetCDF file"
 _DRIVERS = {
-    **dict.fromkeys((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "GTiff"),
+    **dict.fromkeys(TIFF_HEADS, "GTiff"),
     **dict.fromkeys((*netcdf_files.CLASSIC, netcdf_files.HDF5), "netCDF"),
 }
 """By a file's first bytes."""
@@ -65,7 +66,7 @@ class Band:
 
 def is_raster(path: Path) -> bool:
     """Whether it is meant as one, even if it cannot be used."""
-    head = _head(path)
+    head = head_of(path)
     is_named_so = re.fullmatch(_SUFFIXES, path.suffix.lower()) and b"<OGR" not in head
     return bool(head[:4] in _DRIVERS or _POINTER.search(head) or is_named_so)
 
@@ -104,14 +105,8 @@ def _named_errors(path: Path, role: str) -> Iterator[None]:
         ) from error
 
 
-def _head(path: Path) -> bytes:
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(1 << 14)
-    return b""
-
-
 def _driver(path: Path) -> str:
-    if driver := _DRIVERS.get((head := _head(path))[:4]):
+    if driver := _DRIVERS.get((head := head_of(path))[:4]):
         return driver
     if _POINTER.search(head):
         raise InputError(

@@ -15,7 +15,8 @@ import shapely
 
 from blind_earth.answers.units import unit_in_name
 from blind_earth.errors import InputError
-from blind_earth.geography.place_files import holds_points, read_places
+from blind_earth.geography.place_files import read_places
+from blind_earth.geography.point_files import holds_points
 from blind_earth.geography.polygons import read_named_polygons
 from blind_earth.geography.raster_files import find_band, is_raster
 from blind_earth.geography.rasterize import Shapes, at_centres
@@ -47,6 +48,8 @@ class Sampler:
     is_classified: bool = False
     find_on_slopes: Callable[[Layout], Floats] | None = field(default=None, repr=False)
     """For a raster: only the numbers that a pixel beside them leads up to."""
+    decimal_mark: str | None = None
+    """For a table: that of its coordinates."""
 
     @property
     def names(self) -> list[str]:
@@ -84,7 +87,7 @@ class Sampler:
 
     @lru_cache(maxsize=4)  # noqa: B019
     def _read(self, unit: str) -> tuple[Floats, Values]:
-        return quantities(pd.Series(self.texts, dtype=object), unit)
+        return quantities(pd.Series(self.texts, dtype=object), unit, self.decimal_mark)
 
     def is_mask(self, grids: Sequence[Layout]) -> bool:
         """Whether it holds only 1 and 0, or true and false. A raster is judged at these sites."""
@@ -175,6 +178,6 @@ def _of_table(path: Path, column: str) -> Sampler:
     read = read_places(path, column)
     assert read.values is not None
     places, texts = pd.factorize(pd.Series(read.values, dtype=object).where(read.values != ""))
-    key = digest([read.places.digest, read.values.tolist()])
+    key = digest([read.places.digest, read.values.tolist(), read.decimal_mark])
     find = partial(at_rows, read.places, np.where(places < 0, np.nan, places))
-    return Sampler(key, column, find, texts.tolist())
+    return Sampler(key, column, find, texts.tolist(), decimal_mark=read.decimal_mark)

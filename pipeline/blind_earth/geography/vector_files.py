@@ -18,6 +18,7 @@ import shapely
 from blind_earth.errors import InputError
 from blind_earth.geography.gdal import offline_vectors
 from blind_earth.system.decoding import decode
+from blind_earth.system.files import head_of
 from blind_earth.system.limits import check_unpacked, count_marks, read_parquet, within
 from blind_earth.text import counted, one_line
 
@@ -86,7 +87,7 @@ def _layers(path: Path, columns: list[str] | None) -> Iterator[tuple[str, Any]]:
     import pyarrow.ipc
     import pyarrow.parquet
 
-    if path.suffix.lower() in (".parquet", ".geoparquet"):
+    if path.suffix.lower() in (".parquet", ".geoparquet") or head_of(path, 4) == b"PAR1":
         for part in _files(path, "**/[!._]*"):
             with pyarrow.parquet.ParquetFile(part) as file:
                 _check_counts(file.metadata.num_rows)

@@ -18,6 +18,7 @@ from blind_earth.atlas.geotiff import is_in_degrees, open_geotiff, tags_of, why_
 from blind_earth.atlas.maps import Map
 from blind_earth.atlas.tags import TAG
 from blind_earth.errors import InputError
+from blind_earth.geography.gdal import TIFF_HEADS
 from blind_earth.geography.grid_fitting import on_axes
 from blind_earth.grid import Bands, Floats, Grid, Values
 from blind_earth.importing.options import Options, as_map
@@ -93,7 +94,7 @@ def _placed(
 
 def is_geotiff(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(4) in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+        return file.read(4) in TIFF_HEADS
 
 
 def read_geotiff(path: Path, options: Options) -> tuple[Map, list[str]]:

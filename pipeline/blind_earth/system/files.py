@@ -5,7 +5,7 @@ import filecmp
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -56,6 +56,13 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         if scratch.exists():
             scratch.unlink()
+
+
+def head_of(path: Path, size: int = 1 << 14) -> bytes:
+    """Its first bytes, which tell its format. A folder has none."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(size)
+    return b""
 
 
 def write_hidden(path: Path, text: str) -> None:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from blind_earth.answers.numbers import unit_key
 from blind_earth.grid import Floats, Mask, Values
 from blind_earth.tabular.cells import as_text, numbers, read_each, text, word
+from blind_earth.tabular.table import Rows
 
 _GROUPED = r"[1-9]\d?(?:\d|(?:{0}\d\d)+)?(?:{0}\d\d\d)+"
 _EITHER = r"\D*[1-9]\d{0,2}[.,]\d{3}([^\d.,].*)?"
@@ -33,17 +33,15 @@ def is_fill(values: Values) -> Mask:
     return found
 
 
-def quantities(
-    cells: pd.Series, unit: str = "", beside: Iterable[pd.Series] = ()
-) -> tuple[Floats, Mask]:
+def quantities(cells: pd.Series, unit: str = "", mark: str | None = None) -> tuple[Floats, Mask]:
     """A column's numbers, and where it holds something else or may be read in two ways.
 
-    A cell may name the unit. Other columns of the table help to tell the decimal mark.
+    A cell may name the unit. The table's decimal `mark` counts if the column shows none.
     """
     if cells.dtype.kind in "fiu":
         return numbers(cells)
     texts = as_text(cells).astype("string[pyarrow]")
-    mark = next(filter(None, map(_decimal_mark, (cells, *beside))), None)
+    mark = _mark_of(cells) or mark
     # Among fractions of three places, a program would write few whole numbers.
     if not mark and texts.str.fullmatch(r"\s*-?\d{1,3}\s*").any():
         mark = "."
@@ -55,7 +53,12 @@ def quantities(
     return values, unread
 
 
-def _decimal_mark(cells: pd.Series) -> str | None:
+def decimal_mark(rows: Rows) -> str | None:
+    """That of a table, as its coordinates show it."""
+    return _mark_of(rows.cells["lat"]) or _mark_of(rows.cells["lon"])
+
+
+def _mark_of(cells: pd.Series) -> str | None:
     """The one that most of its first telling cells show."""
     if cells.dtype.kind in "fiu":
         return None

@@ -14,7 +14,9 @@ from hypothesis import strategies as st
 from blind_earth.errors import InputError
 from blind_earth.geography import place_files
 from blind_earth.geography.built_in_places import MAX_TOWNS
-from blind_earth.geography.place_files import holds_points, places_named, read_places
+from blind_earth.geography.place_files import places_named, read_places
+from blind_earth.geography.point_files import holds_points
+from blind_earth.geography.samplers import sampler_of
 from blind_earth.geography.sphere import great_circle_km
 from blind_earth.grid import MICRO
 from blind_earth.kinds.position.questions import WHERE
@@ -162,3 +164,23 @@ def test_hemispheres_in_columns_of_their_own_are_refused(tmp_path):
         with pytest.raises(InputError, match="may hold the hemispheres"):
             read_places(saved(tmp_path, text))
     assert read_places(saved(tmp_path, "size,lat,lon\nS,12,77\nM,1,2\n")).places.size == 2
+
+
+@pytest.mark.parametrize(
+    ("rows", "heights"),
+    [
+        ("-16,5;-68,15;3.640\n59,91;10,75;23", [3640, 23]),
+        ("-16.5;-68.15;700,000\n59.91;10.75;450,000", [700_000, 450_000]),
+    ],
+)
+def test_the_coordinates_tell_the_decimal_mark_of_a_truth(tmp_path, rows, heights):
+    path = saved(tmp_path, f"lat;lon;h\n{rows}\n")
+    numbers = sampler_of(path, "h", "truth", "--truth-column").numbers(read_places(path).places)
+    assert numbers.tolist() == heights
+
+
+def test_a_point_that_was_moved_lies_at_its_shape(tmp_path):
+    fields, moved = {"LATITUDE": [1], "LONGITUDE": [2]}, shapely.Point(30, 20)
+    for shape, position in ((moved, (20, 30)), (moved.buffer(1), (1, 2))):
+        geopandas.GeoDataFrame(fields, geometry=[shape], crs=4326).to_parquet(tmp_path / "a")
+        assert list(read_places(tmp_path / "a").places.points([0])) == [position]

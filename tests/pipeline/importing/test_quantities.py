@@ -23,24 +23,24 @@ def test_a_column_reads_alike_with_any_marks(hundredths, marks, form):
 
 
 @pytest.mark.parametrize(
-    ("cells", "beside", "read"),
+    ("cells", "mark", "read"),
     [
-        (["1,524", "758", "n/a"], [], [1524, 758, np.nan]),
-        (["1,524", "7,5"], [], [1.524, 7.5]),
-        (["1.524", "758"], [], [1.524, 758]),
-        (["1.524", "758"], ["47,3"], [1524, 758]),
-        (["1,524", "2,000"], ["47.3"], [1524, 2000]),
-        (["1,524", "2,000"], [], [None, None]),
+        (["1,524", "758", "n/a"], None, [1524, 758, np.nan]),
+        (["1,524", "7,5"], None, [1.524, 7.5]),
+        (["1.524", "758"], None, [1.524, 758]),
+        (["1.524", "758"], ",", [1524, 758]),
+        (["1,524", "2,000"], ".", [1524, 2000]),
+        (["1,524", "2,000"], None, [None, None]),
         (
             ["12,34,567", "−4E3", "(12)", "7,5", "0.5", "1.5"],
-            [],
+            None,
             [1234567, -4000, -12, 7.5, 0.5, 1.5],
         ),
-        (["3 ft", "200-300", "5%", "1.2.3", "inf", "12 34"], [], [None] * 6),
+        (["3 ft", "200-300", "5%", "1.2.3", "inf", "12 34"], None, [None] * 6),
     ],
 )
-def test_what_one_cell_leaves_open_the_others_tell(cells, beside, read):
-    values, unread = quantities(pd.Series(cells), "m", [pd.Series(beside, dtype=object)])
+def test_what_one_cell_leaves_open_the_others_tell(cells, mark, read):
+    values, unread = quantities(pd.Series(cells), "m", mark)
     np.testing.assert_equal(
         [None if bad else one for one, bad in zip(values, unread, strict=True)], read
     )

@@ -17,7 +17,7 @@ from blind_earth.kinds.interface.importer import (
 )
 from blind_earth.kinds.number.kind import Number
 from blind_earth.tabular.cells import read_each
-from blind_earth.tabular.quantities import is_fill, quantities
+from blind_earth.tabular.quantities import decimal_mark, is_fill, quantities
 from blind_earth.tabular.table import ROUNDING, Rows, Table
 from blind_earth.text import counted
 
@@ -60,8 +60,8 @@ class NumberImporter(Importer):
         return {**bands, **mass_and_samples(rows)}
 
     def _column(self, rows: Rows, role: str) -> Floats:
-        cells, beside = rows.cells[role], (rows.cells[axis] for axis in ("lat", "lon"))
-        values, unread = quantities(cells, self.kind.unit, beside)
+        cells = rows.cells[role]
+        values, unread = quantities(cells, self.kind.unit, decimal_mark(rows))
         if not unread.any():
             return values
         is_garbled = unread.copy()
