@@ -6,6 +6,7 @@ sign in another language.
 
 import math
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ from blind_earth.answers.units import (
     are_alike,
     leading_unit,
     names_another,
+    periods_in,
+    rival_names,
     unit_of,
 )
 
@@ -39,7 +42,9 @@ _SPELLINGS = [
 ]
 _POWERS = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9}
 _POWERS |= {"trillion": 12, "k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9}
-_SCALE = re.compile(rf"(?i: ?({'|'.join(n for n in _POWERS if len(n) > 1)})s?|(k))\b|([MB])\b")
+_SCALE_WORDS = "|".join(name for name in _POWERS if len(name) > 1)
+_SCALE = re.compile(rf"(?i: ?({_SCALE_WORDS})s?|(k))\b|([MB])\b")
+_SCALE_OF_UNIT = re.compile(rf"\(?(?:in )?(?<!per )(?<!/)\b({_SCALE_WORDS})s?\b(?: of\b|\))?", re.I)
 _YEAR = r"(?:1[5-9]|20)\d\d"
 _DATES = re.compile(
     rf"\b(?:in|as of|since|for|year|census(?: of)?|january|july)\W{{1,3}}{_YEAR}(?:-{_YEAR})?"
@@ -148,18 +153,20 @@ def read_number(answer: str, unit: str) -> float | None:
     """None unless the reply gives one number, in this unit or in none."""
     if len(answer) > LONGEST:
         return None
-    asked, said = unit_of(unit), without_coordinates(without_markup(answer))
+    (scale, asked), said = _scaled_unit(unit), without_coordinates(without_markup(answer))
     said = _KEY.sub(lambda key: re.sub("(?<=[a-z]{3})(?=[A-Z])", " ", key[0]), said)
     if not re.fullmatch("years?|ad|ce", unit, re.I):
         said = _DATES.sub(";", said)
     try:
-        amounts, words = _amounts(said, asked)
+        amounts, words = _amounts(said, asked, scale)
     except _UnclearError:
         return None
     own = [one for one in amounts if _is_in(one.unit, asked)]
     if not own or is_denied(said) or _ASIDE.search(words):
         return None
     if not any(one.unit.name == asked.name for one in own) and names_another(words, asked):
+        return None
+    if (asked.per or asked.name in _SHALLOW) and periods_in(words) - {asked.per or "year"}:
         return None
     # In "4,200 m (13,780 ft) below sea level", the words are for both.
     sides = {one.side for one in amounts} - {0}
@@ -174,6 +181,23 @@ def read_number(answer: str, unit: str) -> float | None:
         for one, other in zip(amounts, values, strict=True)
     )
     return value if all(agree) else None
+
+
+def spoilers(unit: str) -> Callable[[str], bool]:
+    """A test for what, right after a number, makes it another: a scale, a rival unit or a range."""
+    scale, asked = _scaled_unit(unit)
+    rival = re.compile(rf"(?i) ?(?!in$)(?:{rival_names(asked)}|[–—]|to)")
+    return lambda text: bool(
+        rival.fullmatch(text)
+        or (_SCALE.fullmatch(text) and _scale(text, asked)[0] not in (0, scale))
+    )
+
+
+def _scaled_unit(unit: str) -> tuple[int, Unit]:
+    """The power of ten in such a unit as "millions of people", and the rest of it."""
+    if not (found := _SCALE_OF_UNIT.search(unit)):
+        return 0, unit_of(unit)
+    return _POWERS[found[1].lower()], unit_of(unit.replace(found[0], "").strip())
 
 
 def _may_be_lower(size: float, words: str, asked: Unit) -> bool:
@@ -215,7 +239,7 @@ def _converts(value: float, asked: Unit, other: float, written: _Amount) -> bool
     return are_alike(abs(value) if is_unsigned and other > 0 else value, asked, other, written.unit)
 
 
-def _amounts(said: str, asked: Unit) -> tuple[list[_Amount], str]:
+def _amounts(said: str, asked: Unit, scale: int) -> tuple[list[_Amount], str]:
     """Each number with what belongs to it, and all the other words."""
     amounts, words = list[_Amount](), []
     while found := _NUMBER.search(said):
@@ -231,7 +255,8 @@ def _amounts(said: str, asked: Unit) -> tuple[list[_Amount], str]:
             sign = 1 if signed["sign"] == "+" else -1
         if signed and signed["money"]:
             unit = unit._replace(name=leading_unit(signed["money"])[0].name)
-        if _is_of_another_thing(before, unit, after, asked):
+        # To a question in millions, 9.7 is as good as 9.7 million, but 9.7 people is not.
+        if (scale and any(unit) and not power) or _is_of_another_thing(before, unit, after, asked):
             raise _UnclearError
         side, after = _side(before, after, asked)
         words.append(before)
@@ -242,7 +267,7 @@ def _amounts(said: str, asked: Unit) -> tuple[list[_Amount], str]:
             _LEADS.search(before[-20:]) and (is_quoted or _FOLLOWS.match(after))
         ):
             raise _UnclearError
-        amounts.append(_Amount(_size(found, power), unit, sign, side))
+        amounts.append(_Amount(_size(found, power and power - scale), unit, sign, side))
         said = after
     return amounts, " ; ".join([*words, said])
 

@@ -67,6 +67,7 @@ _NAMED = [
 ]
 _NAMED_PERIODS = [(key, re.compile(rf"(?:{names})\b", re.I)) for key, names in _PERIODS.items()]
 _PER = re.compile(rf" ?(?:/ ?|per |an? |each )| ({'|'.join(_ADVERBS)})\b", re.I)
+_PERIOD_BEGINS = re.compile(rf"/|\b(?:per|an?|each|{'|'.join(_ADVERBS)})\b", re.I)
 SEA_LEVEL = r"(?:the )?(?:mean )?(?:sea[ -]?level|msl\b)"
 ABOVE_THE_SEA = rf"above {SEA_LEVEL}|a\.?m?\.?s\.?l\b\.?|msl\b"
 
@@ -138,12 +139,23 @@ def note_on_unit(stated: str, asked: str) -> str | None:
     return f"The file states the unit {stated[:40]!r}, and its values were taken to be in {asked}."
 
 
-def names_another(said: str, unit: Unit) -> bool:
-    """Whether a text names another unit of the same quantity, as "Height (ft): 300" does."""
+def rival_names(unit: Unit) -> str:
+    """A pattern for the other units of its quantity. It matches nothing if there are none."""
     rivals = (
         one for key, one in MEASURES.items() if key != unit.name and one.quantity == unit.quantity
     )
-    return any(re.search(rf"(?<![\w'])(?:{one.names}){WORD_END}", said, re.I) for one in rivals)
+    return "|".join(one.names for one in rivals) or "(?!)"
+
+
+def names_another(said: str, unit: Unit) -> bool:
+    """Whether a text names another unit of the same quantity, as "Height (ft): 300" does."""
+    return bool(re.search(rf"(?<![\w'])(?:{rival_names(unit)}){WORD_END}", said, re.I))
+
+
+def periods_in(said: str) -> set[str]:
+    """Those that a text names as in "per month" or "monthly"."""
+    found = (leading_unit(said[at.start() :])[0].per for at in _PERIOD_BEGINS.finditer(said))
+    return {one for one in found if one in _PERIODS}
 
 
 def are_alike(value: float, unit: Unit, other: float, other_unit: Unit) -> bool:

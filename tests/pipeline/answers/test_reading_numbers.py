@@ -1,4 +1,5 @@
 import math
+import re
 from itertools import accumulate
 
 import pytest
@@ -293,3 +294,24 @@ def test_any_text_gives_a_finite_number_or_none(text, unit):
 def test_long_repetitions_are_no_answer(piece):
     for size in (LONGEST - 10, 1_000_000):
         assert read_number(piece * (size // len(piece)) + " 5 or 6", "m") is None
+
+
+@pytest.mark.parametrize(
+    ("unit", "replies"),
+    {
+        "thousands": {"25": 25, "25 thousand": 25, "25k": 25, "1.2 million": 1200},
+        "millions of people": {"9.7M": 9.7, "9.7 million people": 9.7, "9,700 people": None},
+        "billion USD": {"450": 450, "450 billion USD": 450, "$450 billion": 450, "€4bn": None},
+        "USD (millions)": {"$3 million": 3, "$3": None},
+        "per thousand": {"12": 12, "12 per thousand": 12},
+    }.items(),
+)
+def test_a_unit_may_hold_a_scale(unit, replies):
+    assert {reply: read_number(reply, unit) for reply in replies} == replies
+
+
+@pytest.mark.parametrize("unit", ["mm", "mm/year"])
+def test_rain_of_another_period_is_no_answer(unit):
+    for reply in ("100 mm of rain per month", "100 mm (monthly)", "Daily rainfall: 100 mm"):
+        assert read_number(reply, unit) is None
+        assert read_number(re.sub("(?i)month|dai", "year", reply), unit) == 100

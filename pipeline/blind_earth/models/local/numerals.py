@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blind_earth.answers.numbers import spoilers
 from blind_earth.grid import Floats, Values
 from blind_earth.models.local.prompts import Prompts
 
@@ -21,7 +22,8 @@ _PRIVATE = 0xE000
 _PART = re.compile(r" {0,2}[-+]?(?:[0-9.,]*|[0-9.,]*[0-9].*)", re.DOTALL)
 _OPEN = re.compile(r" {0,2}[-+]?(?:0*|0+,|0{1,3}(?:,000)*,0{0,3}|(?:0*|0{1,3}(?:,000)+)\.0*)")
 # Digits after a comma that make no group, as in 1,2, could be a fraction or a second number.
-_NUMBER = re.compile(r" {0,2}[-+]?(?=\.?0)(?>0{1,3}(?:,000)+|0*)(?!,?0)(?:\.0+)?")
+# So could what follows a dash.
+_NUMBER = re.compile(r" {0,2}[-+]?(?=\.?0)(?>0{1,3}(?:,000)+|0*)(?!,?0)(?:\.0+)?+(?! ?-)")
 
 
 class Shapes(NamedTuple):
@@ -55,9 +57,10 @@ class Step(NamedTuple):
 
 class Numerals:
     def __init__(self, prompts: Prompts) -> None:
+        vocabulary = prompts.token_texts(before="a")
         texts = {
             token: text
-            for token, written in enumerate(prompts.token_texts(before="a"))
+            for token, written in enumerate(vocabulary)
             if (text := written.replace(MINUS, "-")) and _PART.fullmatch(text)
         }
         self._split_signs: set[str] = set()
@@ -66,7 +69,9 @@ class Numerals:
                 texts |= {token: chr(_PRIVATE + token) for token in pieces}
                 self._split_signs.add("".join(texts[token] for token in pieces))
         self.tokens = sorted(texts, key=lambda token: (len(texts[token]), texts[token], token))
-        """Any other token ends a number."""
+        spoils = spoilers(prompts.question.unit or "")
+        self.spoilers = [token for token, text in enumerate(vocabulary) if spoils(text)]
+        """After these, such as " million", a number does not count. Any other token ends it."""
         ordered = [texts[token] for token in self.tokens]
         digits = [re.sub("[^0-9]", "", text) for text in ordered]
         self._digits = np.array([float(some or 0) for some in digits])

@@ -31,8 +31,8 @@ def question_in(low, high, prompt="{coordinates}"):
 
 
 @cache
-def reader(tokenizer, low, high):
-    return Numbers(Prompts(tokenizer, question_in(low, high)))
+def reader(tokenizer, low, high, unit=None):
+    return Numbers(Prompts(tokenizer, question_in(low, high).model_copy(update={"unit": unit})))
 
 
 def walked(numbers, shares_after):
@@ -51,7 +51,7 @@ def walked(numbers, shares_after):
         return end.value, read
 
 
-def saying(replies, low=-1e6, high=1e6, tokenizer=None):
+def saying(replies, low=-1e6, high=1e6, tokenizer=None, unit=None):
     """For a model that gives each of these replies with its probability."""
     tokenizer = tokenizer or tokenizer_with()
     runs = {
@@ -67,7 +67,7 @@ def saying(replies, low=-1e6, high=1e6, tokenizer=None):
                 shares[whole[len(run)]] += share
         return shares
 
-    return walked(reader(tokenizer, low, high), shares_after)
+    return walked(reader(tokenizer, low, high, unit), shares_after)
 
 
 def assert_near(found, logprob, values, weights, span):
@@ -100,6 +100,27 @@ def test_a_sure_reply_reads_as_a_person_reads_it(reply, value, more):
         (Status.NEITHER, (-np.inf,), ()) if value is None else (Status.MEASURED, (0,), (value,))
     )
     assert (answer.status, answer.logprobs, answer.values) == expected
+
+
+@pytest.mark.parametrize(
+    ("unit", "counting", "spoilt"),
+    [
+        (
+            "m",
+            [" m", " in", ".\n"],
+            [" million", "k", " ft", " km", "-300", " - 300", "–300", " to"],
+        ),
+        ("millions", [" million", "M", " m"], [" billion", "k"]),
+    ],
+)
+def test_a_scale_another_unit_or_a_range_makes_a_number_no_answer(unit, counting, spoilt):
+    words = " million", " billion", " ft", " km", " m", " in", " to", " -", "–"
+    tokenizer = tokenizer_with(*words)
+    for ending in (*counting, *spoilt):
+        answer, _ = saying({"5": 0.25, f"9.7{ending}": 0.75}, tokenizer=tokenizer, unit=unit)
+        assert (max(answer.values), math.exp(*answer.logprobs)) == pytest.approx(
+            (5, 0.25) if ending in spoilt else (9.7, 1), rel=1e-5
+        ), ending
 
 
 def test_a_space_that_a_lone_token_does_not_show_ends_a_number():
@@ -147,7 +168,7 @@ def every_run(tokenizer, shares_after, low, high):
         ):
             if text.strip(" -") and low <= int(text) <= high:
                 values.append(int(text))
-                weights.append(weight * (1 - shares[digits].sum()))
+                weights.append(weight * (1 - shares[digits].sum() - shares[signs].sum()))
             fitting = [
                 token
                 for size in range(1, room + 1 - len(text.strip(" -")))

@@ -113,21 +113,23 @@ class Numbers(Walks):
     def __init__(self, prompts: Prompts) -> None:
         self._numerals = Numerals(prompts)
         self._tokens = torch.tensor(self._numerals.tokens, dtype=torch.long)
+        self._not_ends = torch.tensor(self._numerals.tokens + self._numerals.spoilers).long()
         self._low, self._high = prompts.question.answer_kind.number_range
         self._largest = max(-self._low, self._high)
         # The errors of the levels add up, so long numbers need more care at each.
         self._care = min(4, max(1, math.log10(self._largest) - 4))
 
     def rows(self, logits: Tensor) -> Values:
-        """The probability of each numeral, and last that of all other tokens."""
+        """The probability of each numeral, and last that of all tokens that end a number."""
         # A few rows at a time stay in the processor's cache.
         return torch.cat(list(map(self._shares, logits.split(16)))).cpu().double().numpy()
 
     def _shares(self, logits: Tensor) -> Tensor:
-        shares, tokens = logits.float().softmax(-1), self._tokens.to(logits.device)
-        numerals = shares[:, tokens]
+        shares = logits.float().softmax(-1)
+        numerals = shares[:, self._tokens.to(logits.device)]
         # Summed, since one minus the numerals would be rounding error where a model goes on.
-        return torch.column_stack([numerals, shares.index_fill_(1, tokens, 0).sum(-1)])
+        ends = shares.index_fill_(1, self._not_ends.to(logits.device), 0).sum(-1)
+        return torch.column_stack([numerals, ends])
 
     def walk(self, first: Values) -> Walk:
         root = Runs([()], [""], np.zeros((1, MEMBERS)), np.ones(1), np.zeros(1))
