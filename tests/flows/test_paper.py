@@ -145,6 +145,20 @@ def test_the_file_asks_nothing_whatever_became_of_its_map(draw, server, cli):
     assert drawn().name == "a"
 
 
+def test_tables_of_one_name_get_a_file_each_and_log_makes_no_second_question(draw, server):
+    server.handler = replying(lambda request: "120")
+    question = "--prompt", "People at {coordinates}?", "--range", "1,1000"
+    for folder, rows in (("y23", "1,2"), ("y24", "1,2\n3,4\n80,4")):
+        Path(folder).mkdir()
+        (table := Path(folder, "sites.csv")).write_text(f"lat,lon\n{rows}\n")
+        asked = *question, "--points", table, "--bbox=0,0,10,10", "--name", folder
+        for log in ([], ["--log"])[folder == "y24" :]:
+            assert draw(*asked, *log, models=[f"compatible:{folder}"]).status == 0
+    texts = {path.name: path.read_text() for path in describe("atlas", Path("paper"))[0]}
+    assert "experiment-2.yaml" in texts and "Question 2" not in texts["methods.md"]
+    assert "2 places within 0° N to 10° N, 0° E to 10° E" in texts["methods.md"]
+
+
 def test_an_atlas_elsewhere_must_be_named(captured, tmp_path_factory):
     root = tmp_path_factory.mktemp("secret") / "atlas"
     pins = Pins(mode="logprobs", question=Question().in_form("chat"))

@@ -85,7 +85,7 @@ def test_a_map_keeps_its_results_wherever_it_goes(question, grid, web, quick):  
     )
     manage.merge("site", Target(Path("merged"), report=False))
     assert files() == files("site") == files("merged") == renamed
-    assert inspection.list_atlas(f"{web}/site").rows[1] == before | {"name": "c"}
+    assert inspection.list_atlas(f"{web}/site").rows[1] == before | {"name": "c", "title": "c"}
     assert be.open_map(f"{web}/site/maps/c{suffix}").equals(be.open_map("c"))
     assert be.to_table(f"{web}/site").filter(regex="^tru").notna().any(axis=None)
 

@@ -132,5 +132,6 @@ class Tags(BaseModel):
     @property
     def question(self) -> Question | None:
         if self.pins:
-            return self.pins.question
+            # `log` changes no answer, so a later run may have another than the first.
+            return self.pins.question.model_copy(update={"log": self.log})
         return self.method.question if self.method else None

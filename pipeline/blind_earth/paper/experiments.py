@@ -26,7 +26,7 @@ _OF_METHOD = {"adapter", "dtype", "upstream", "mode", "top_logprobs", "request"}
 
 def experiment_texts(maps: Sequence[Map], out: str | None, notes: Sequence[str]) -> list[str]:
     """The one with the most maps first. There is always one, if only to say why it has none."""
-    files: dict[str, list[tuple[Map, Method, Pins]]] = {}
+    files: dict[tuple[str, str], list[tuple[Map, Method, Pins]]] = {}
     left_out = []
     for one in maps:
         method, pins = one.tags.method, one.tags.pins
@@ -41,12 +41,14 @@ def experiment_texts(maps: Sequence[Map], out: str | None, notes: Sequence[str])
                 key: value for key, value in question.items() if (key, value) != ("labels", [])
             }
             shared = json.dumps({"grid": _grid(one), "questions": [question]})
-            files.setdefault(shared, []).append((one, method, pins))
+            # Two tables may have one name.
+            table = "" if isinstance(one.grid, Grid) else one.grid.digest
+            files.setdefault((shared, table), []).append((one, method, pins))
     texts = []
-    for shared in sorted(files, key=lambda one: -len(files[one])):
+    for (shared, _), own in sorted(files.items(), key=lambda one: -len(one[1])):
         fields = {"version": FORMAT_VERSION, **({"out": out} if out else {}), **json.loads(shared)}
-        fields["models"] = [_model(*one) for one in files[shared]]
-        needs = dict.fromkeys(need for one in files[shared] for need in _needs(*one[:2]))
+        fields["models"] = [_model(*one) for one in own]
+        needs = dict.fromkeys(need for one in own for need in _needs(*one[:2]))
         texts.append(
             _comments([*notes, *needs])
             + yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=100)
@@ -100,7 +102,7 @@ def _needs(map_: Map, method: Method) -> Iterator[str]:
     """What a map's tags do not hold, as it is private."""
     grid, tags = map_.grid, map_.tags
     if not (isinstance(grid, Grid) or is_built_in(grid.source)):
-        yield f"Put the places, {grid.source}, beside this file."
+        yield f"Put the places, {grid.source}, beside this file. {grid.size:,} of them were asked."
     if tags.region and not has_built_in_region(tags):
         yield f"Put the region, {region_name(tags)}, beside this file."
     if method.folder:

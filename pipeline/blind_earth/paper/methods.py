@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from blind_earth._version import __version__
 from blind_earth.analysis.ranking import MIN_CELLS
@@ -148,8 +149,8 @@ def _of_cells(map_: Map) -> Iterator[str]:
         inside = int(region_named(region_name(tags)).mask(grid).sum())
         within = f", {inside:,} of them{within}" if inside < size else within
     if isinstance(grid, Grid):
-        box = "the globe" if grid.is_global else box_text(grid.bounds)
-        where = f"of {grid.step:g}°{within or f' over {box}'}"
+        whole = "the globe" if grid.is_global else box_text(grid.bounds)
+        where = f"of {grid.step:g}°{within or f' over {whole}'}"
         yield f"It covers {counted(size, 'cell')} {where}, each taken at its centre."
     else:
         sources = {
@@ -159,6 +160,9 @@ def _of_cells(map_: Map) -> Iterator[str]:
         source = next(
             (said for start, said in sources.items() if grid.source.startswith(start)), grid.source
         )
+        box: Any = tags.details.get("bbox")
+        if box and not within:
+            within = f" within {box_text(box)}"
         yield f"It covers {counted(size, 'place')}{within}, from {source}."
     if count := inferred(map_):
         yield f"It was drawn adaptively: {count:,} of them were not asked, but interpolated."
