@@ -1,6 +1,8 @@
 """An atlas that lives in a store, against a real S3 server on loopback."""
 
+import shutil
 from pathlib import Path
+from threading import Lock
 
 import pytest
 
@@ -9,7 +11,7 @@ from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.maps import Map
 from blind_earth.commands.writing import Target, writing
 from blind_earth.ledger.ledger import total_spent
-from blind_earth.sharing import store_hold
+from blind_earth.sharing import store_costs, store_hold, syncing
 from blind_earth.sharing.store import Store
 from tests.support.painted import noise, paint_map
 from tests.support.processes import files_holding, free_port
@@ -178,6 +180,39 @@ def test_a_run_stops_paying_when_its_hold_may_have_lapsed(draw, server, monkeypa
     server.handler = StandIn()
     assert draw(*flags, "--out", "other").status == 0
     assert len(server.requests) == 288 + 5
+
+
+@pytest.mark.parametrize("is_saved_meanwhile", [False, True])
+def test_the_budget_counts_what_a_run_spent_before_it_lost_its_disk(
+    draw, server, is_saved_meanwhile, monkeypatch
+):
+    def handler(request):
+        with lock:
+            if len(server.requests) >= 60 and not Path("left").exists():
+                # The store as a kill would leave it, once the hold has lapsed.
+                hidden = shutil.ignore_patterns("hold-*", ".partial-*")
+                with saving:
+                    shutil.copytree("store", "left", ignore=hidden)
+                paid.append(len(server.requests))
+        return StandIn()(request)
+
+    def save(sync):
+        with saving:
+            whole_save(sync)
+
+    lock, saving, paid, whole_save = Lock(), Lock(), [], syncing._Sync._save
+    monkeypatch.setattr(syncing._Sync, "_save", save)
+    monkeypatch.setattr(syncing, "SAVE_SECONDS", 0.05 if is_saved_meanwhile else 600)
+    monkeypatch.setattr(store_costs, "AHEAD_SECONDS", 0.01)
+    server.handler, flags = handler, ("--step", 15, "--price", "1000,0", "--budget", 200 * 0.04)
+    assert draw(*flags, "--store", "store").status == 3
+    assert [path.suffix for path in Path("store").iterdir()] == [".zip"]
+    server.requests.clear()
+    assert draw(*flags, "--store", "left", "--out", "other").status == 3
+    assert 100 < paid[0] + len(server.requests) <= 200
+    assert [path.suffix for path in Path("left").iterdir()] == [".zip"]
+    server.requests.clear()
+    assert draw(*flags, "--store", "left", "--out", "third").status == 3 and not server.requests
 
 
 def test_a_removal_holds_in_a_copy_that_has_changed_too_until_it_is_undone(cli):

@@ -146,7 +146,7 @@ def _draw_pass(
 ) -> Drawing:
     progress, run_stage = target.progress, target.run_stage
     ledger = Ledger(
-        plan.atlas.ledger, write=True, warn=progress.warn, before_paying=held.check_hold
+        plan.atlas.ledger, write=True, warn=progress.warn, before_paying=held.before_paying
     )
     with ledger, pool:
         run = Run(plan, ledger, pool, progress, batching)

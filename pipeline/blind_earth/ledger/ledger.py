@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import astuple, dataclass, replace
@@ -63,6 +64,16 @@ class StoredMethod:
     versions: dict[str, str]
 
 
+@dataclass(frozen=True)
+class RunCost:
+    """What one run has spent on a method, or set aside for it."""
+
+    run: str
+    method: Method
+    spent: Spending
+    map: str | None = None
+
+
 class Ledger(AbstractContextManager["Ledger"]):
     """Use it as a context manager. To write, hold the atlas's lock."""
 
@@ -72,12 +83,12 @@ class Ledger(AbstractContextManager["Ledger"]):
         write: bool = False,
         warn: Callable[[str], None] = logger.warning,
         verify: bool = True,
-        before_paying: Callable[[], None] = lambda: None,
+        before_paying: Callable[[RunCost | None], None] = lambda _: None,
     ) -> None:
-        """`before_paying` may raise, to keep a tile or a batch from being sent."""
+        """`before_paying` may raise, to keep a batch, or a tile with that cost, from being sent."""
         self._path, self._warn, self._before_paying = path, warn, before_paying
-        self._questions: dict[int, Question] = {}
-        self._run_ids: dict[str | None, int | None] = {}
+        self._methods: dict[int, Method] = {}
+        self._run_keys = defaultdict[str | None, str](lambda: uuid4().hex)
         with self._explained():
             self._db = connect(path, write, verify)
         self._file = path.stat() if write else None
@@ -162,13 +173,30 @@ class Ledger(AbstractContextManager["Ledger"]):
 
     def claim(self, method_id: int, likely: Spending, map_name: str | None = None) -> int | None:
         """Record what a tile counts as, until it is settled."""
-        self._before_paying()
-        amounts = likely.requests, likely.cost, likely.unpriced
+        run = self._run_keys[map_name]
+        spent = self._spent_by(run, method_id) + likely
+        self._before_paying(RunCost(run, self._method(method_id), spent, map_name))
+        return self._add_claim(run, method_id, likely, map_name)
+
+    def count_at_least(self, cost: RunCost) -> None:
+        """What the ledger lacks of it becomes a lost claim."""
+        method_id, told = self.enter(cost.method).id, cost.spent
+        if told.cost > (known := self._spent_by(cost.run, method_id)).cost + 1e-12:
+            rest = Spending(max(1, told.requests - known.requests), cost=told.cost - known.cost)
+            self._add_claim(cost.run, method_id, rest, cost.map)
+
+    def _add_claim(self, run: str, method_id: int, claim: Spending, name: str | None) -> int | None:
+        amounts = claim.requests, claim.cost, claim.unpriced
         with self.transaction():
             return self._db.execute(
                 "INSERT INTO claims VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-                (method_id, self._run_id(map_name), *amounts, map_name),
+                (method_id, self._run_id(run), *amounts, name),
             ).lastrowid
+
+    def _spent_by(self, run: str, method_id: int) -> Spending:
+        query = f"SELECT s.* FROM ({_SPENT}) AS s JOIN runs ON runs.id = s.run WHERE key = ?"
+        rows = self._rows(query, method_id, method_id, run)
+        return sum((Spending(*row[2:]) for row in rows), Spending())
 
     def settle(
         self,
@@ -180,9 +208,8 @@ class Ledger(AbstractContextManager["Ledger"]):
     ) -> None:
         with self.transaction():
             self._db.execute("DELETE FROM claims WHERE id = ?", (claim,))
-            self._db.execute(
-                _SPEND, (method_id, self._run_id(map_name), *astuple(spent), dearest, map_name)
-            )
+            run = self._run_id(self._run_keys[map_name])
+            self._db.execute(_SPEND, (method_id, run, *astuple(spent), dearest, map_name))
 
     def spent(self, method_id: int | None, map_name: str | None = None) -> Spending:
         """All that a method has cost, lost claims included, or the part that one map asked."""
@@ -232,7 +259,7 @@ class Ledger(AbstractContextManager["Ledger"]):
     def record_batch(self, batch: Batch, cells: tuple[Points, Integers] | None = None) -> None:
         """Unlike a tile's answers, it reaches the disk at once: it must outlast a power cut."""
         if cells:
-            self._before_paying()
+            self._before_paying(None)
             (entry,) = self._entries("WHERE fingerprint = ?", batch.fingerprint)
             cells = keyed(entry.method.question, cells[0]), cells[1]
         is_outermost = not self._db.in_transaction
@@ -246,10 +273,8 @@ class Ledger(AbstractContextManager["Ledger"]):
 
     def settle_batch(self, method_id: int, batch: Batch, spent: Spending, dearest: float) -> None:
         """As a run of its own, which a merge knows again if two machines have collected it."""
-        key = f"batch-{batch.key}"
         with self.transaction():
-            self._db.execute("INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?)", (_now(), key))
-            ((run,),) = self._rows("SELECT id FROM runs WHERE key = ?", key)
+            run = self._run_id(f"batch-{batch.key}")
             self._db.execute(_SPEND, (method_id, run, *astuple(spent), dearest, batch.map))
             self.record_batch(batch.changed(state=State.COLLECTED))
 
@@ -295,17 +320,18 @@ class Ledger(AbstractContextManager["Ledger"]):
         finally:
             self._db.execute("DETACH source")
 
-    def _question(self, method_id: int) -> Question:
-        if method_id not in self._questions:
+    def _method(self, method_id: int) -> Method:
+        if method_id not in self._methods:
             (entry,) = self._entries("WHERE id = ?", str(method_id))
-            self._questions[method_id] = entry.method.question
-        return self._questions[method_id]
+            self._methods[method_id] = entry.method
+        return self._methods[method_id]
 
-    def _run_id(self, map_name: str | None) -> int | None:
-        if map_name not in self._run_ids:
-            added = self._db.execute("INSERT INTO runs VALUES (NULL, ?, ?)", (_now(), uuid4().hex))
-            self._run_ids[map_name] = added.lastrowid
-        return self._run_ids[map_name]
+    def _question(self, method_id: int) -> Question:
+        return self._method(method_id).question
+
+    def _run_id(self, key: str) -> int:
+        self._db.execute("INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?)", (_now(), key))
+        return int(self._rows("SELECT id FROM runs WHERE key = ?", key)[0][0])
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         with self._explained():

@@ -27,7 +27,7 @@ from blind_earth.system.paths import SCRATCH, is_http
 
 MOST_FILES, ANY_COPY_BYTES, MOST_GROWTH = 200_000, 10**9, 50
 """A copy may unpack to so many bytes, or to so many times its own size if that is more."""
-_COPY = re.compile(r"atlas-\d{8}T\d{6}Z-[0-9a-f]{12}\.zip")
+COPY = re.compile(r"atlas-\d{8}T\d{6}Z-[0-9a-f]{12}\.zip")
 _MEMBER = re.compile(r"\w[^/\\:]*\.(qgz|html|geojson)|(maps|analysis|pictures)(/(?!\.)[^/\\]+)+")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError, ValueError, OSError)
 
@@ -55,7 +55,7 @@ class Store:
 
     def copies(self) -> list[str]:
         """Their names, the newest first."""
-        return sorted(filter(_COPY.fullmatch, self.names()), reverse=True)
+        return sorted(filter(COPY.fullmatch, self.names()), reverse=True)
 
     @contextmanager
     def unpacked(self, name: str) -> Iterator[Atlas | None]:
@@ -97,7 +97,7 @@ class Store:
         with suppress(StoppedError):
             for name in self.names():
                 whole = name.removeprefix(SCRATCH)
-                if _COPY.fullmatch(whole) and (name in wanted or name != whole):
+                if COPY.fullmatch(whole) and (name in wanted or name != whole):
                     self.remove(name)
 
     def names(self) -> list[str]:
@@ -105,10 +105,10 @@ class Store:
             return [path.rpartition("/")[2] for path in self._files.ls(self._root, detail=False)]
         return []
 
-    def read(self, name: str) -> str | None:
+    def read(self, name: str, size: int = 300) -> str | None:
         """The beginning of a small file."""
         with urls.explained(self.url, StoppedError), suppress(FileNotFoundError):
-            return str(self._files.cat_file(self._place(name))[:300].decode(errors="replace"))
+            return str(self._files.cat_file(self._place(name))[:size].decode(errors="replace"))
         return None
 
     def write(self, name: str, text: str) -> None:

@@ -20,13 +20,14 @@ from blind_earth.atlas.own_files import MAP_SUFFIXES, is_free
 from blind_earth.atlas.replacement import replace_with
 from blind_earth.errors import BlindEarthError, InputError
 from blind_earth.execution.interrupts import deferred_interrupts
-from blind_earth.ledger.ledger import Ledger
+from blind_earth.ledger.ledger import Ledger, RunCost
 from blind_earth.ledger.merging import merge_ledger
 from blind_earth.ledger.schema import snapshot
 from blind_earth.progress import Progress
 from blind_earth.sharing.edits import delete_maps, take_later_edits
 from blind_earth.sharing.merging import Merged, checked_maps, merge_atlas
 from blind_earth.sharing.store import Store, copy_name, stored_files
+from blind_earth.sharing.store_costs import StoreCosts
 from blind_earth.sharing.store_hold import Hold
 from blind_earth.spec.experiment import with_home
 from blind_earth.system.digests import digest
@@ -40,8 +41,8 @@ SAVE_SECONDS = 120.0
 class Writing:
     save: Callable[[], None] = lambda: None
     """Brings the store up to date at once."""
-    check_hold: Callable[[], None] = lambda: None
-    """Raises if another run may have the store by now."""
+    before_paying: Callable[[RunCost | None], None] = lambda _: None
+    """Raises if another run may have the store by now, or the store cannot be told of the cost."""
 
 
 @contextmanager
@@ -51,15 +52,25 @@ def synced(atlas: Atlas, store: str, progress: Progress) -> Iterator[Writing]:
     with (hold := Hold(opened, progress)).held():
         sync = _Sync(atlas, opened, progress)
         sync.fetch()
+        if (costs := StoreCosts(opened)).has_earlier:
+            with Ledger(atlas.ledger, write=True, verify=False) as ledger:
+                costs.count_earlier(ledger)
+
+        def before_paying(cost: RunCost | None) -> None:
+            hold.check()
+            if cost:
+                costs.tell(cost)
+
         saver = threading.Thread(target=copy_context().run, args=(sync.keep_saving, ending))
         saver.start()
         try:
-            yield Writing(sync.save, hold.check)
+            yield Writing(sync.save, before_paying)
         finally:
             ending.set()
             with deferred_interrupts():
                 saver.join()
                 sync.save()
+                costs.remove()
 
 
 @contextmanager
@@ -79,6 +90,7 @@ def ledger_to_plan_with(atlas: Atlas, store: str | None) -> Iterator[Ledger]:
                 with opened.unpacked(name) as copy:
                     if copy:
                         merge_ledger(ledger, copy.ledger, is_own_store=True)
+            StoreCosts(opened).count_earlier(ledger)
             yield ledger
 
 
