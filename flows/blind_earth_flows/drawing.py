@@ -158,7 +158,9 @@ def _emit(drift: Drift) -> None:
 
 
 def _make_artifacts(drawing: Drawing) -> None:
-    for drifted in (one for one in drawing.drift if one.has_drifted):
+    # A run that finds an edition finished would tell of the same drift again.
+    asked = {one.name for one in drawing.maps if one.asked}
+    for drifted in (one for one in drawing.drift if one.has_drifted and one.name in asked):
         _emit(drifted)
     scores = {row["name"]: measures_of(row) for row in drawing.scores}
     drifts = {drift.name: drift for drift in drawing.drift}

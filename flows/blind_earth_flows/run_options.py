@@ -39,6 +39,10 @@ class RunOptions:
                 "`publish` as an absolute path, or as a URL."
             )
 
+    def check_site(self) -> None:
+        if self.site:
+            manage.check_site(self.site, Target(self.out, self.store))
+
     def publish(self, progress: Progress, run_stage: RunStage) -> None:
         if self.site:
             target = Target(self.out, self.store, False, progress)

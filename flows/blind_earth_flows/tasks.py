@@ -15,7 +15,7 @@ from prefect.settings import get_current_settings
 from prefect.states import Cancelled
 
 from blind_earth.commands.draw import IncompleteError, WaitingError
-from blind_earth.errors import ModelError
+from blind_earth.errors import BlindEarthError, ModelError
 from blind_earth.execution.cluster import environment
 from blind_earth.execution.interrupts import like_ctrl_c
 from blind_earth.progress import Progress, RunStage
@@ -117,13 +117,17 @@ def run_command(
     run_stage = cast(RunStage, partial(_as_task, bool(caller)))
 
     def work_and_publish() -> T:
+        options.check_site()
         try:
             result = work(progress, run_stage)
         except IncompleteError as error:
             if error.drawing:
                 link.last_call = partial(make_artifacts, error.drawing)
                 if any(one.path for one in error.drawing.maps):
-                    options.publish(progress, run_stage)
+                    try:
+                        options.publish(progress, run_stage)
+                    except BlindEarthError as unpublished:
+                        raise IncompleteError(f"{error}\n{unpublished}", error.drawing) from None
             raise
         link.last_call = partial(make_artifacts, result)
         options.publish(progress, run_stage)

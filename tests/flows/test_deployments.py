@@ -15,8 +15,9 @@ import httpx
 import pytest
 
 from blind_earth.atlas.folder import Atlas
-from blind_earth.commands.draw import Drawing, IncompleteError
-from blind_earth.errors import InputError
+from blind_earth.commands.draw import Drawing, DrawnMap, IncompleteError
+from blind_earth.drift.judging import Drift
+from blind_earth.errors import InputError, StoppedError
 from tests.support.painted import noise, paint_map
 from tests.support.pictures import blank_pictures
 from tests.support.processes import files_holding, free_port, holding, started, wait_for
@@ -102,6 +103,9 @@ def test_deployments_in_empty_folders_share_a_store_publish_and_tell_of_drift(
     save_secret(api, "my-key", KEY)
     pasted = {"parameters": {"secrets": [KEY]}}
     assert api.post(f"/deployments/{one['id']}/create_flow_run", json=pasted).status_code == 409
+    (by_hand,) = (one["id"] for one in deployments if "drawing.draw" in one["entrypoint"])
+    pasted = {"parameters": {"experiment": {"models": [{"id": "openai:a", "api_key_env": KEY}]}}}
+    assert api.post(f"/deployments/{by_hand}/create_flow_run", json=pasted).status_code == 409
     file = tmp_path / "data/experiments/living-atlas.yaml"
     file.parent.mkdir(parents=True)
     file.write_text(
@@ -209,3 +213,27 @@ def test_an_incomplete_run_is_published_and_still_fails(tmp_path, monkeypatch):
             work, run_options.RunOptions(atlas.root, None, str(tmp_path / "web")), shown.append
         )
     assert (tmp_path / "web/maps/m.tif").exists() and shown == [drawing]
+    (tmp_path / "web/index.html").write_text("mine")
+    paint_map(atlas, "n", noise(seed=1))
+    with pytest.raises(IncompleteError, match=r"(?s)budget is spent.*would be overwritten"):
+        tasks.run_command(work, run_options.RunOptions(atlas.root, None, str(tmp_path / "web")), id)
+
+
+def test_a_site_that_cannot_be_written_is_refused_before_the_run(tmp_path, bucket):
+    from blind_earth_flows import run_options, tasks
+
+    for site, error in ((f"{bucket.url}-not/a", StoppedError), (bucket.url, InputError)):
+        options = run_options.RunOptions(tmp_path / "atlas", f"{bucket.url}/atlas", site)
+        with pytest.raises(error):
+            tasks.run_command(lambda *_: pytest.fail("It ran."), options, id)
+
+
+def test_a_drift_is_told_only_by_the_run_that_found_it(monkeypatch):
+    from blind_earth_flows import drawing
+
+    monkeypatch.setattr(drawing, "_emit", (told := []).append)
+    monkeypatch.setattr(drawing, "table_artifact", lambda *_: None)
+    maps = [DrawnMap(f"m{n}", "", "", None, 1, {}, n, 0, (), None) for n in (0, 1)]
+    drifts = [Drift(one.name, "drifted") for one in maps]
+    drawing._make_artifacts(Drawing(Path("atlas"), maps, drift=drifts))
+    assert told == drifts[1:]

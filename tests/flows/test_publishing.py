@@ -87,6 +87,17 @@ def test_a_bucket_is_published_to_and_read(cli, bucket):
     assert blind_earth.import_map(f"{bucket.url}/site/maps/m.tif", "copy").exists()
 
 
+def test_no_store_or_atlas_may_lie_in_the_site(cli, bucket):
+    paint_map(ATLAS, "m", noise())
+    for site, store in (("pub", "pub/private"), (bucket.url, f"{bucket.url}/a/b"), (".", "../s")):
+        done = cli("publish", "atlas", site, "--store", store)
+        assert done.status == 2 and "are private" in done.err
+    assert not (Path("pub").exists() or bucket.keys())
+    assert cli("edit", "m", "--note", "n", "--store", "pub/private", "--no-report").status == 0
+    assert "are private" in cli("publish", "atlas", "pub").err
+    assert cli("publish", "atlas", "pub/priv", "--store", "pub/private").status == 0
+
+
 @pytest.mark.parametrize(
     ("destination", "message"),
     [("atlas/site", "in the atlas"), ("other", "holds a ledger"), ("blog", "would be overwritten")],

@@ -39,7 +39,7 @@ def list_(atlas: str = "atlas", /, *, json: bool = False, format: Format | None 
     listing = list_atlas(atlas)
     for warning in listing.warnings:
         complain(f"Warning: {warning}")
-    header = ("Map", "Title", "Group", "Sites", "Cells", "Score", "Cost")
+    header = ("Map", "Title", "Group", "Grid", "Cells", "Score", "Cost")
     lines = [_line(row, listing.measures.get(row["name"])) for row in listing.rows]
     if json:
         say_json(listing.rows)
@@ -71,8 +71,8 @@ def _line(row: dict[str, Any], measure: Measure | None) -> list[str]:
     if measure and row["score"] is not None:
         score = (measure.phrase or f"{measure.heading} {{}}").format(measure.text(row["score"]))
     cost = dollars(row["cost"]) if row["kind"] == "drawn" else row["kind"]
-    sites = row["points"] if row["step"] is None else f"{row['step']:g}°"
-    return [row["name"], row["title"], row["group"] or "", sites, cells, score, cost]
+    grid = row["points"] if row["step"] is None else f"{row['step']:g}°"
+    return [row["name"], row["title"], row["group"] or "", grid, cells, score, cost]
 
 
 def info(

@@ -46,7 +46,7 @@ def publish(destination: str, target: Target) -> int:
     """Returns the number of maps. The atlas is free again while they are uploaded."""
     from blind_earth.sharing.publishing import Site
 
-    site = Site(target.atlas, destination)
+    site = Site(target.atlas, destination, target.store)
     with (
         tempfile.TemporaryDirectory(prefix="blind-earth-") as scratch,
         writing(staging := Target(Path(scratch), report=False), create=True),
@@ -56,6 +56,13 @@ def publish(destination: str, target: Target) -> int:
         for warning in site.upload(staging.atlas, maps):
             target.progress.alarm(warning)
     return len(maps)
+
+
+def check_site(destination: str, target: Target) -> None:
+    """Refuse, before a run pays, a place where it could not publish."""
+    from blind_earth.sharing.publishing import Site
+
+    Site(target.atlas, destination, target.store).check_writable()
 
 
 class _Numbers(Settings):

@@ -214,7 +214,7 @@ class _Submitter:
         run.budget.claim_batch(batch.claim)
         run.batching.sent.add(batch.key)
         kind = "as a trial, before the rest" if is_trial else "to be answered within a day"
-        cost = "" if batch.worst is None else f" for at most {dollars(batch.claim.cost)}"
+        cost = "" if batch.worst is None else f" (at worst {dollars(batch.claim.cost)})"
         run.progress.tell(f"Sent {batch}: {counted(requests, 'request')}{cost}, {kind}.")
         return True
 

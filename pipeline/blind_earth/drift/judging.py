@@ -53,7 +53,8 @@ def estimates_of(raster: Map) -> Floats:
 
 def judge(new: Map, old: Map, repeated: Integers, again: Bands) -> Drift:
     """`again` holds the bands that the new edition gave when asked those cells a second time."""
-    drifted, detail = _neither_changed(new, old)
+    is_by_neither, detail = _neither_changed(new, old)
+    drifted = is_by_neither
     kind = new.tags.answer_kind
     second = np.stack([again[band] for band in kind.inferable_bands])
     valid = ~np.isnan(second[0])
@@ -71,11 +72,13 @@ def judge(new: Map, old: Map, repeated: Integers, again: Bands) -> Drift:
         drifted |= _has_outliers(change[cells], noise, exact, little)
         flipped = float(np.mean(~kind.agree(now[:, cells], before[:, cells])))
         mean_change, mean_noise = float(change[cells].mean()), float(noise.mean())
-        detail = (
+        change_text = (
             f"{kind.distance_name} changed by {mean_change:.3f} on average, against "
             f"{mean_noise:.3f} when {len(twice)} cells were asked twice; {flipped:.1%} of "
-            f"{'labels flipped' if kind.labels else 'answers changed'}. {detail}"
-        ).strip()
+            f"{'labels flipped' if kind.labels else 'answers changed'}."
+        )
+        # The cause comes first.
+        detail = f"{detail} {change_text}" if is_by_neither else f"{change_text} {detail}".strip()
     verdict: Verdict = "drifted" if drifted else "unchanged"
     was, host = (one.tags.pins.upstream if one.tags.pins else None for one in (old, new))
     if was != host:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
@@ -25,7 +25,7 @@ from blind_earth.errors import InputError, StoppedError
 from blind_earth.grid import Grid
 from blind_earth.places import Layout, Places
 from blind_earth.sharing.merging import as_import, twin_of
-from blind_earth.sharing.store import Store
+from blind_earth.sharing.store import COPY, Store
 from blind_earth.spec.experiment import with_home
 from blind_earth.system import urls
 from blind_earth.system.digests import digest, file_digest
@@ -47,10 +47,19 @@ _MEDIA_TYPES = {
 class Site:
     """The place where an atlas is published, as it is now."""
 
-    def __init__(self, atlas: Atlas, destination: str) -> None:
+    def __init__(self, atlas: Atlas, destination: str, store: str | None = None) -> None:
         self._atlas = atlas
         self._url = destination if is_url(destination) else str(with_home(destination).absolute())
-        self._earlier = _published_earlier(atlas, self._url)
+        _check_holds_nothing_private(self._url, atlas, store)
+        try:
+            self._earlier = published.read_index(self._url)
+        except urls.MissingError:
+            self._earlier = Index(blind_earth_files=[])
+
+    def check_writable(self) -> None:
+        """Only writing shows that a bucket is missing, or a key may not write."""
+        (place := Store(self._url)).write(trial := f"{SCRATCH}trial", "")
+        place.remove(trial)
 
     def stage(self, staged: Atlas) -> list[Map]:
         """Copy what may be public to an empty atlas."""
@@ -102,21 +111,27 @@ def _copy_public(atlas: Atlas, site: Atlas) -> list[Map]:
     return readable(site.map_paths())
 
 
-def _published_earlier(atlas: Atlas, destination: str) -> Index:
+def _check_holds_nothing_private(destination: str, atlas: Atlas, store: str | None) -> None:
     if is_http(destination):
         raise InputError("Nothing can be copied to an HTTP address. Give a folder, or s3://...")
-    files, root = urls.filesystem(destination)
-    if not is_url(destination) and Path(root).resolve().is_relative_to(atlas.root.resolve()):
+    if _lies_in(destination, str(atlas.root)):
         raise InputError(f"{destination} lies in the atlas itself. Give another folder.")
+    files, root = urls.filesystem(destination)
     with urls.explained(destination, StoppedError):
-        if Store(destination).copies() or files.exists(f"{root}/{atlas.ledger.name}"):
-            raise InputError(
-                f"{destination} holds a ledger or a store, which are private. Give another place."
-            )
-    try:
-        return published.read_index(destination)
-    except urls.MissingError:
-        return Index(blind_earth_files=[])
+        names = {path.rpartition("/")[2] for path in files.find(root)}
+    will_hold = any(_lies_in(one, destination) for one in (str(atlas.root), store) if one)
+    if will_hold or atlas.ledger.name in names or any(map(COPY.fullmatch, names)):
+        raise InputError(
+            f"{destination} holds a ledger or a store, in itself or in a folder, and those are "
+            "private. Publish to another place."
+        )
+
+
+def _lies_in(inner: str, outer: str) -> bool:
+    first, second = (
+        PurePosixPath(one) if is_url(one) else with_home(one).resolve() for one in (inner, outer)
+    )
+    return first.is_relative_to(second)
 
 
 def _would_be_lost(there: Map, ours: Sequence[Map], history: History) -> bool:

@@ -29,6 +29,7 @@ from blind_earth.system.paths import check_local, check_url
 
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT_STEP = 2.0
+_VARIABLE = "[A-Z_][A-Z0-9_]*|[a-z_][a-z_]*[0-9]{0,2}"
 FORMAT_VERSION = 1
 MAX_MAPS = 5_000
 _SHORT = reprlib.Repr()
@@ -114,7 +115,12 @@ class ModelSettings(Settings):
     served_model: Text | None = Field(
         None, min_length=1, description="Hosted: the model that replies name, if `id` is an alias."
     )
-    api_key_env: str | None = Field(None, description="Hosted: the variable that holds the key.")
+    api_key_env: str | None = Field(
+        None,
+        description="Hosted: the variable that holds the key.",
+        # So that Prefect's server refuses a key here, before it stores the run's parameters.
+        json_schema_extra={"pattern": f"^({_VARIABLE})$"},
+    )
     top_logprobs: int | None = Field(None, ge=1, description="Hosted: the top list's length.")
     request: dict[str, JsonValue] | None = Field(None, description="Hosted: more request fields.")
     reasoning_effort: str | None = Field(None, description="Hosted: none, low, medium, high...")
@@ -161,7 +167,7 @@ class ModelSettings(Settings):
     @field_validator("api_key_env")
     @classmethod
     def _names_a_variable(cls, given: str) -> str:
-        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_][a-z_]*[0-9]{0,2}", given):
+        if not re.fullmatch(_VARIABLE, given):
             raise InputError(
                 "api_key_env takes the name of a variable, such as MY_API_KEY, never the key. "
                 "Put the key in that variable, or in .env."

@@ -33,7 +33,7 @@ def read_key(settings: ModelSettings) -> str | None:
     if not (key := _read(name, "key")):
         raise InputError(
             f"{settings.id} needs a key, and {name} is not set. Set that variable, or put "
-            f"{name}=... in a file named .env."
+            f"{name}=... in a file named .env. A deployment can also name it in `secrets`."
         )
     return key
 
