@@ -11,6 +11,7 @@ import resource
 import statistics
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ from tests.support.painted import noise, paint_map, paint_values
 from tests.support.programs import blind_earth
 
 USUAL = Grid.from_bbox(step=2)
-TRIES = 3
+TRIES = 7
 
 
 def timed(*arguments: object) -> float:
@@ -45,32 +46,34 @@ def imported(folder: Path, number: int, atlas: Path, *flags: str) -> float:
 
 
 def grids(folder: Path, maps: int) -> None:
-    each = (imported(folder, at, folder / f"bare-{at}", "--no-report") for at in range(TRIES))
-    unit = statistics.median(each)
-    print(f"One import --no-report: {unit:.2f} s")
+    def beside_unit(work: Callable[[int], float], tries: int = 1) -> tuple[float, float]:
+        """Medians of the work and of the unit, which take turns as the machine's speed drifts."""
+        units, seconds = [], []
+        for at in range(max(tries, 2) + 1):
+            units.append(imported(folder, at, Path(tempfile.mkdtemp(dir=folder)), "--no-report"))
+            seconds += [work(at)] if at < tries else []
+        return statistics.median(seconds), statistics.median(units)
 
-    def tell(work: str, seconds: float, target: float | None = None) -> None:
-        print(
-            f"{work}: {seconds:.1f} s, {seconds / unit:.1f} times"
-            + f" (target: {target})" * bool(target)
-        )
+    def tell(what: str, work: Callable[[int], float], target: float = 0, tries: int = 1) -> None:
+        seconds, unit = beside_unit(work, tries)
+        ratio = f"{seconds / unit:.1f} times an import --no-report of {unit:.2f} s"
+        print(f"{what}: {seconds:.1f} s, {ratio}" + f" (target: {target})" * bool(target))
 
     atlas = Atlas(folder / "atlas")
     for number in range(maps):
         series = {"group": f"Family {number // 5}", "params": 10**9 * 2 ** (number % 5)}
         paint_map(atlas, f"model-{number}", noise(USUAL, number), USUAL, position=number, **series)
-    tell(f"Scoring {maps} new maps, with the views", timed("score", atlas.root), 15)
+    tell(f"Scoring {maps} new maps, with the views", lambda _: timed("score", atlas.root), 15)
     pictures, page = len(list(atlas.root.rglob("*.png"))), atlas.gallery.stat().st_size / 1e6
     print(f"  {pictures} pictures, and a page of {page:.1f} MB")
-    tell("The report, with nothing changed", timed("report", atlas.root))
-    more = statistics.median(imported(folder, at, atlas.root) for at in range(TRIES))
-    tell("One more map, with the views", more, 2.5)
+    tell("The report, with nothing changed", lambda _: timed("report", atlas.root))
+    tell("One more map, with the views", lambda at: imported(folder, at, atlas.root), 2.5, TRIES)
 
     everything = "--view debiased --with-truth --scores --coastline --projection equal-earth"
     some, pdf = atlas.map_paths()[-8:], folder / "figure.pdf"
     tell(
         f"A PDF of {len(some)} maps, with {everything}",
-        timed("figure", *some, "-o", pdf, *everything.split()),
+        lambda _: timed("figure", *some, "-o", pdf, *everything.split()),
     )
 
 

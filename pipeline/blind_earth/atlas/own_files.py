@@ -78,14 +78,14 @@ def writing(path: Path) -> Iterator[Path]:
         _remove_logs(path)
 
 
-def write_text(path: Path, text: str) -> None:
-    with writing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+def write_text(path: Path, *parts: str) -> None:
+    with writing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(parts)
 
 
-def write_beside(path: Path, text: str) -> Path:
+def write_beside(path: Path, *parts: str) -> Path:
     """Write at `free_path`, and return that."""
-    write_text(free := free_path(path), text)
+    write_text(free := free_path(path), *parts)
     remove_beside(path, but=free)
     return free
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,39 +64,40 @@ def save_picture(path: Path, figure: Figure) -> Path:
     return path
 
 
-def draw_all(jobs: Sequence[Job], progress: Progress) -> list[str]:
-    """Returns warnings."""
-    if not jobs:
-        return []
-    done: Iterable[set[str]] = _draw_in_turn(jobs)
+@contextmanager
+def drawn_meanwhile(jobs: Sequence[Job], letters: set[str], progress: Progress) -> Iterator[None]:
+    """All are saved once the block has ended. `letters` gets those that no font has."""
+    tell = partial(progress.through, total=len(jobs), what="Drawing pictures")
     if (processes := min(_MOST_PROCESSES, len(jobs) // _PICTURES_PER_PROCESS)) > 1:
         from joblib import Parallel, cpu_count, delayed
 
         # matplotlib draws in one thread only.
         pool = Parallel(min(cpu_count(), processes), max_nbytes=None, return_as="generator")
-        done = chain.from_iterable(pool(delayed(_draw_alone)(job) for job in jobs))
-    if not (letters := set[str]().union(*progress.through(done, len(jobs), "Drawing pictures"))):
-        return []
-    from blind_earth.views.figures.fonts import font_warning
-
-    return [font_warning(letters)]
-
-
-def _draw_alone(job: Job) -> list[set[str]]:
-    return list(_draw_in_turn([job]))
-
-
-def _draw_in_turn(jobs: Sequence[Job]) -> Iterator[set[str]]:
-    """Yields the letters that no font has. A thread reads and writes the files meanwhile."""
+        done = pool(map(delayed(draw_and_save), jobs))
+        try:
+            yield
+        except BaseException as error:
+            # So that joblib ends its work, and raises this again.
+            done.throw(error)
+        letters.update(*tell(done))
+        return
     with ThreadPoolExecutor(1) as files:
-        earlier = [files.submit(_strips_in, job.path) for job in jobs]
-        saved = []
-        for job in jobs:
+        earlier, saved = [files.submit(_strips_in, job.path) for job in jobs], []
+        for job in tell(jobs):
             parts, texts, lacking = _draw(job, earlier.pop(0).result)
             saved.append(files.submit(_save, job.path, parts, texts))
-            yield lacking
+            letters |= lacking
+        yield
         for one in saved:
             one.result()
+
+
+def draw_and_save(job: Job) -> set[str]:
+    """Returns the letters that no font has."""
+    earlier = _strips_in(job.path)
+    parts, texts, lacking = _draw(job, lambda: earlier)
+    _save(job.path, parts, texts)
+    return lacking
 
 
 def _draw(

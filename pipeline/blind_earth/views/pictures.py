@@ -1,7 +1,7 @@
 """Which pictures an atlas has, and what each shows."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -29,12 +29,14 @@ from blind_earth.views.picture_files import (
     Job,
     Strips,
     digest_of,
-    draw_all,
+    draw_and_save,
+    drawn_meanwhile,
     texts_of,
 )
 from blind_earth.views.series import AXES, Series, scope_of, series_of
 
 _SHEET_LIMIT = 60
+_SERIES = Path("pictures", "series")
 
 _Picture = tuple[list[object], Callable[[], Strips]]
 """All that it shows, as far as that is known without reading cells, and its parts."""
@@ -69,17 +71,17 @@ def series_charts(atlas: Atlas, contents: Contents) -> dict[Path, list[Series]]:
     names = numbered(
         [f"{slug(group)[:40]}-by-{against}".lstrip("-") for group, against, *_ in charts]
     )
-    folder = atlas.root / "pictures" / "series"
     return {
-        folder / f"{slug(name)}.png": lines
+        atlas.root / _SERIES / f"{slug(name)}.png": lines
         for name, lines in zip(names, charts.values(), strict=True)
     }
 
 
-def write_pictures(
-    atlas: Atlas, contents: Contents, coastline: bool, progress: Progress
-) -> tuple[list[Path], list[str]]:
-    """Draw what is new or changed. Return those paths, and warnings."""
+@contextmanager
+def writing_pictures(
+    atlas: Atlas, contents: Contents, coastline: bool, progress: Progress, warnings: list[str]
+) -> Iterator[list[Path]]:
+    """Yields those that are new or changed. Only the charts are there before the block ends."""
     wanted = _wanted(atlas, contents, coastline)
     kept = [path for path in wanted if not is_free(path)]
     for path in (*kept, *charts(atlas)):
@@ -91,15 +93,21 @@ def write_pictures(
         if texts_of(path).get(SHOWS) != (shows := digest_of(shown, coastline)):
             texts = {SHOWS: shows, COASTLINE: str(coastline), PICTURE_PLACE: _place(atlas, path)}
             jobs[path] = Job(path.absolute(), strips, texts)
-    warnings = draw_all(list(jobs.values()), progress)
-    for outdated in _drawn_here(atlas) - set(wanted):
-        if is_own(outdated):
-            outdated.unlink()
-            if outdated.parent.parent == atlas.root / "pictures":
-                with suppress(OSError):
-                    outdated.parent.rmdir()
+    for outdated in own_pictures(atlas, but=wanted):
+        outdated.unlink()
+        if outdated.parent.parent == atlas.root / "pictures":
+            with suppress(OSError):
+                outdated.parent.rmdir()
+    first = [job for path, job in jobs.items() if path.parent == atlas.root / _SERIES]
+    letters = set[str]()
+    with drawn_meanwhile([job for job in jobs.values() if job not in first], letters, progress):
+        letters.update(*map(draw_and_save, progress.through(first, len(first), "Drawing charts")))
+        yield list(jobs)
+    if letters:
+        from blind_earth.views.figures.fonts import font_warning
+
+        warnings.append(font_warning(letters))
     warnings += [f"{path} is not as Blind Earth drew it, so it is kept." for path in kept]
-    return list(jobs), warnings
 
 
 def sheet_views(contents: Contents) -> list[View]:
@@ -221,15 +229,11 @@ def _truth(contents: Contents, maps: list[Item]) -> list[Item]:
     return list(best.values())
 
 
-def own_pictures(atlas: Atlas) -> list[Path]:
+def own_pictures(atlas: Atlas, but: Container[Path] = ()) -> list[Path]:
     """Those that the report drew. One that a user made, copied or renamed is not among them."""
-    return sorted(filter(is_own, _drawn_here(atlas)))
-
-
-def _drawn_here(atlas: Atlas) -> set[Path]:
     folders = atlas.maps, atlas.analysis, atlas.root / "pictures"
-    paths = (path for folder in folders for path in folder.glob("**/*.png"))
-    return {path for path in paths if PICTURE_PLACE in texts_of(path)}
+    paths = (path for folder in folders for path in folder.glob("**/*.png") if path not in but)
+    return sorted(path for path in paths if PICTURE_PLACE in texts_of(path) and is_own(path))
 
 
 def _place(atlas: Atlas, path: Path) -> str:

@@ -15,7 +15,7 @@ from blind_earth.views.pictures import (
     series_charts,
     sheet_path,
     sheet_views,
-    write_pictures,
+    writing_pictures,
 )
 from blind_earth.views.qgis.project import write_project
 from blind_earth.views.qgis.styles import write_styles
@@ -50,17 +50,18 @@ def build_report(
     contents = read_contents(atlas)
     if coastline is None:
         coastline = had_coastline(atlas)
-    drawn, warnings = write_pictures(atlas, contents, coastline, progress or Progress())
     shown = {
         path: f"{lines[0].group}, by {AXIS_NOUNS[lines[0].against]}"
         for path, lines in series_charts(atlas, contents).items()
     }
     for path in charts(atlas):
         shown[path] = " / ".join(path.relative_to(atlas.analysis).with_suffix("").parts)
-    gallery, left_out = write_gallery(atlas, contents, shown)
-    # Last, as these are the files that QGIS may hold locked.
-    write_styles(contents.maps + contents.layers)
-    project = write_project(atlas, contents)
+    warnings: list[str] = []
+    with writing_pictures(atlas, contents, coastline, progress or Progress(), warnings) as drawn:
+        gallery, left_out = write_gallery(atlas, contents, shown)
+        # Last, as these are the files that QGIS may hold locked.
+        write_styles(contents.maps + contents.layers)
+        project = write_project(atlas, contents)
     advice = f" To add a map to yours, drag its file NAME.qlr from {atlas.maps} into it."
     warnings += left_out + [
         f"{usual} has changes of your own, so it is kept. The new {what} is {path}.{more}"

@@ -14,7 +14,6 @@ from blind_earth.analysis.writing import score_atlas
 from blind_earth.atlas.marks import PICTURE_PLACE
 from blind_earth.errors import StoppedError
 from blind_earth.grid import Grid
-from blind_earth.progress import Progress
 from blind_earth.spec.experiment import AnalysisSettings
 from blind_earth.spec.question import Question
 from blind_earth.views import picture_files, pictures, surface
@@ -192,7 +191,7 @@ def test_a_sheet_keeps_the_rows_that_have_not_changed(atlas, monkeypatch):
         wanted = pictures._wanted(atlas, read_contents(atlas), False)
         path = pictures.sheet_path(atlas)
         job = picture_files.Job(path, wanted[path][1], {picture_files.COASTLINE: "False"})
-        picture_files.draw_all([job], Progress())
+        picture_files.draw_and_save(job)
         return np.asarray(Image.open(path))
 
     drawn, render = [], style.render

@@ -87,15 +87,14 @@ def write_gallery(
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=__version__,
     )
-    # It goes in last, as it is nearly all of the page and is safe as it is.
-    page = printable(page).replace(_PAYLOAD, _PAYLOAD + payload.as_json(labels), 1)
-    return write_beside(atlas.gallery, page), warnings
+    # It is nearly all of the page, and is safe as it is.
+    head, tail = printable(page).split(_PAYLOAD, 1)
+    return write_beside(atlas.gallery, head + _PAYLOAD, payload.as_json(labels), tail), warnings
 
 
-def _earlier_payload(atlas: Atlas) -> str:
-    path = found_path(atlas.gallery)
-    page = path.read_text(encoding="utf-8", errors="replace") if is_own(path) else ""
-    return page.partition(_PAYLOAD)[2].partition("</script>")[0]
+def _earlier_payload(atlas: Atlas) -> bytes:
+    page = path.read_bytes() if is_own(path := found_path(atlas.gallery)) else b""
+    return page.partition(_PAYLOAD.encode())[2].partition(b"</script>")[0]
 
 
 def _asset(name: str) -> str:

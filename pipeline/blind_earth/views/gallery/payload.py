@@ -32,11 +32,11 @@ _WITH_UNIT = re.compile(r"(.+?) \((.+)\)", re.DOTALL)
 class Payload:
     """`earlier` is the JSON of the page before, which spares reading the unchanged maps."""
 
-    def __init__(self, contents: Contents, cells: int, earlier: str = "") -> None:
+    def __init__(self, contents: Contents, cells: int, earlier: bytes = b"") -> None:
         self._contents, self._cells = contents, cells
         # A cell is read out in this order: the map's own bands, then its layers.
         self._views = sorted((one for one in VIEWS if one.button), key=lambda one: bool(one.role))
-        known = json.loads(earlier) if earlier.startswith(f'{{"code":"{_code()}"') else {}
+        known = json.loads(earlier) if earlier.startswith(f'{{"code":"{_code()}"'.encode()) else {}
         self._known = {one["key"]: one for one in known.get("items", ())}
         self._pool = Pool(known.get("pool", {}))
         self._sites = SiteWriter(self._pool)
@@ -93,8 +93,10 @@ class Payload:
                 "statuses": [status.meaning for status in Status],
             }
         )
-        pool = _json(self._pool.named_in(text))
-        return f'{text[:-1]},"pool":{pool}}}'.replace("<", r"\u003c")
+        # Base64 needs no escapes, and there are megabytes of it.
+        pool = ",".join(f'"{key}":"{one}"' for key, one in self._pool.named_in(text).items())
+        safe = text[:-1].replace("<", r"\u003c")
+        return f'{safe},"pool":{{{pool}}}}}'
 
     def _read(
         self, item: Item, sources: dict[View, Item], truth: Item | None, is_map: bool
