@@ -87,9 +87,10 @@ def write_gallery(
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=__version__,
     )
-    # It is nearly all of the page, and is safe as it is.
-    head, tail = printable(page).split(_PAYLOAD, 1)
-    return write_beside(atlas.gallery, head + _PAYLOAD, payload.as_json(labels), tail), warnings
+    # The payload is nearly all of the page, and is safe as it is. Without maps there is none.
+    head, opening, tail = printable(page).partition(_PAYLOAD)
+    values = opening and payload.as_json(labels)
+    return write_beside(atlas.gallery, head + opening, values, tail), warnings
 
 
 def _earlier_payload(atlas: Atlas) -> bytes:

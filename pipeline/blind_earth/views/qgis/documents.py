@@ -13,15 +13,21 @@ from blind_earth.text import printable
 VERSION = "3.22.0"
 
 
-def with_checksum(root: Element) -> str:
-    indent(root)
-    xml = printable(tostring(root, encoding="unicode"))
-    return xml + checksum(xml)
+def as_xml(*elements: Element) -> str:
+    for one in elements:
+        indent(one)
+    return printable("".join(f"{tostring(one, encoding='unicode')}\n" for one in elements))
 
 
-def write_document(path: Path, root: Element) -> None:
+def document(root: Element, **children: str) -> str:
+    """With last children that are XML already, as layers take long to parse and write again."""
+    head, _, _ = as_xml(root).rpartition("</")
+    xml = head + "".join(f"<{tag}>{text}</{tag}>" for tag, text in children.items())
+    return (xml := f"{xml}</{root.tag}>") + checksum(xml)
+
+
+def write_document(path: Path, text: str) -> None:
     """A file that is up to date stays, and so does one that the user has saved over."""
-    text = with_checksum(root)
     if not (path.is_file() and path.read_bytes() == text.encode()) and is_free(path):
         write_text(path, text)
 

@@ -17,7 +17,7 @@ from blind_earth.views.captions import cautions, facts
 from blind_earth.views.colours import Scale
 from blind_earth.views.contents import PREVIEW_CELLS, Contents, Item
 from blind_earth.views.definitions import PLAIN, VIEWS, View, label_views
-from blind_earth.views.qgis.documents import add_crs, add_texts
+from blind_earth.views.qgis.documents import add_crs, add_texts, as_xml
 from blind_earth.views.qgis.styles import add_style, add_veil_style
 from blind_earth.views.qgis.vectors import AreaPoint, add_names_style
 
@@ -43,7 +43,8 @@ class Entry:
 
     node: Element
     """Within that of a map, the node of each view has the attribute `theme`."""
-    layers: list[Element]
+    layers: str
+    """As XML."""
     area_names: list[AreaPoint]
 
 
@@ -67,10 +68,10 @@ class EntryMaker:
             nested = add_node(group, exclusive_group(f"{self.item.title}: labels"))
             for view in labels:
                 add_node(nested, self._node(self.item, view))
-        return Entry(group, self.layers, self.area_names)
+        return Entry(group, as_xml(*self.layers), self.area_names)
 
     def of_layer(self) -> Entry:
-        return Entry(self._node(self.item, PLAIN), self.layers, self.area_names)
+        return Entry(self._node(self.item, PLAIN), as_xml(*self.layers), self.area_names)
 
     def digest(self) -> str:
         """Of all that a map's entry follows from. Cells are read only to fit a shared scale."""

@@ -5,14 +5,14 @@ last would undo the other's work.
 """
 
 import json
+import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError, SubElement, parse
+from xml.etree.ElementTree import Element, SubElement, fromstring
 
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.own_files import is_own, remove
-from blind_earth.views.qgis.documents import write_document
+from blind_earth.views.qgis.documents import document, write_document
 from blind_earth.views.qgis.entries import Entry, EntryMaker
 
 
@@ -26,22 +26,15 @@ def write_layer_files(atlas: Atlas, makers: Sequence[EntryMaker]) -> list[Entry]
 
 def _entry(maker: EntryMaker, path: Path) -> Entry:
     shows = maker.digest()
-    if (root := _stored(path)) is None or root.get("shows") != shows:
+    text = path.read_text(encoding="utf-8") if is_own(path) else ""
+    if not text.startswith(f'<qlr shows="{shows}"'):
         entry = maker.of_map()
         root = Element("qlr", shows=shows, areas=json.dumps(entry.area_names))
         SubElement(root, "layer-tree-group").append(entry.node)
-        SubElement(root, "maplayers").extend(entry.layers)
         # From ./ to ../ and back, as this file lies a folder below the project.
-        for source in root.iter("datasource"):
-            source.text = f".{source.text}"
-        write_document(path, root)
-    for source in root.iter("datasource"):
-        source.text = str(source.text)[1:]
-    (node,), layers = root
-    return Entry(node, list(layers), json.loads(root.attrib["areas"]))
-
-
-def _stored(path: Path) -> Element | None:
-    with suppress(ParseError):
-        return parse(path).getroot() if is_own(path) else None
-    return None
+        layers = entry.layers.replace("<datasource>", "<datasource>.")
+        write_document(path, text := document(root, maplayers=layers))
+    head, layers, _ = re.split("</?maplayers>", text)
+    root = fromstring(f"{head}</qlr>")
+    layers = layers.replace("<datasource>.", "<datasource>")
+    return Entry(root[0][0], layers, json.loads(root.attrib["areas"]))

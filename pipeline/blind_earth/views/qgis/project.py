@@ -15,7 +15,8 @@ from blind_earth.views.qgis.documents import (
     VERSION,
     add_crs,
     add_texts,
-    with_checksum,
+    as_xml,
+    document,
 )
 from blind_earth.views.qgis.entries import EntryMaker, add_node, exclusive_group, new_layer
 from blind_earth.views.qgis.layer_files import write_layer_files
@@ -43,13 +44,13 @@ def write_project(atlas: Atlas, contents: Contents) -> Path:
     )
     add_coastline_style(coast)
     root.append(tree := _tree(node, contents, nodes))
-    SubElement(root, "projectlayers").extend([coast, *(x for one in entries for x in one.layers)])
     SubElement(root, "visibility-presets").extend(_themes(tree, [one.node for one in maps]))
+    text = document(root, projectlayers=as_xml(coast) + "".join(one.layers for one in entries))
     # The member's default date is fixed, so an unchanged project gives the same bytes.
     member = zipfile.ZipInfo("atlas.qgs")
     member.external_attr = 0o644 << 16
     with writing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        archive.writestr(member, with_checksum(root), zipfile.ZIP_DEFLATED)
+        archive.writestr(member, text, zipfile.ZIP_DEFLATED)
     return path
 
 

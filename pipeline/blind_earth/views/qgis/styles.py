@@ -9,7 +9,7 @@ from blind_earth.places import Places
 from blind_earth.views.colours import SURE, Scale, strength
 from blind_earth.views.contents import Contents, Item
 from blind_earth.views.definitions import PLAIN
-from blind_earth.views.qgis.documents import VERSION, write_document
+from blind_earth.views.qgis.documents import VERSION, document, write_document
 from blind_earth.views.qgis.dots import add_dots_style
 from blind_earth.views.qgis.legends import stops
 
@@ -20,7 +20,7 @@ def write_styles(items: Sequence[Item]) -> None:
     for item in items:
         style = Element("qgis", version=VERSION)
         add_style(style, item, PLAIN.scale_of(item, together))
-        write_document(item.raster.path.with_suffix(".qml"), style)
+        write_document(item.raster.path.with_suffix(".qml"), document(style))
 
 
 def add_style(layer: Element, source: Item, scale: Scale, band: str | None = None) -> None:
