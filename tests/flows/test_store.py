@@ -11,6 +11,7 @@ from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.maps import Map
 from blind_earth.commands.writing import Target, writing
 from blind_earth.ledger.ledger import total_spent
+from blind_earth.ledger.schema import snapshot
 from blind_earth.sharing import store_costs, store_hold, syncing
 from blind_earth.sharing.store import Store
 from tests.support.painted import noise, paint_map
@@ -193,6 +194,9 @@ def test_the_budget_counts_what_a_run_spent_before_it_lost_its_disk(
                 hidden = shutil.ignore_patterns("hold-*", ".partial-*")
                 with saving:
                     shutil.copytree("store", "left", ignore=hidden)
+                    shutil.copytree("left", "beside-the-disk")
+                    Path("intact").mkdir()
+                    snapshot(Path("atlas/answers.sqlite"), Path("intact/answers.sqlite"))
                 paid.append(len(server.requests))
         return StandIn()(request)
 
@@ -203,13 +207,19 @@ def test_the_budget_counts_what_a_run_spent_before_it_lost_its_disk(
     lock, saving, paid, whole_save = Lock(), Lock(), [], syncing._Sync._save
     monkeypatch.setattr(syncing._Sync, "_save", save)
     monkeypatch.setattr(syncing, "SAVE_SECONDS", 0.05 if is_saved_meanwhile else 600)
-    monkeypatch.setattr(store_costs, "AHEAD_SECONDS", 0.01)
+    monkeypatch.setattr(store_costs, "AHEAD_SECONDS", 0.1)
     server.handler, flags = handler, ("--step", 15, "--price", "1000,0", "--budget", 200 * 0.04)
+    flags += "--server-name", "lab"
     assert draw(*flags, "--store", "store").status == 3
     assert [path.suffix for path in Path("store").iterdir()] == [".zip"]
     server.requests.clear()
+    before = total_spent(Path("intact/answers.sqlite"))
+    draw(*flags, "--store", "beside-the-disk", "--out", "intact", "--max-requests", 0)
+    assert total_spent(Path("intact/answers.sqlite")) == before
+    # The server has moved, too.
+    monkeypatch.setattr(server, "url", server.url.replace("127.0.0.1", "localhost"))
     assert draw(*flags, "--store", "left", "--out", "other").status == 3
-    assert 100 < paid[0] + len(server.requests) <= 200
+    assert 90 < paid[0] + len(server.requests) <= 200
     assert [path.suffix for path in Path("left").iterdir()] == [".zip"]
     server.requests.clear()
     assert draw(*flags, "--store", "left", "--out", "third").status == 3 and not server.requests

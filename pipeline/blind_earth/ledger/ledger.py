@@ -71,6 +71,8 @@ class RunCost:
     run: str
     method: Method
     spent: Spending
+    servers: dict[str, str | None]
+    """The ledger's, by which a method is found again at another address."""
     map: str | None = None
 
 
@@ -175,11 +177,13 @@ class Ledger(AbstractContextManager["Ledger"]):
         """Record what a tile counts as, until it is settled."""
         run = self._run_keys[map_name]
         spent = self._spent_by(run, method_id) + likely
-        self._before_paying(RunCost(run, self._method(method_id), spent, map_name))
+        self._before_paying(RunCost(run, self._method(method_id), spent, self.servers(), map_name))
         return self._add_claim(run, method_id, likely, map_name)
 
     def count_at_least(self, cost: RunCost) -> None:
         """What the ledger lacks of it becomes a lost claim."""
+        for server in cost.servers.items():
+            self.name_server(*server)
         method_id, told = self.enter(cost.method).id, cost.spent
         if told.cost > (known := self._spent_by(cost.run, method_id)).cost + 1e-12:
             rest = Spending(max(1, told.requests - known.requests), cost=told.cost - known.cost)
@@ -285,6 +289,9 @@ class Ledger(AbstractContextManager["Ledger"]):
     def name_server(self, name: str, address: str | None) -> None:
         with self.transaction():
             self._db.execute("INSERT OR IGNORE INTO servers VALUES (?, ?)", (name, address))
+
+    def runs(self) -> set[str]:
+        return {key for (key,) in self._rows("SELECT key FROM runs")}
 
     def copies(self) -> set[str]:
         """The names of the copies in a store whose content this atlas has."""

@@ -1,13 +1,15 @@
 """Telling a store what a run may cost before it pays, so that a budget outlasts the run's disk.
 
 A run's file is small, unlike a copy of the atlas. It says a little more than the run has spent,
-and is written again when that is used up. Whoever finds it later counts that much as spent.
+and is written again when that is used up. Whoever finds it, and lacks the run's ledger, counts
+that much as spent.
 """
 
 import re
 import time
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from uuid import uuid4
 
 from pydantic import TypeAdapter, ValidationError
@@ -24,24 +26,20 @@ _MOST_BYTES = 1 << 27
 
 
 class StoreCosts:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, ledger_path: Path) -> None:
+        """Make it before the store is fetched: a run that this ledger knows by then is its own."""
         self._store, self._name = store, f"costs-{uuid4().hex}.json"
         self._earlier = list(filter(_FILE.fullmatch, store.names()))
         self._costs: dict[object, RunCost] = {}
         self._began: dict[object, float] = {}
         self._told: dict[object, float] = {}
-
-    def count_earlier(self, ledger: Ledger) -> None:
-        """Those of killed runs. Doing it twice changes nothing."""
+        self.lost: list[RunCost] = []
+        """Of killed runs whose ledgers were elsewhere."""
         for name in self._earlier:
             # Only a kill in mid-write leaves one that cannot be read.
-            with suppress(ValidationError):
-                for one in _COSTS.validate_json(self._store.read(name, _MOST_BYTES) or "[]"):
-                    ledger.count_at_least(one)
-
-    @property
-    def has_earlier(self) -> bool:
-        return bool(self._earlier)
+            with suppress(ValidationError), Ledger(ledger_path, verify=False) as ledger:
+                told, own = _COSTS.validate_json(store.read(name, _MOST_BYTES) or ""), ledger.runs()
+                self.lost += [one for one in told if one.run not in own]
 
     def tell(self, cost: RunCost) -> None:
         """`cost` includes what is about to be asked."""

@@ -50,11 +50,11 @@ def synced(atlas: Atlas, store: str, progress: Progress) -> Iterator[Writing]:
     """Hold the atlas's lock. However the block ends, its store gets all that was done."""
     opened, ending = _opened(store, atlas), threading.Event()
     with (hold := Hold(opened, progress)).held():
-        sync = _Sync(atlas, opened, progress)
+        sync, costs = _Sync(atlas, opened, progress), StoreCosts(opened, atlas.ledger)
         sync.fetch()
-        if (costs := StoreCosts(opened)).has_earlier:
+        for lost in costs.lost:
             with Ledger(atlas.ledger, write=True, verify=False) as ledger:
-                costs.count_earlier(ledger)
+                ledger.count_at_least(lost)
 
         def before_paying(cost: RunCost | None) -> None:
             hold.check()
@@ -90,7 +90,8 @@ def ledger_to_plan_with(atlas: Atlas, store: str | None) -> Iterator[Ledger]:
                 with opened.unpacked(name) as copy:
                     if copy:
                         merge_ledger(ledger, copy.ledger, is_own_store=True)
-            StoreCosts(opened).count_earlier(ledger)
+            for lost in StoreCosts(opened, atlas.ledger).lost:
+                ledger.count_at_least(lost)
             yield ledger
 
 
