@@ -20,7 +20,7 @@ from blind_earth.answers.units import (
     are_alike,
     leading_unit,
     names_another,
-    periods_in,
+    names_another_period,
     rival_names,
     unit_of,
 )
@@ -44,7 +44,8 @@ _POWERS = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "bi
 _POWERS |= {"trillion": 12, "k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9}
 _SCALE_WORDS = "|".join(name for name in _POWERS if len(name) > 1)
 _SCALE = re.compile(rf"(?i: ?({_SCALE_WORDS})s?|(k))\b|([MB])\b")
-_SCALE_OF_UNIT = re.compile(rf"\(?(?:in )?(?<!per )(?<!/)\b({_SCALE_WORDS})s?\b(?: of\b|\))?", re.I)
+# Mn is manganese.
+_SCALE_OF_UNIT = re.compile(rf"\(?(?:in )?\b(?!Mn)((?i:{_SCALE_WORDS}))s?\b(?: of\b|\))?")
 _YEAR = r"(?:1[5-9]|20)\d\d"
 _DATES = re.compile(
     rf"\b(?:in|as of|since|for|year|census(?: of)?|january|july)\W{{1,3}}{_YEAR}(?:-{_YEAR})?"
@@ -153,7 +154,9 @@ def read_number(answer: str, unit: str) -> float | None:
     """None unless the reply gives one number, in this unit or in none."""
     if len(answer) > LONGEST:
         return None
-    (scale, asked), said = _scaled_unit(unit), without_coordinates(without_markup(answer))
+    (word, rest), said = _scaled_unit(unit), without_coordinates(without_markup(answer))
+    scale, asked = _POWERS.get(word, 0), unit_of(rest)
+    said = said.replace(unit, f"{word} {rest}".strip()) if word else said
     said = _KEY.sub(lambda key: re.sub("(?<=[a-z]{3})(?=[A-Z])", " ", key[0]), said)
     if not re.fullmatch("years?|ad|ce", unit, re.I):
         said = _DATES.sub(";", said)
@@ -166,7 +169,8 @@ def read_number(answer: str, unit: str) -> float | None:
         return None
     if not any(one.unit.name == asked.name for one in own) and names_another(words, asked):
         return None
-    if (asked.per or asked.name in _SHALLOW) and periods_in(words) - {asked.per or "year"}:
+    period = asked.per or "year" * (asked.name in _SHALLOW)
+    if not any(one.unit.per for one in own) and names_another_period(words, period):
         return None
     # In "4,200 m (13,780 ft) below sea level", the words are for both.
     sides = {one.side for one in amounts} - {0}
@@ -185,19 +189,23 @@ def read_number(answer: str, unit: str) -> float | None:
 
 def spoilers(unit: str) -> Callable[[str], bool]:
     """A test for what, right after a number, makes it another: a scale, a rival unit or a range."""
-    scale, asked = _scaled_unit(unit)
+    word, rest = _scaled_unit(unit)
+    scale, asked = _POWERS.get(word, 0), unit_of(rest)
     rival = re.compile(rf"(?i) ?(?!in$)(?:{rival_names(asked)}|[–—]|to)")
-    return lambda text: bool(
-        rival.fullmatch(text)
-        or (_SCALE.fullmatch(text) and _scale(text, asked)[0] not in (0, scale))
+    return lambda text: (
+        not unit.startswith(text.strip())
+        and bool(
+            rival.fullmatch(text)
+            or (_SCALE.fullmatch(text) and _scale(text, asked)[0] not in (0, scale))
+        )
     )
 
 
-def _scaled_unit(unit: str) -> tuple[int, Unit]:
-    """The power of ten in such a unit as "millions of people", and the rest of it."""
-    if not (found := _SCALE_OF_UNIT.search(unit)):
-        return 0, unit_of(unit)
-    return _POWERS[found[1].lower()], unit_of(unit.replace(found[0], "").strip())
+def _scaled_unit(unit: str) -> tuple[str, str]:
+    """From "millions of people", "million" and "people". "per million" has no scale."""
+    if not (found := _SCALE_OF_UNIT.search(re.split(r"(?i)\bper\b|/", unit)[0])):
+        return "", unit
+    return found[1].lower(), unit.replace(found[0], "", 1).strip()
 
 
 def _may_be_lower(size: float, words: str, asked: Unit) -> bool:

@@ -152,10 +152,10 @@ def names_another(said: str, unit: Unit) -> bool:
     return bool(re.search(rf"(?<![\w'])(?:{rival_names(unit)}){WORD_END}", said, re.I))
 
 
-def periods_in(said: str) -> set[str]:
-    """Those that a text names as in "per month" or "monthly"."""
-    found = (leading_unit(said[at.start() :])[0].per for at in _PERIOD_BEGINS.finditer(said))
-    return {one for one in found if one in _PERIODS}
+def names_another_period(said: str, period: str) -> bool:
+    """As in "per month" or "monthly", if `period` is one at all."""
+    found = {leading_unit(said[at.start() :])[0].per for at in _PERIOD_BEGINS.finditer(said)}
+    return period in _PERIODS and bool(found & _PERIODS.keys() - {period})
 
 
 def are_alike(value: float, unit: Unit, other: float, other_unit: Unit) -> bool:

@@ -302,6 +302,9 @@ def test_long_repetitions_are_no_answer(piece):
         "thousands": {"25": 25, "25 thousand": 25, "25k": 25, "1.2 million": 1200},
         "millions of people": {"9.7M": 9.7, "9.7 million people": 9.7, "9,700 people": None},
         "billion USD": {"450": 450, "450 billion USD": 450, "$450 billion": 450, "€4bn": None},
+        "USD billion": {"450 USD billion": 450},
+        "cases per 100 thousand": {"1.2 thousand": 1200, "12 cases per 100 thousand": 12},
+        "ppm Mn": {"950 ppm Mn": 950},
         "USD (millions)": {"$3 million": 3, "$3": None},
         "per thousand": {"12": 12, "12 per thousand": 12},
     }.items(),
@@ -315,3 +318,9 @@ def test_rain_of_another_period_is_no_answer(unit):
     for reply in ("100 mm of rain per month", "100 mm (monthly)", "Daily rainfall: 100 mm"):
         assert read_number(reply, unit) is None
         assert read_number(re.sub("(?i)month|dai", "year", reply), unit) == 100
+
+
+def test_a_number_with_its_own_period_may_be_a_mean_over_another():
+    assert read_number("The yearly mean wind speed is 7 m/s.", "m/s") == 7
+    assert read_number("About 800 mm a year, with rain almost daily in summer.", "mm") == 800
+    assert read_number("The density is 120, growing yearly.", "people per km²") == 120

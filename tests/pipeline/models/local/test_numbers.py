@@ -110,6 +110,7 @@ def test_a_sure_reply_reads_as_a_person_reads_it(reply, value, more):
             [" m", " in", ".\n"],
             [" million", "k", " ft", " km", "-300", " - 300", "–300", " to"],
         ),
+        ("kPa", ["kPa"], ["M"]),
         ("millions", [" million", "M", " m"], [" billion", "k"]),
     ],
 )
