@@ -191,3 +191,9 @@ def test_a_drawn_place_is_found_by_name_or_position_and_forgotten(draw, cli, ser
     assert (losses[0].answers, losses[0].sharing) == (3, {"some": 2})
     assert inspection.info("some", "Perth")["replies"] == []
     assert Atlas(Path("atlas")).map_paths() == [Path("atlas/maps/some.gpkg")]
+
+
+def test_a_region_goes_by_the_countries_that_the_map_keeps(draw):
+    asked = "--points", "towns:3000", "--region", "Ukraine", "--name", "m"
+    assert draw(*asked).status == 0
+    assert be.score("m", by="country").zone.tolist() == ["Ukraine"]

@@ -89,6 +89,7 @@ def _places_of(
     from blind_earth.geography.place_files import places_named
 
     places = places_named(points if is_built_in(points) else str(with_home(points)))
+    places = places if question.names_places else replace(places, countries=None)
     chosen = in_box(places.points(range(places.size)), bbox)
     chosen &= region.mask(places) if region else True
     if not chosen.any():
@@ -103,7 +104,7 @@ def _places_of(
             f"first at {lat:g}, {lon:g}. Give a table with a `name` for each."
         )
     question.answer_kind.check_size(int(chosen.sum()), str(places))
-    return (places if question.names_places else replace(places, countries=None))[chosen]
+    return places[chosen]
 
 
 def _finer(region: Region, grid: Grid) -> str:

@@ -1,5 +1,6 @@
 """The Natural Earth pack that ships with us, in EPSG:4326, and where each site lies."""
 
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
@@ -77,8 +78,10 @@ def home_countries(grid: Layout, is_land: Mask) -> NDArray[Any]:
 
 
 def with_harbours(grid: Layout, is_land: Mask) -> Mask:
-    """The land, and the places that belong to a country."""
-    return is_land if is_regular(grid) else is_land | (home_countries(grid, is_land) > 0)
+    """The land, and the places just off it, whatever country they name."""
+    if not isinstance(grid, Places) or is_regular(grid):
+        return is_land
+    return is_land | (home_countries(replace(grid, countries=None), is_land) > 0)
 
 
 def continents(grid: Layout) -> NDArray[Any]:

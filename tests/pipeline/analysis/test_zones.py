@@ -117,6 +117,8 @@ def test_equal_places_keep_their_own_countries():
     plain, claimed = (places_at((40.4, -3.7), countries=one) for one in (None, ["Peru"]))
     assert plain == claimed
     assert [named(one, "country")[0] for one in (plain, claimed)] == ["Spain", "Peru"]
+    buoy = places_at((30, -45), countries=["Norway"])
+    assert named(buoy, "ocean")[0] == "Atlantic Ocean" and not region_named("land").mask(buoy)
     assert [country_middles(one)[0][0] > 0 for one in (plain, claimed)] == [True, False]
 
 
