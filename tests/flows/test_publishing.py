@@ -89,7 +89,9 @@ def test_a_bucket_is_published_to_and_read(cli, bucket):
 
 def test_no_store_or_atlas_may_lie_in_the_site(cli, bucket):
     paint_map(ATLAS, "m", noise())
-    for site, store in (("pub", "pub/private"), (bucket.url, f"{bucket.url}/a/b"), (".", "../s")):
+    url = Path("pub").absolute().as_uri()
+    local = ("pub", "pub/private"), (url, "pub/private"), ("pub", f"{url}/private"), (".", "../s")
+    for site, store in (*local, (bucket.url, f"{bucket.url}/a/b")):
         done = cli("publish", "atlas", site, "--store", store)
         assert done.status == 2 and "are private" in done.err
     assert not (Path("pub").exists() or bucket.keys())

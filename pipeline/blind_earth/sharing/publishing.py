@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
 
@@ -128,10 +128,13 @@ def _check_holds_nothing_private(destination: str, atlas: Atlas, store: str | No
 
 
 def _lies_in(inner: str, outer: str) -> bool:
-    first, second = (
-        PurePosixPath(one) if is_url(one) else with_home(one).resolve() for one in (inner, outer)
-    )
-    return first.is_relative_to(second)
+    def place(given: str) -> PurePath:
+        if not is_url(given):
+            return with_home(given).resolve()
+        files, root = urls.filesystem(given)
+        return Path(root).resolve() if "file" in files.protocol else PurePath(given)
+
+    return place(inner).is_relative_to(place(outer))
 
 
 def _would_be_lost(there: Map, ours: Sequence[Map], history: History) -> bool:
