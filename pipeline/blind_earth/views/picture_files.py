@@ -76,9 +76,12 @@ def drawn_meanwhile(jobs: Sequence[Job], letters: set[str], progress: Progress) 
         done = pool(map(delayed(draw_and_save), jobs))
         try:
             yield
-        except BaseException as error:
+        except Exception:
+            list(tell(done))
+            raise
+        except BaseException as interrupt:
             # So that joblib ends its work, and raises this again.
-            done.throw(error)
+            done.throw(interrupt)
         letters.update(*tell(done))
         return
     with ThreadPoolExecutor(1) as files:

@@ -271,3 +271,9 @@ def test_many_pictures_are_drawn_in_processes_as_in_one(atlas, monkeypatch):
         path.unlink()
     monkeypatch.setattr("blind_earth.views.picture_files._PICTURES_PER_PROCESS", 1)
     assert {path: path.read_bytes() for path in build_report(atlas).drawn} == alone
+    for path in alone:
+        path.unlink()
+    monkeypatch.setattr("blind_earth.views.report.write_gallery", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        build_report(atlas)
+    assert {path: path.read_bytes() for path in alone} == alone
