@@ -86,7 +86,7 @@ def import_map(
         zip(EDITABLE, (title, group, note, options.params, options.checkpoint), strict=True)
     )
     # What was said of a map, such as its credit, outlasts a corrected source.
-    for earlier in filter(None, (kept, old)):
+    for earlier in filter(None, (old, base)):
         said |= {key: getattr(earlier, key) for key, one in said.items() if one in (None, "")}
     changes = {
         # A probe's raster must stay out of rankings wherever it goes.

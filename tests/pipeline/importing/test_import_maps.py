@@ -105,6 +105,8 @@ def test_a_corrected_source_keeps_what_was_said_of_its_map(atlas, table):
     table.write_bytes(TABLE.replace(b"0.5", b"0.6"))
     tags = import_map(table, atlas, "a", group="H", replace=True).tags
     assert [getattr(tags, key) for key in EDITABLE] == ["T", "H", "CC BY", 7 * 10**9, 0]
+    theirs = paint_map(atlas, "theirs", noise(), title="Theirs", note="Theirs").path
+    assert import_map(theirs, atlas, "a", replace=True).tags.note == "CC BY"
 
 
 def test_importing_again_keeps_the_labels_unless_it_names_others(atlas, table):
