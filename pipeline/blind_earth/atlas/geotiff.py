@@ -30,6 +30,8 @@ _COMPRESSION = {"compress": "deflate", "predictor": "yes"}
 _LAYOUT = {"overview_resampling": "nearest", "bigtiff": "if_safer"}
 _LARGE, _TILED = 1_000_000, {"tiled": True, "interleave": "band"}
 """Past so many cells, tiles and lighter compression write 3 times as fast, for 2% more bytes."""
+_ALONE = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
+"""Or GDAL would take an .aux.xml or a summary.txt in the folder for a part of the map."""
 _MANY_BANDS = 32
 _SMALL_BYTES = 1 << 20
 
@@ -81,7 +83,10 @@ def write_windows(
     # A block holds all bands and its padding, and must be unpacked whole to read one.
     is_small = len(names) > _MANY_BANDS or max(grid.shape) <= 128
     blocks = {"blocksize": 128 if is_small else 256}
-    with writing(path) as scratch, gdal_settings(GDAL_CACHEMAX=64 << 20, GDAL_PAM_ENABLED="NO"):
+    with (
+        writing(path) as scratch,
+        gdal_settings(GDAL_CACHEMAX=64 << 20, GDAL_PAM_ENABLED="NO", **_ALONE),
+    ):
         # The COG driver can only copy a finished raster, which must not have to fit in memory.
         plain = scratch.with_name(f"{scratch.name}.rows")
         try:
@@ -138,9 +143,7 @@ def _reading(path: Path) -> AbstractContextManager[Any]:
     fix = "For a table of points, use `blind-earth import`."
     if path.suffix == ".tif":
         fix = "If it was drawn here, delete it and draw again, which asks nothing anew."
-    # A map is its file alone. GDAL would search the folder for an .aux.xml, and prefer that.
-    alone = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
-    return open_geotiff(path, f"{path} is damaged or is no GeoTIFF. {fix}", **alone)
+    return open_geotiff(path, f"{path} is damaged or is no GeoTIFF. {fix}", **_ALONE)
 
 
 def tags_of(path: Path, file: Any) -> Tags:

@@ -115,3 +115,10 @@ def test_what_a_gis_leaves_beside_a_map_does_not_move_it(atlas):
         "<PAMDataset><GeoTransform>-170, 10, 0, 90, 0, -10</GeoTransform></PAMDataset>"
     )
     assert Map.open(moved).grid == COARSE
+
+
+def test_a_text_in_the_folder_is_not_taken_for_a_satellites_metadata(atlas):
+    atlas.maps.mkdir()
+    (atlas.maps / "summary.txt").write_text('Lbi_Satellite="ALOS"\n')
+    paint_map(atlas, "a", noise())
+    assert {path.name for path in atlas.maps.iterdir()} == {"a.tif", "summary.txt"}
