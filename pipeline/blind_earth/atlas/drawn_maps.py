@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blind_earth.answers.labels import listed
 from blind_earth.answers.records import Answers, Status, named_counts
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.map_files import row_windows, write_windows
@@ -21,6 +22,7 @@ from blind_earth.kinds.interface.kind import AnswerKind
 from blind_earth.ledger.ledger import Ledger, StoredMethod
 from blind_earth.ledger.schema import awaits_rereading
 from blind_earth.places import Layout, Places
+from blind_earth.progress import Progress
 from blind_earth.text import counted
 
 _LABELLED = (Status.MEASURED, Status.BOUNDED)
@@ -77,7 +79,7 @@ class Summary:
                 f"{counted(int(neither), self.site)} got no {self.kind.wanted_answer}. `info --at` "
                 f"shows what the model said. {', or '.join(fixes)}."
             )
-        if self.weighed:
+        elif self.weighed:
             mean_mass = self.mass / self.weighed
             other = "other examples" if self.is_completion else "--form completion"
             fix = f"Try {other}, or another prompt."
@@ -136,13 +138,13 @@ class MapWriter:
         pins = self.before.tags.pins if self.before else None
         return bool(pins and pins.conflicts(self.entry.pins))
 
-    def has_withdrawn(self, old: Map) -> bool:
-        """Whether the ledger has taken back any label that a map shows."""
+    def count_withdrawn(self, old: Map) -> int:
+        """How many of the labels that a map shows the ledger has taken back."""
+        count = 0
         for rows in row_windows(self.grid, len(old.bands)):
             is_labelled = np.isin(old.read("status", rows).ravel(), _LABELLED)
-            if self._withdrawn(self._read(rows), is_labelled).any():
-                return True
-        return False
+            count += int(self._withdrawn(self._read(rows), is_labelled).sum())
+        return count
 
     def _read(self, rows: range) -> Answers:
         return self.ledger.read(self.entry.id, self.grid.points(self.grid.cells_of(rows)))
@@ -221,7 +223,7 @@ def complete_maps(
             for state in filter(None, (one, (twins or {}).get(one.name)))
             if state.tags.cells.get("inferred")
             and state.answer_kind == one.answer_kind
-            and not writer.has_withdrawn(state)
+            and not writer.count_withdrawn(state)
         ]
         details = one.tags.details
         for check in filter(None, (state.tags.details.get(_CHECK) for state in inferring)):
@@ -232,13 +234,18 @@ def complete_maps(
     return changed
 
 
-def mend_maps(atlas: Atlas) -> None:
+def mend_maps(atlas: Atlas, progress: Progress) -> None:
     """Hold the lock. Migrate an older ledger, and take what that withdraws out of all its maps."""
     if awaits_rereading(atlas.ledger):
         # The maps come first, from a copy in memory, so that after a kill this is done again.
         with Ledger(atlas.ledger) as ledger:
             methods = {entry.method.fingerprint for entry in ledger.entries()}
-            complete_maps(atlas.map_paths(), ledger, methods)
+            if changed := complete_maps(atlas.map_paths(), ledger, methods):
+                progress.warn(
+                    "This release reads some stored replies differently, which has changed cells "
+                    f"of {listed(changed)}. Draw each again: that asks only the cells whose "
+                    "replies no longer tell, and `plan` shows the cost."
+                )
         with Ledger(atlas.ledger, write=True, verify=False):
             pass
 

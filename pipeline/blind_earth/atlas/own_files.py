@@ -167,7 +167,7 @@ def _adopt(root: Path) -> None:
         if any(path.parent.name != "maps" for path in unproven):
             logging.getLogger(__name__).warning(
                 "The atlas had no record of which files are unchanged, so its %s keeps them as "
-                "they were. Delete that if you had edited none.",
+                "they were. Delete that once you need none of them.",
                 kept.name,
             )
     write_hidden(root / RECORD, lines)

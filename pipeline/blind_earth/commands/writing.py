@@ -40,7 +40,7 @@ def writing(target: Target, create: bool = False) -> Iterator[Writing]:
     in_step = synced(atlas, store, progress) if store else nullcontext(Writing())
     with unwinding_first(), atlas.lock(), ExitStack() as stack:
         # Before the store, whose fetch would migrate the ledger.
-        mend_maps(atlas)
+        mend_maps(atlas, progress)
         held = stack.enter_context(in_step)
         if not create:
             Atlas.existing(atlas.root)

@@ -15,7 +15,7 @@ from blind_earth.atlas.folder import Atlas, suffix_of
 from blind_earth.atlas.maps import Map, readable
 from blind_earth.atlas.naming import map_id, names_of_map
 from blind_earth.atlas.own_files import MAP_SUFFIXES, is_own
-from blind_earth.atlas.tags import EDITABLE, Tags
+from blind_earth.atlas.tags import EDITABLE, FORMAT_VERSION, Tags
 from blind_earth.errors import InputError
 from blind_earth.execution.interrupts import deferred_interrupts
 from blind_earth.grid import Bands, Mask
@@ -185,6 +185,9 @@ def _contradicts(theirs: Map, own: Map | None, ledger: Ledger) -> bool:
         return False
     kind, grid, pins = theirs.answer_kind, theirs.grid, theirs.tags.pins
     entry = ledger.find(theirs.tags.fingerprint or "")
+    if entry and theirs.tags.format < FORMAT_VERSION and theirs.tags.created == entry.created:
+        # It is of our own answers, as an earlier release read them.
+        return False
     # The same answers give other means on another scale.
     own = own if own and own.answer_kind == kind else None
     for rows, bands in theirs.windows():

@@ -15,6 +15,7 @@ from shapely.geometry import mapping
 
 from blind_earth.analysis.updating import copy_results
 from blind_earth.atlas import published
+from blind_earth.atlas.drawn_maps import MapWriter
 from blind_earth.atlas.folder import Atlas
 from blind_earth.atlas.history import History
 from blind_earth.atlas.maps import Map, readable
@@ -23,6 +24,7 @@ from blind_earth.atlas.own_files import copy_file, write_text
 from blind_earth.atlas.published import Index
 from blind_earth.errors import InputError, StoppedError
 from blind_earth.grid import Grid
+from blind_earth.ledger.ledger import Ledger
 from blind_earth.places import Layout, Places
 from blind_earth.sharing.merging import as_import, twin_of
 from blind_earth.sharing.store import COPY, Store
@@ -68,7 +70,7 @@ class Site:
             raise InputError(f"The atlas {atlas.root} has no maps yet. Draw or import one first.")
         ours, history = readable(atlas.map_paths()), History.of(atlas)
         for one in self._maps_replaced_by(staged):
-            if _would_be_lost(one, ours, history):
+            if _would_be_lost(one, ours, history, atlas):
                 raise InputError(
                     f"The map {one.name} at {self._url} would be lost, and was not removed here. "
                     "That may be the site of another atlas, or of a newer copy of this one. Give "
@@ -137,12 +139,22 @@ def _lies_in(inner: str, outer: str) -> bool:
     return place(inner).is_relative_to(place(outer))
 
 
-def _would_be_lost(there: Map, ours: Sequence[Map], history: History) -> bool:
+def _would_be_lost(there: Map, ours: Sequence[Map], history: History, atlas: Atlas) -> bool:
     twin = twin_of(there, ours)
-    if (twin and twin.tags.answered >= there.tags.answered) or history.has_removed(there):
+    if (twin and _has_all_of(there, twin, atlas)) or history.has_removed(there):
         return False
     was_drawn_anew = map_id(there) in history.removals.get(there.name, ())
     return not (was_drawn_anew or twin_of(as_import(there), ours))
+
+
+def _has_all_of(there: Map, twin: Map, atlas: Atlas) -> bool:
+    """An answer that our ledger has withdrawn, as after an upgrade, is no loss."""
+    if (fewer := there.tags.answered - twin.tags.answered) <= 0:
+        return True
+    with Ledger(atlas.ledger, verify=False) as ledger:
+        if not (entry := ledger.find(there.tags.fingerprint or "")):
+            return False
+        return MapWriter(ledger, entry, twin.path, twin.grid, twin).count_withdrawn(there) >= fewer
 
 
 def _upload(folder: Path, destination: str, earlier: Index) -> list[str]:

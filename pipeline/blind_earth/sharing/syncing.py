@@ -157,7 +157,7 @@ class _Sync:
         except InputError as error:
             place = f"{name} in the store {self._store.url}, at "
             raise InputError(str(error).replace(f"{copy.root}/", place)) from None
-        mend_maps(copy)
+        mend_maps(copy, self._progress)
         with Ledger(copy.ledger, write=True, verify=False) as ledger:
             ledger.add_copies([name])
             included = ledger.copies()

@@ -174,8 +174,24 @@ def test_a_merged_map_loses_the_cells_that_its_ledger_has_withdrawn(draw, cli, t
 def test_any_command_that_writes_takes_the_withdrawn_cells_out_of_every_map(draw):
     draw("--name", "m", "--step", 90)
     misread("atlas", "It is water", "lat > 0")
-    assert draw("--step", 180, models=["compatible:another"]).status == 0
+    done = draw("--step", 180, models=["compatible:another"])
+    assert done.status == 0 and "has changed cells of m." in " ".join(done.err.split())
     assert labelled() == 4
+
+
+@pytest.mark.parametrize("text", ["It is water", "It depends"])
+def test_a_site_is_still_ours_when_its_answers_are_withdrawn(draw, cli, text, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("blind_earth.atlas.tags.FORMAT_VERSION", 2)
+        draw("--name", "m", "--step", 90)
+        assert cli("publish", "atlas", "site").status == 0
+    misread("atlas", text, "lat > 0")
+    with closing(sqlite3.connect("atlas/answers.sqlite")) as db, db:
+        db.execute("UPDATE answers SET logprob_first = -0.5, logprob_second = -1 WHERE lat < 0")
+    assert cli("merge", "site", "--no-report").status == 0
+    assert [path.name for path in Path("atlas/maps").glob("*.tif")] == ["m.tif"]
+    assert cli("publish", "atlas", "site").status == 0
+    assert Map.open("site/maps/m.tif").tags.answered == labelled() == 4
 
 
 def test_a_stores_maps_lose_their_withdrawn_cells_when_it_is_fetched(draw, cli):
