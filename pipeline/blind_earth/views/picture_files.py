@@ -49,11 +49,12 @@ def digest_of(facts: object, coastline: object) -> str:
     return digest([__version__, _LAYOUT, coastline, facts])
 
 
-def texts_of(path: Path) -> dict[Any, Any]:
-    """What a PNG says of itself: nothing, if it is missing or damaged."""
+def texts_of(path: Path, verify: bool = True) -> dict[Any, Any]:
+    """What a PNG says of itself: nothing, if it is missing or is found damaged."""
     try:
         with Image.open(path, formats=["PNG"]) as picture:
-            picture.verify()
+            if verify:
+                picture.verify()
             return {"size": picture.size, **picture.info}
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
         return {}

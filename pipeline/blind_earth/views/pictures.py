@@ -48,7 +48,7 @@ def sheet_path(atlas: Atlas, view: View = PLAIN, page: int = 1) -> Path:
 
 
 def had_coastline(atlas: Atlas) -> bool:
-    return texts_of(sheet_path(atlas)).get(COASTLINE) == "True"
+    return texts_of(sheet_path(atlas), verify=False).get(COASTLINE) == "True"
 
 
 def charts(atlas: Atlas) -> list[Path]:
@@ -90,7 +90,7 @@ def writing_pictures(
     jobs: dict[Path, Job] = {}
     # Those of many maps first, as they take longest.
     for path, (shown, strips) in sorted(wanted.items(), key=lambda one: -len(one[1][0])):
-        if texts_of(path).get(SHOWS) != (shows := digest_of(shown, coastline)):
+        if texts_of(path, verify=False).get(SHOWS) != (shows := digest_of(shown, coastline)):
             texts = {SHOWS: shows, COASTLINE: str(coastline), PICTURE_PLACE: _place(atlas, path)}
             jobs[path] = Job(path.absolute(), strips, texts)
     for outdated in own_pictures(atlas, but=wanted):

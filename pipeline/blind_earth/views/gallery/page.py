@@ -89,13 +89,14 @@ def write_gallery(
     )
     # The payload is nearly all of the page, and is safe as it is. Without maps there is none.
     head, opening, tail = printable(page).partition(_PAYLOAD)
-    values = opening and payload.as_json(labels)
-    return write_beside(atlas.gallery, head + opening, values, tail), warnings
+    values = payload.as_json(labels) if opening else ()
+    return write_beside(atlas.gallery, head + opening, *values, tail), warnings
 
 
 def _earlier_payload(atlas: Atlas) -> bytes:
     page = path.read_bytes() if is_own(path := found_path(atlas.gallery)) else b""
-    return page.partition(_PAYLOAD.encode())[2].partition(b"</script>")[0]
+    start = page.find(_PAYLOAD.encode())
+    return page[start + len(_PAYLOAD) : page.find(b"</script>", start)] if start >= 0 else b""
 
 
 def _asset(name: str) -> str:

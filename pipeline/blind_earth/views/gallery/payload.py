@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
@@ -74,8 +75,8 @@ class Payload:
         self.items.append(data)
         return data
 
-    def as_json(self, labels: list[str]) -> str:
-        """Safe inside a script element. `labels` are those that have views."""
+    def as_json(self, labels: list[str]) -> Iterator[str]:
+        """In parts, and safe inside a script element. `labels` are those that have views."""
         text = _json(
             {
                 "code": _code(),
@@ -93,10 +94,11 @@ class Payload:
                 "statuses": [status.meaning for status in Status],
             }
         )
+        yield text[:-1].replace("<", r"\u003c") + ',"pool":{'
         # Base64 needs no escapes, and there are megabytes of it.
-        pool = ",".join(f'"{key}":"{one}"' for key, one in self._pool.named_in(text).items())
-        safe = text[:-1].replace("<", r"\u003c")
-        return f'{safe},"pool":{{{pool}}}}}'
+        for at, (key, packed) in enumerate(self._pool.named_in(text).items()):
+            yield from ("," * bool(at), f'"{key}":"', packed, '"')
+        yield "}}"
 
     def _read(
         self, item: Item, sources: dict[View, Item], truth: Item | None, is_map: bool

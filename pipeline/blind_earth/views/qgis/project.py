@@ -50,7 +50,7 @@ def write_project(atlas: Atlas, contents: Contents) -> Path:
     member = zipfile.ZipInfo("atlas.qgs")
     member.external_attr = 0o644 << 16
     with writing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        archive.writestr(member, text, zipfile.ZIP_DEFLATED)
+        archive.writestr(member, text, zipfile.ZIP_DEFLATED, compresslevel=1)
     return path
 
 

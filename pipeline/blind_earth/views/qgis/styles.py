@@ -16,11 +16,14 @@ from blind_earth.views.qgis.legends import stops
 
 def write_styles(items: Sequence[Item]) -> None:
     """NAME.qml beside each. Those of one quantity share their scale."""
-    together = Contents(list(items), [], {}, {}, [])
+    together, texts = Contents(list(items), [], {}, {}, []), dict[object, str]()
     for item in items:
-        style = Element("qgis", version=VERSION)
-        add_style(style, item, PLAIN.scale_of(item, together))
-        write_document(item.raster.path.with_suffix(".qml"), document(style))
+        scale = PLAIN.scale_of(item, together)
+        # A raster's style follows from its scale alone.
+        if (key := item if isinstance(item.raster.grid, Places) else scale) not in texts:
+            add_style(style := Element("qgis", version=VERSION), item, scale)
+            texts[key] = document(style)
+        write_document(item.raster.path.with_suffix(".qml"), texts[key])
 
 
 def add_style(layer: Element, source: Item, scale: Scale, band: str | None = None) -> None:
