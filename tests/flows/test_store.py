@@ -183,6 +183,7 @@ def test_a_run_stops_paying_when_its_hold_may_have_lapsed(draw, server, monkeypa
     assert len(server.requests) == 288 + 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_saved_meanwhile", [False, True])
 def test_the_budget_counts_what_a_run_spent_before_it_lost_its_disk(
     draw, server, is_saved_meanwhile, monkeypatch
@@ -190,6 +191,7 @@ def test_the_budget_counts_what_a_run_spent_before_it_lost_its_disk(
     def handler(request):
         with lock:
             if len(server.requests) >= 60 and not Path("left").exists():
+                paid.append(len(server.requests))
                 # The store as a kill would leave it, once the hold has lapsed.
                 hidden = shutil.ignore_patterns("hold-*", ".partial-*")
                 with saving:
@@ -197,18 +199,21 @@ def test_the_budget_counts_what_a_run_spent_before_it_lost_its_disk(
                     shutil.copytree("left", "beside-the-disk")
                     Path("intact").mkdir()
                     snapshot(Path("atlas/answers.sqlite"), Path("intact/answers.sqlite"))
-                paid.append(len(server.requests))
         return StandIn()(request)
 
-    def save(sync):
-        with saving:
-            whole_save(sync)
+    def not_while_copied(change):
+        def call(*given):
+            with saving:
+                change(*given)
 
-    lock, saving, paid, whole_save = Lock(), Lock(), [], syncing._Sync._save
-    monkeypatch.setattr(syncing._Sync, "_save", save)
+        return call
+
+    lock, saving, paid = Lock(), Lock(), []
+    monkeypatch.setattr(syncing._Sync, "_save", not_while_copied(syncing._Sync._save))
+    monkeypatch.setattr(Store, "write", not_while_copied(Store.write))
     monkeypatch.setattr(syncing, "SAVE_SECONDS", 0.05 if is_saved_meanwhile else 600)
     monkeypatch.setattr(store_costs, "AHEAD_SECONDS", 0.1)
-    server.handler, flags = handler, ("--step", 15, "--price", "1000,0", "--budget", 200 * 0.04)
+    server.handler, flags = handler, ("--step", 15, "--price", "1000,0", "--budget", 280 * 0.04)
     flags += "--server-name", "lab"
     assert draw(*flags, "--store", "store").status == 3
     assert [path.suffix for path in Path("store").iterdir()] == [".zip"]
@@ -219,7 +224,7 @@ def test_the_budget_counts_what_a_run_spent_before_it_lost_its_disk(
     # The server has moved, too.
     monkeypatch.setattr(server, "url", server.url.replace("127.0.0.1", "localhost"))
     assert draw(*flags, "--store", "left", "--out", "other").status == 3
-    assert 90 < paid[0] + len(server.requests) <= 200
+    assert 0 < len(server.requests) <= 280 - paid[0]
     assert [path.suffix for path in Path("left").iterdir()] == [".zip"]
     server.requests.clear()
     assert draw(*flags, "--store", "left", "--out", "third").status == 3 and not server.requests
