@@ -3,6 +3,7 @@
 import os
 import re
 import sqlite3
+import threading
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +14,8 @@ from blind_earth.system.files import disk_full, replacing
 from blind_earth.system.paths import sqlite_uri
 
 APPLICATION_ID = 0x424C4E44
+_OPENING = threading.Lock()
+"""A run and the thread that saves to its store must not both make the tables."""
 
 # One step per schema version, in order. A released step never changes: add another.
 STEPS = (
@@ -121,6 +124,11 @@ def connect(path: Path, write: bool, verify: bool = True) -> sqlite3.Connection:
         return _migrated(sqlite3.connect(":memory:"), 0)
     if write and not _is_writable(path):
         raise InputError(f"The ledger {path} is read-only. Allow writing, or use another --out.")
+    with _OPENING:
+        return _connected(path, write, verify)
+
+
+def _connected(path: Path, write: bool, verify: bool) -> sqlite3.Connection:
     db = open_as_it_is(path)
     try:
         version = _checked_version(db, path)

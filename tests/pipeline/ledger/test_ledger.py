@@ -1,6 +1,8 @@
 import math
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from threading import Barrier
 
 import numpy as np
 import pytest
@@ -132,3 +134,15 @@ def test_a_spoilt_ledger_is_refused_and_left_alone(tmp_path, spoil, message):
     with pytest.raises(InputError, match=message):
         Ledger(path, write=True)
     assert path.read_bytes() == before
+
+
+def test_threads_that_open_a_new_ledger_together_all_get_it(tmp_path):
+    def opened(path):
+        together.wait()
+        with Ledger(path, write=True) as ledger:
+            return ledger.entries()
+
+    together = Barrier(4)
+    with ThreadPoolExecutor(4) as pool:
+        for number in range(10):
+            assert list(pool.map(opened, [tmp_path / f"{number}.sqlite"] * 4)) == [[]] * 4
